@@ -1,0 +1,3 @@
+"""Zero-shot recognition in Keras."""
+
+__version__ = "0.1.0"

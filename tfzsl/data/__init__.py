@@ -1,0 +1,1 @@
+"""Datasets, class tables, their readers and the tf.data pipelines."""

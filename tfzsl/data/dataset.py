@@ -1,0 +1,76 @@
+"""The dataset that every reader returns."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from tfzsl.data.classes import ClassTable
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Zero-based sample indices. Both test parts may be empty.
+
+    Attributes:
+        train: All training samples. Their classes are the seen ones.
+        test_seen: Test samples of seen classes.
+        test_unseen: Test samples of unseen classes.
+    """
+
+    train: np.ndarray
+    test_seen: np.ndarray
+    test_unseen: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Labelled samples, as features, pictures or both, with their classes and split.
+
+    Attributes:
+        name: What results and messages call it.
+        classes: Every class, seen and unseen.
+        labels: int64 `[samples]`, rows of `classes`.
+        split: Which samples train and which test.
+        features: `[samples, width]`, possibly memory-mapped, or None.
+        images: The path of each sample's picture, or None.
+        feature_names: The name of each feature column, if they have names.
+        backbone: The `name`, `weights`, `image_size` and `preprocessing` that made `features`, if known.
+        backbone_file: That backbone, saved.
+        source: The arguments with which `load_dataset` reads it again, as JSON values.
+        notes: What the reader noticed and worked around, for `inspect`.
+        is_demo: Whether it is the built-in demo.
+    """
+
+    name: str
+    classes: ClassTable
+    labels: np.ndarray
+    split: Split
+    features: np.ndarray | None = None
+    images: tuple[str, ...] | None = None
+    feature_names: tuple[str, ...] | None = None
+    backbone: dict[str, Any] | None = None
+    backbone_file: Path | None = None
+    source: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    is_demo: bool = False
+
+    @property
+    def seen(self) -> np.ndarray:
+        """bool `[classes]`: whether each class has training samples."""
+        return np.bincount(self.labels[self.split.train], minlength=len(self.classes)) > 0
+
+    def without(self, samples: np.ndarray) -> Self:
+        """Returns the dataset less the given samples."""
+        keep = np.ones(len(self.labels), bool)
+        keep[samples] = False
+        new_index = np.cumsum(keep) - 1
+        parts = (self.split.train, self.split.test_seen, self.split.test_unseen)
+        return replace(
+            self,
+            labels=self.labels[keep],
+            split=Split(*(new_index[part[keep[part]]] for part in parts)),
+            features=None if self.features is None else self.features[keep],
+            images=None if self.images is None else tuple(self.images[i] for i in np.flatnonzero(keep)),
+        )

@@ -1,0 +1,92 @@
+"""The standard zero-shot metrics, from each sample's best seen and best unseen class."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    """Each sample's best seen and best unseen class, which is all that the metrics need.
+
+    Attributes:
+        labels: `[samples]`, the true classes.
+        is_seen: bool `[samples]`, whether the true class is a seen one.
+        seen_class: `[samples]`, the seen class with the highest score.
+        unseen_class: `[samples]`, the unseen class with the highest score.
+        margin: `[samples]`, the first one's score less the second's, before any penalty.
+    """
+
+    labels: np.ndarray
+    is_seen: np.ndarray
+    seen_class: np.ndarray
+    unseen_class: np.ndarray
+    margin: np.ndarray
+
+    def predictions(self, penalty: float) -> np.ndarray:
+        """Returns the top class among all, with `penalty` taken from the seen classes' scores."""
+        return np.where(self.margin >= penalty, self.seen_class, self.unseen_class)
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """Seen and unseen accuracy, in percent, at every penalty that gives different predictions, ascending."""
+
+    penalties: np.ndarray
+    u: np.ndarray
+    s: np.ndarray
+
+    @property
+    def h(self) -> np.ndarray:
+        return harmonic_mean(self.u, self.s)
+
+    @property
+    def area(self) -> float:
+        """The area under the seen-unseen curve, in percent."""
+        return float(np.trapezoid(self.s, self.u) / 100)
+
+    def h_at(self, penalties: np.ndarray) -> np.ndarray:
+        """Returns H at any penalties, by interpolation."""
+        return np.interp(penalties, self.penalties, self.h)
+
+
+def harmonic_mean(u: np.ndarray | float, s: np.ndarray | float) -> np.ndarray:
+    return np.asarray(2 * u * s / np.maximum(u + s, 1e-12))
+
+
+def class_balanced_weights(labels: np.ndarray) -> np.ndarray:
+    """Returns sample weights that sum to 100 and give every class present the same share."""
+    _, inverse, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    return 100 / (counts[inverse] * len(counts))
+
+
+def per_class_accuracy(labels: np.ndarray, predictions: np.ndarray) -> float:
+    """Returns top-1 accuracy in percent, averaged over the classes in `labels`."""
+    return float(class_balanced_weights(labels) @ (labels == predictions))
+
+
+def seen_unseen_curve(contest: Contest) -> Curve:
+    """Returns the exact curve: a sample moves to its best unseen class when the penalty passes its margin."""
+    credit = np.zeros(len(contest.labels))
+    for part, winner in ((contest.is_seen, contest.seen_class), (~contest.is_seen, contest.unseen_class)):
+        credit[part] = class_balanced_weights(contest.labels[part]) * (contest.labels[part] == winner[part])
+    margins, position = np.unique(contest.margin.astype(np.float64), return_inverse=True)
+    gained = np.concatenate([[0], np.bincount(position, credit * ~contest.is_seen).cumsum()])
+    lost = np.concatenate([[0], np.bincount(position, credit * contest.is_seen).cumsum()])
+    step = 1e-3 * (np.abs(margins).max() or 1.0)
+    penalties = np.concatenate([[margins[0] - step], (margins[:-1] + margins[1:]) / 2, [margins[-1] + step]])
+    return Curve(penalties, gained, lost[-1] - lost)
+
+
+def summarise(contest: Contest, penalty: float) -> dict[str, float | None]:
+    """Returns `t1`, `u`, `s`, `h` and `ausuc` in percent, with None for those that lack samples."""
+    seen, unseen = contest.is_seen, ~contest.is_seen
+    figures: dict[str, float | None] = dict.fromkeys(("t1", "u", "s", "h", "ausuc"))
+    if unseen.any():
+        figures["t1"] = per_class_accuracy(contest.labels[unseen], contest.unseen_class[unseen])
+    if unseen.any() and seen.any():
+        predictions = contest.predictions(penalty)
+        u = per_class_accuracy(contest.labels[unseen], predictions[unseen])
+        s = per_class_accuracy(contest.labels[seen], predictions[seen])
+        figures.update(u=u, s=s, h=float(harmonic_mean(u, s)), ausuc=seen_unseen_curve(contest).area)
+    return figures

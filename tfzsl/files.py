@@ -1,0 +1,104 @@
+"""Atomic writes, folder locks and versioned JSON."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+import platformdirs
+
+from tfzsl.errors import InputError
+
+LOCK_NAME = ".lock"
+
+
+def cache_folder(kind: str) -> Path:
+    """Returns the folder for one kind of file that can be made again. `TFZSL_CACHE` moves it."""
+    folder = Path(os.environ.get("TFZSL_CACHE") or platformdirs.user_cache_dir("tfzsl")) / kind
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def remove(path: Path) -> None:
+    """Removes a file or folder, if it is there."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic(target: Path) -> Iterator[Path]:
+    """Yields a path at which to write a file or folder that becomes `target` only when whole.
+
+    A file replaces an existing one. A folder never replaces one that has contents.
+    """
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # The suffix stays last because NumPy, Keras and matplotlib choose the format by it.
+    partial = target.with_name(f".partial-{uuid.uuid4().hex[:8]}-{target.name}")
+    try:
+        yield partial
+        if partial.is_file():
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        if error.errno and (error.filename is None or partial.name in str(error.filename)):
+            error.filename = str(target)
+        raise
+    finally:
+        remove(partial)
+
+
+def remove_partials(folder: Path) -> None:
+    """Removes what killed writers left in a folder. The caller holds its lock."""
+    for partial in folder.glob(".partial-*"):
+        remove(partial)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keeps other processes from writing to a folder. The lock ends with the process, however it ends."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: this is a file, and a folder is needed. Choose another path.")
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / LOCK_NAME)
+    try:
+        lock.acquire(timeout=0)
+    except filelock.Timeout:
+        raise InputError(
+            f"{folder}: another process is writing to this folder. Wait for it to end, or choose another folder."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    write_text(path, json.dumps(content, indent=2, ensure_ascii=False) + "\n")
+
+
+def read_versioned_json(path: Path, newest_version: int) -> dict[str, Any]:
+    """Reads a JSON file that tfzsl wrote, and refuses one from a later release."""
+    try:
+        content = json.loads(path.read_bytes())
+        is_newer = content["format_version"] > newest_version
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path}: missing or damaged ({error}). Restore it from a copy, or make it again.") from error
+    if is_newer:
+        raise InputError(
+            f"{path}: has format version {content['format_version']}, and this tfzsl reads up to {newest_version}. "
+            "Upgrade tfzsl."
+        )
+    return dict(content)

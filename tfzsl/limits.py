@@ -1,0 +1,9 @@
+"""The largest inputs accepted. docs/scaling.md gives the reasons."""
+
+MAX_CLASSES = 100_000
+MAX_SAMPLES = 10_000_000
+MAX_FEATURE_WIDTH = 8_192
+MAX_VECTOR_WIDTH = 8_192
+MAX_KERNEL_CLASSES = 10_000
+MAX_IMAGE_PIXELS = 80_000_000
+MAX_TABLE_BYTES = 1024**3

@@ -1,0 +1,1 @@
+"""The classifier, its storage and its export."""

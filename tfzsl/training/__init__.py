@@ -1,0 +1,1 @@
+"""Recipes, the fit driver, checkpoints, distribution and tuning."""
