@@ -62,14 +62,14 @@ def remove_partials(folder: Path) -> None:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path, wait: bool = False) -> Iterator[None]:
     """Keeps other processes from writing to a folder. The lock ends with the process, however it ends."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: this is a file, and a folder is needed. Choose another path.")
     folder.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(folder / LOCK_NAME)
     try:
-        lock.acquire(timeout=0)
+        lock.acquire(timeout=-1 if wait else 0)
     except filelock.Timeout:
         raise InputError(
             f"{folder}: another process is writing to this folder. Wait for it to end, or choose another folder."
