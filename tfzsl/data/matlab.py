@@ -1,30 +1,16 @@
 """Reads numbers and names from MATLAB files of any version."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import scipy.io
 
+from tfzsl.data.reading import reading
 from tfzsl.errors import InputError, suggestion
 
 _HDF5_VERSION = 2
-
-
-@contextmanager
-def reading(path: Path, kind: str) -> Iterator[None]:
-    """Turns whatever a parser raises on a damaged file into one message. Parsers document no list of errors."""
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:
-        raise InputError(
-            f"{path}: cannot be read as {kind} ({error}). It may be cut short or damaged: download or save it again."
-        ) from error
 
 
 class MatFile:

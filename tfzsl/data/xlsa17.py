@@ -12,9 +12,11 @@ from tfzsl.data.classes import ClassTable
 from tfzsl.data.dataset import Dataset, Split
 from tfzsl.data.image_join import join_by_file_name
 from tfzsl.data.matlab import MatFile
+from tfzsl.data.numbered_lists import find_attribute_names
 from tfzsl.errors import InputError
 
 SPLIT_FILE = "att_splits.mat"
+NUMBERED_NOTE = "The split file has no class names, so classes are named by their numbers."
 _SPLIT_KEYS = ("trainval_loc", "test_seen_loc", "test_unseen_loc")
 
 
@@ -23,6 +25,7 @@ def read_xlsa17(folder: Path, features: Path | None, splits: Path | None, images
     split_file = find_split_file(splits or folder)
     samples = MatFile(features) if features else find_sample_file(folder, "image_files" if images else "features")
     dataset = read_labels_and_split(samples, split_file, folder.name)
+    dataset = with_attribute_names(dataset, [split_file.parent, *([images, images.parent] if images else [])])
     if images:
         from tfzsl.data.images import find_images
 
@@ -72,6 +75,13 @@ def read_labels_and_split(samples: MatFile, split_path: Path, name: str) -> Data
     return Dataset(name, classes, labels, Split(*parts), source=source, notes=notes)
 
 
+def with_attribute_names(dataset: Dataset, folders: list[Path]) -> Dataset:
+    """Names the attributes from a publisher's list, whose order xlsa17 keeps."""
+    classes = dataset.classes
+    attributes = classes.attributes or find_attribute_names(folders, classes.vectors.shape[1])
+    return replace(dataset, classes=replace(classes, attributes=attributes))
+
+
 def with_pictures(
     dataset: Dataset, samples: MatFile, paths: Sequence[str], place: str | Path
 ) -> tuple[Dataset, list[int]]:
@@ -109,7 +119,7 @@ def _read_classes(splits: MatFile) -> tuple[ClassTable, tuple[str, ...]]:
         names = tuple(splits.names("allclasses_names"))
     else:
         names = tuple(str(number + 1) for number in range(len(vectors)))
-        notes = (f"{splits.path.name} has no class names, so classes are named by their numbers.",)
+        notes = (NUMBERED_NOTE,)
     attributes = tuple(splits.names("attribute_names")) if "attribute_names" in splits else None
     if attributes and len(attributes) != vectors.shape[1]:
         attributes = None

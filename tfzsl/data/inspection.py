@@ -1,0 +1,58 @@
+"""Counts what a dataset holds, and lists what may be wrong with it."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from tfzsl.data.checks import find_leaks, some, split_parts
+from tfzsl.data.dataset import Dataset
+
+_FEW_SAMPLES = 5
+
+
+def describe(dataset: Dataset) -> tuple[dict[str, str], list[str]]:
+    """Returns counts by their captions, and a sentence for each problem."""
+    classes, seen, parts = dataset.classes, dataset.seen, split_parts(dataset)
+    sizes = np.bincount(dataset.labels[dataset.split.train], minlength=len(classes))
+    kind = f"from {classes.encoder['source']}" if classes.encoder else "named" if classes.attributes else "unnamed"
+    counts = {
+        "dataset": dataset.name + (" (a demo, not a benchmark)" if dataset.is_demo else ""),
+        "classes": f"{len(classes):,} ({seen.sum():,} seen, {(~seen).sum():,} unseen)",
+        "class vectors": f"{classes.vectors.shape[1]:,} numbers, {kind}",
+        "samples": f"{len(dataset.labels):,}",
+        **{part: f"{len(indices):,}" for part, indices in parts.items()},
+        "training samples a class": f"{sizes[seen].min():,} to {sizes.max():,}",
+        "features": "none" if dataset.features is None else f"{dataset.features.shape[1]:,}",
+        "pictures": "none" if dataset.images is None else f"{len(dataset.images):,}",
+    }
+    problems = [*find_leaks(dataset), *_sample_problems(dataset), *_class_problems(dataset, sizes), *dataset.notes]
+    return counts, problems
+
+
+def _sample_problems(dataset: Dataset) -> list[str]:
+    problems, parts = [], split_parts(dataset)
+    for part, indices in parts.items():
+        if repeats := len(indices) - len(np.unique(indices)):
+            problems.append(f"Samples listed again in the {part} part: {repeats:,}.")
+    if unused := len(dataset.labels) - len(np.unique(np.concatenate(list(parts.values())))):
+        problems.append(f"Samples in no part of the split: {unused:,}.")
+    if dataset.images is not None:
+        trained = {dataset.images[i] for i in dataset.split.train}
+        tested = np.setdiff1d(np.concatenate([dataset.split.test_seen, dataset.split.test_unseen]), dataset.split.train)
+        if shared := sorted(trained.intersection(dataset.images[i] for i in tested)):
+            problems.append(f"Pictures of both a training and a test sample: {some(shared, shown=3)}.")
+    return problems
+
+
+def _class_problems(dataset: Dataset, sizes: np.ndarray) -> list[str]:
+    problems, names = [], dataset.classes.names
+    with_vector = defaultdict(list)
+    for name, vector in zip(names, dataset.classes.vectors, strict=True):
+        with_vector[(vector + 0.0).tobytes()].append(name)  # Adding zero turns -0.0 into 0.0.
+    if twins := [" = ".join(group) for group in with_vector.values() if len(group) > 1]:
+        problems.append(f"Classes with identical vectors, which no model can tell apart: {some(twins)}.")
+    if tiny := [f"{names[i]} ({sizes[i]})" for i in np.flatnonzero((sizes > 0) & (sizes < _FEW_SAMPLES))]:
+        problems.append(f"Classes with fewer than {_FEW_SAMPLES} training samples: {some(tiny)}.")
+    if sizes.all():
+        problems.append("Every class has training samples, so none is unseen. Add classes, or name some with --unseen.")
+    return problems
