@@ -1,0 +1,86 @@
+"""Writes class prototypes and samples for TensorBoard's projector."""
+
+from pathlib import Path
+
+import numpy as np
+
+from tfzsl.data.classes import ClassTable
+from tfzsl.files import atomic, write_text
+from tfzsl.training.events import append_events
+
+MAX_PROTOTYPES = 1_000
+MAX_POINTS = 3_000
+MAX_WIDTH = 64
+# The paths are relative so that a run can be moved.
+_CONFIG = """embeddings {
+  tensor_name: "prototypes and samples"
+  tensor_path: "projector/points.tsv"
+  metadata_path: "projector/labels.tsv"
+}
+"""
+
+
+def log_projector(
+    folder: Path,
+    sample_points: np.ndarray,
+    sample_labels: np.ndarray,
+    class_points: np.ndarray,
+    classes: ClassTable,
+    seen: np.ndarray,
+) -> None:
+    """Writes prototypes and samples as one embedding, thinned and narrowed until a browser handles it easily.
+
+    Args:
+        folder: The run's log folder.
+        sample_points: `[samples, width]`.
+        sample_labels: `[samples]`, rows of `classes`.
+        class_points: `[classes, width]`, in the same space as the samples.
+        classes: Every class.
+        seen: bool `[classes]`.
+    """
+    prototypes, samples = _choose(sample_labels, seen)
+    points = np.concatenate([class_points[prototypes], sample_points[samples]], dtype=np.float64)
+    labels = np.concatenate([prototypes, sample_labels[samples]])
+    kinds = np.repeat(["prototype", "sample"], [len(prototypes), len(samples)])
+    # One NaN would blank the whole view.
+    finite = np.isfinite(points).all(axis=1)
+    if not finite.any():
+        return
+    rows = ["name\tseen/unseen\tprototype/sample"] + [
+        f"{_one_cell(classes.names[label])}\t{'seen' if seen[label] else 'unseen'}\t{kind}"
+        for label, kind in zip(labels[finite], kinds[finite], strict=True)
+    ]
+    with atomic(folder / "projector" / "points.tsv") as partial:
+        np.savetxt(partial, _narrow(points[finite]), fmt="%.5g", delimiter="\t")
+    write_text(folder / "projector" / "labels.tsv", "\n".join(rows) + "\n")
+    write_text(folder / "projector_config.pbtxt", _CONFIG)
+    # From a parent folder, TensorBoard finds the config only beside an event file.
+    append_events(folder)
+
+
+def _choose(labels: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the classes to show, and samples of those classes."""
+    random = np.random.default_rng(0)
+    has_samples = np.bincount(labels, minlength=len(seen)) > 0
+    # Seen and unseen classes take turns, so that the smaller group is not crowded out.
+    turn = np.empty(len(seen), int)
+    for group in (seen, ~seen):
+        members = random.permutation(np.flatnonzero(group))
+        turn[members[np.argsort(~has_samples[members], kind="stable")]] = np.arange(len(members))
+    prototypes = np.sort(np.argsort(turn, kind="stable")[:MAX_PROTOTYPES])
+    samples = random.permutation(np.flatnonzero(np.isin(labels, prototypes)))
+    return prototypes, np.sort(samples[: MAX_POINTS - len(prototypes)])
+
+
+def _narrow(points: np.ndarray) -> np.ndarray:
+    """Projects onto about the leading singular directions. They are not centred, to keep dot products."""
+    if points.shape[1] <= MAX_WIDTH:
+        return np.pad(points, ((0, 0), (0, max(0, 3 - points.shape[1]))))  # The view has three axes.
+    basis = np.random.default_rng(0).standard_normal((points.shape[1], MAX_WIDTH))
+    for _ in range(2):
+        basis = np.linalg.qr(points.T @ (points @ basis)).Q
+    return points @ basis
+
+
+def _one_cell(name: str) -> str:
+    return " ".join(name.encode(errors="replace").decode().split())
