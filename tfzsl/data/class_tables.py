@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from tfzsl import limits
 from tfzsl.data.cells import possible_marks
 from tfzsl.data.checks import check_classes, check_limit, some
@@ -14,6 +16,7 @@ from tfzsl.errors import InputError
 from tfzsl.progress import log
 
 _NAME_HEADINGS = frozenset({"name", "names", "class", "classes", "class name", "label", "category", "species"})
+_TOTAL_NAMES = frozenset({"total", "totals", "grand total", "sum"})
 
 
 def read_class_table(
@@ -32,9 +35,10 @@ def read_class_table(
     table, names, columns = _open(path)
     description = table.find("description")
     attributes = [column for column in columns if column != description]
+    has_numbers = any(possible_marks(cells[column]) for _, cells in table.rows() for column in attributes)
     if word_vectors:
         classes = classes_from_words(names, word_vectors)
-    elif text_encoder or (description is not None and not attributes):
+    elif text_encoder or (description is not None and not has_numbers):
         classes = _from_descriptions(table, names, text_encoder)
     elif attributes:
         remedy = ", or remove the column" if description is None else ", or use the descriptions with --text-encoder"
@@ -44,6 +48,8 @@ def read_class_table(
             f"{table.path}: has only names. Add attribute columns or a 'description' column, or pass --word-vectors."
         )
     check_classes(classes, table.path)
+    if name_key(names[-1]) in _TOTAL_NAMES and np.allclose(classes.vectors[-1], classes.vectors[:-1].sum(0), 1e-3):
+        raise InputError(f"{table.path}: its last row, {names[-1]!r}, adds up the others. Remove that row.")
     return classes
 
 
@@ -107,7 +113,10 @@ def _open(path: PathLike) -> tuple[Table, tuple[str, ...], list[int]]:
     columns = table.columns
     if len(columns) > 1 and name_key(table.header[columns[1]]) in _NAME_HEADINGS:
         columns = table.without_row_numbers(columns)
-    name_column, *others = columns
+    name_column = columns[0]
+    if name_key(table.header[name_column]) not in _NAME_HEADINGS:
+        name_column = table.find("name") or name_column
+    others = [column for column in columns if column != name_column]
     heading = name_key(table.header[name_column])
     # Taking a class for the header would lose it without a word.
     if heading and heading not in _NAME_HEADINGS and all(possible_marks(table.header[column]) for column in others):

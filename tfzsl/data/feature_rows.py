@@ -51,9 +51,8 @@ def _has_header(table: Table, feature_names: tuple[str, ...] | None) -> bool:
     if "label" in map(name_key, cells):
         return True
     # A first row of numbers with one bad cell is a mistake to report, not a header to drop.
-    return not any(map(possible_marks, (cell for cell in cells if not cell.isalpha()))) and not all(
-        map(possible_marks, cells)
-    )
+    has_digits = any(possible_marks(cell) for cell in cells if not cell.isalpha())
+    return not has_digits and not all(map(possible_marks, cells))
 
 
 def _read_array(path: Path, width: int) -> np.ndarray:

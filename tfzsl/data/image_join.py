@@ -9,32 +9,34 @@ from tfzsl.errors import InputError
 
 
 def join_by_file_name(listed: Sequence[str], available: Sequence[str], list_file: Path, place: str | Path) -> list[int]:
-    """Returns the index in `available` of each listed path. Folders only decide between files of one name."""
-    parts = [_parts_from_the_end(path) for path in available]
-    by_name = defaultdict(list)
+    """Returns the index in `available` of each listed path, matched by as few of its last parts as identify it."""
+    wanted, parts = [_parts_from_the_end(path) for path in listed], [_parts_from_the_end(path) for path in available]
+    # Where the list repeats a file name in other folders, a lone namesake must not stand in for a missing picture.
+    depth = 1
+    while len({path_parts[:depth] for path_parts in wanted}) < len(set(wanted)):
+        depth += 1
+    by_ending = defaultdict(list)
     for index, path_parts in enumerate(parts):
-        by_name[path_parts[0]].append(index)
-    wanted = [_parts_from_the_end(path) for path in listed]
-    if missing := [path for path, path_parts in zip(listed, wanted, strict=True) if path_parts[0] not in by_name]:
+        by_ending[path_parts[:depth]].append(index)
+    if missing := [path for path, ending in zip(listed, wanted, strict=True) if ending[:depth] not in by_ending]:
         raise InputError(
             f"{place}: lacks {len(missing):,} of the {len(listed):,} pictures that {list_file} lists, such as "
             f"{missing[0]!r}. Use the complete pictures of the same dataset."
         )
     found = []
     for path, path_parts in zip(listed, wanted, strict=True):
-        candidates = by_name[path_parts[0]]
-        if len(candidates) > 1:
-            depths = [len(os.path.commonprefix([path_parts, parts[index]])) for index in candidates]
-            deepest = max(depths)
-            candidates = [index for index, depth in zip(candidates, depths, strict=True) if depth == deepest]
-        if len(candidates) > 1:
+        shared = {
+            index: len(os.path.commonprefix([path_parts, parts[index]])) for index in by_ending[path_parts[:depth]]
+        }
+        best, *rivals = sorted(shared, key=lambda index: -shared[index])
+        if rivals and shared[rivals[0]] == shared[best]:
             raise InputError(
-                f"{place}: both {available[candidates[0]]} and {available[candidates[1]]} could be {path!r} of "
-                f"{list_file}. Choose a folder that holds one copy of the pictures."
+                f"{place}: both {available[best]} and {available[rivals[0]]} could be {path!r} of {list_file}. "
+                "Choose a folder that holds one copy of the pictures."
             )
-        found.append(candidates[0])
+        found.append(best)
     return found
 
 
-def _parts_from_the_end(path: str) -> list[str]:
-    return [part for part in reversed(path.replace("\\", "/").casefold().split("/")) if part] or [""]
+def _parts_from_the_end(path: str) -> tuple[str, ...]:
+    return tuple(part for part in reversed(path.replace("\\", "/").casefold().split("/")) if part)

@@ -22,6 +22,7 @@ class MatFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.shapes: dict[str, tuple[int, ...]]
         with reading(path, "a MATLAB file"), path.open("rb") as file:
             self._is_hdf5 = scipy.io.matlab.matfile_version(file)[0] == _HDF5_VERSION
             if self._is_hdf5:

@@ -36,9 +36,8 @@ _UNKNOWN = -1
 
 def read_pictures(name: str, folder: Path, images: Path | None) -> LabelledPictures:
     """Reads the folder of "CUB", "AWA2" or "FLO". `images` is where the pictures are, if not in their usual place."""
-    reader, usual = {"CUB": (_read_cub, "images"), "AWA2": (_read_awa2, "JPEGImages"), "FLO": (_read_flowers, "jpg")}[
-        name
-    ]
+    layouts = {"CUB": (_read_cub, "images"), "AWA2": (_read_awa2, "JPEGImages"), "FLO": (_read_flowers, "jpg")}
+    reader, usual = layouts[name]
     root = images or folder / usual
     paths = [str(path) for path in find_images(root)]
     if not paths:

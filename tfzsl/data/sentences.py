@@ -41,10 +41,9 @@ def embed_sentences(sentences: Sequence[str], source: str) -> np.ndarray:
         pooling, normalises = _read_modules(source)
         settings = _read_json(source, "sentence_bert_config.json") or {}
         longest = settings.get("max_seq_length") or _default_length(source)
-        tokenizer = tokenizers.Tokenizer.from_file(str(tokenizer_file))
-        tokenizer.no_padding()
-        tokenizer.enable_truncation(longest)
-        encodings = tokenizer.encode_batch([s.lower() if settings.get("do_lower_case") else s for s in sentences])
+        tokenizer = tokenizers.Tokenizer.from_file(str(tokenizer_file)).compile()
+        texts = [sentence.lower() if settings.get("do_lower_case") else sentence for sentence in sentences]
+        encodings = tokenizer.encode_batch(texts, padding=None, truncation=tokenizers.Truncation(longest))
         session = runtime.InferenceSession(str(network_file), providers=["CPUExecutionProvider"])
         batches = (encodings[start : start + _BATCH_SIZE] for start in range(0, len(encodings), _BATCH_SIZE))
         vectors = np.stack([_POOLINGS[pooling](tokens) for batch in batches for tokens in _run(session, batch)])

@@ -170,16 +170,23 @@ def _parse_plain_numbers(cells: list[str], mark: str) -> np.ndarray | None:
 
 
 def _without_titles(head: list[Row]) -> list[Row]:
-    """Drops leading rows of text that span at most half of the table."""
+    """Drops leading rows of text that span at most half of the table, or stop short of a header below."""
     if not head:
         return head
     margin = _commonest(next(i for i, cell in enumerate(cells) if cell) for _, cells in head)
     width = _commonest(len(cells) - margin for _, cells in head if len(cells) - margin > 1)
     for index, (_, cells) in enumerate(head):
-        is_title = 2 * (len(cells) - margin) <= width or (cells[0].startswith("#") and len(cells) != margin + width)
+        span = len(cells) - margin
+        is_title = 2 * span <= width or (span != width and _starts_table(head[index + 1 : index + 3], margin + width))
         if not is_title or all(map(possible_marks, cells)):
             return head[index:]
     return head
+
+
+def _starts_table(rows: list[Row], width: int) -> bool:
+    """Whether two rows are a full header and a row with numbers."""
+    has_numbers = [any(map(possible_marks, cells)) for _, cells in rows]
+    return has_numbers == [False, True] and len(rows[0][1]) == width
 
 
 def _commonest(values: Iterable[int]) -> int:

@@ -1,7 +1,10 @@
 """Reads a TensorFlow Datasets image dataset, by unpacking its pictures once into the cache."""
 
 import hashlib
+import os
 import re
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -42,13 +45,15 @@ def _prepare(name: str, place: str) -> Any:
     import tensorflow_datasets as tfds
 
     try:
-        builder = tfds.builder(name, try_gcs=False)
+        # TFDS itself reads the variable only when it is first imported.
+        builder = tfds.builder(name, try_gcs=False, data_dir=os.environ.get("TFDS_DATA_DIR") or None)
         features = builder.info.features
         kinds = {"image": tfds.features.Image, "label": tfds.features.ClassLabel}
         if not all(key in features and isinstance(features[key], kind) for key, kind in kinds.items()):
             raise InputError(f"{place}: has no 'image' and 'label' features. Choose an image classification dataset.")
         if not builder.is_prepared():
-            builder.download_and_prepare(download_config=tfds.download.DownloadConfig(try_download_gcs=False))
+            with redirect_stdout(sys.stderr):
+                builder.download_and_prepare(download_config=tfds.download.DownloadConfig(try_download_gcs=False))
     except InputError:
         raise
     except tfds.core.registered.DatasetNotFoundError as error:
