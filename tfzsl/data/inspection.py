@@ -16,7 +16,7 @@ def describe(dataset: Dataset) -> tuple[dict[str, str], list[str]]:
     sizes = np.bincount(dataset.labels[dataset.split.train], minlength=len(classes))
     kind = f"from {classes.encoder['source']}" if classes.encoder else "named" if classes.attributes else "unnamed"
     counts = {
-        "dataset": dataset.name + (" (a demo, not a benchmark)" if dataset.is_demo else ""),
+        "dataset": dataset.name,
         "classes": f"{len(classes):,} ({seen.sum():,} seen, {(~seen).sum():,} unseen)",
         "class vectors": f"{classes.vectors.shape[1]:,} numbers, {kind}",
         "samples": f"{len(dataset.labels):,}",
