@@ -25,7 +25,8 @@ class Contest:
 
     def predictions(self, penalty: float) -> np.ndarray:
         """Returns the top class among all, with `penalty` taken from the seen classes' scores."""
-        return np.where(self.margin >= penalty, self.seen_class, self.unseen_class)
+        # A plain float would be rounded to float32, and could land on a margin that the curve puts below it.
+        return np.where(self.margin >= np.float64(penalty), self.seen_class, self.unseen_class)
 
 
 @dataclass(frozen=True, eq=False)

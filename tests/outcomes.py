@@ -1,0 +1,56 @@
+"""Outcomes for the tests of the report and of TensorBoard."""
+
+import numpy as np
+
+from tfzsl.data.classes import ClassTable
+from tfzsl.evaluation.metrics import Contest, summarise
+from tfzsl.evaluation.outcome import Outcome
+
+AWKWARD_NAMES = ("<img src=x onerror=alert(1)>", r"$\broken{$", "plain", "柴犬 brûlée", "</table><b>", "tab\tand\nline")
+
+
+def outcome_of(contest, classes, seen, penalty=0.0):
+    return Outcome(
+        title="a model on some data",
+        metrics=summarise(contest, penalty),
+        contest=contest,
+        penalty=penalty,
+        classes=classes,
+        seen=seen,
+        held_out=np.zeros_like(seen),
+        images=None,
+        settings={"rate": 0.001, "layers": (8, 4), "backbone": None},
+    )
+
+
+def small_outcome(names=("cat", "dog", "fox", "owl", "bat", "elk"), keep=slice(None)):
+    """Three seen and three unseen classes. The last has no samples, and the first one's description.
+
+    At the penalty of 0.5: cat 2 of 2, dog 1 of 2 (once owl), owl 1 of 4 (thrice cat), bat 0 of 2 (cat, elk).
+    """
+    labels = np.array([0, 0, 1, 1, 3, 3, 3, 3, 4, 4])
+    columns = (
+        labels,
+        labels < 3,
+        np.array([0, 0, 1, 1, 0, 0, 0, 0, 0, 0]),
+        np.array([3, 3, 3, 3, 3, 3, 3, 3, 4, 5]),
+        np.array([3, 3, 3, 0, 1, 1, 1, -1, 1, -1], np.float32),
+    )
+    classes = ClassTable(tuple(names), np.eye(5, dtype=np.float32)[[0, 1, 2, 3, 4, 0]])
+    return outcome_of(Contest(*(column[keep] for column in columns)), classes, np.arange(6) < 3, penalty=0.5)
+
+
+def large_outcome(classes=20_000, samples=400_000):
+    random = np.random.default_rng(0)
+    first_unseen = classes * 9 // 10
+    labels = random.integers(classes, size=samples)
+    is_seen, is_right = labels < first_unseen, random.random(samples) < 0.5
+    contest = Contest(
+        labels,
+        is_seen,
+        np.where(is_seen & is_right, labels, random.integers(first_unseen, size=samples)),
+        np.where(~is_seen & is_right, labels, random.integers(first_unseen, classes, size=samples)),
+        random.normal(2.0 * is_seen - 1),
+    )
+    table = ClassTable(tuple(f"kind {i}" for i in range(classes)), random.standard_normal((classes, 16), np.float32))
+    return outcome_of(contest, table, np.arange(classes) < first_unseen)
