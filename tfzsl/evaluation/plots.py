@@ -11,42 +11,49 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from tfzsl.evaluation.metrics import Curve
+from tfzsl.evaluation.metrics import Contest, seen_unseen_curve
 from tfzsl.evaluation.mistakes import Mistakes
 
-MAX_NAMED_CLASSES = 30
+MAX_NAMED_CLASSES = 20
+# TensorBoard shows a picture about 350 pixels wide until it is clicked, so its charts are small and coarse.
+_CARD_INCHES = 4.6
 _MAX_CELLS = 200
 _CURVE_POINTS = 400
-_LABEL_LENGTH = 28
+_LABEL_LENGTH = 22
 _SEEN, _UNSEEN, _INK, _GREY = "#2166ac", "#d95f02", "#1c2430", "#77808c"
 
 
 def render(figure: Figure, kind: str) -> bytes:
     """Returns a figure as the bytes of a "png" or "svg" file."""
     buffer = io.BytesIO()
-    figure.savefig(buffer, format=kind, dpi=110)
+    figure.savefig(buffer, format=kind, dpi=152)
     return buffer.getvalue()
 
 
-def plot_curve(curve: Curve, penalty: float, u: float, s: float) -> Figure:
-    """Draws seen against unseen accuracy, and both against the penalty. `u` and `s` are those at `penalty`."""
-    figure = Figure(figsize=(10, 4.2), layout="constrained")
-    trade, sweep = figure.subplots(1, 2)
+def plot_curve(contest: Contest, penalty: float, narrow: bool = False) -> Figure:
+    """Draws seen against unseen accuracy, and both against the penalty. The contest has samples of each."""
+    figure = Figure(figsize=(_CARD_INCHES, 6.4) if narrow else (10, 4.2), layout="constrained")
+    trade, sweep = figure.subplots(2, 1) if narrow else figure.subplots(1, 2)
+    curve, margins = seen_unseen_curve(contest), np.unique(contest.margin).astype(np.float64)
     h = curve.h
-    best = int(h.argmax())
+    best, chosen = h.argmax(), np.searchsorted(margins, penalty)
     # Even steps along the curve's length keep its shape with few points.
     length = curve.u - curve.s
     steps = np.searchsorted(length, np.linspace(length[0], length[-1], _CURVE_POINTS))
-    kept = np.union1d(steps.clip(max=len(h) - 1), [best])
+    kept = np.union1d(steps.clip(max=len(h) - 1), [best, chosen])
     trade.fill_between(curve.u[kept], curve.s[kept], color=_GREY, alpha=0.12, linewidth=0)
     trade.plot(curve.u[kept], curve.s[kept], color=_INK)
-    trade.plot(u, s, "o", color="#c2185b", markersize=9, clip_on=False, label=f"chosen penalty, {penalty:.3g}")
-    label = f"best H, {h[best]:.1f} (diagnostic only)"
+    trade.plot(
+        curve.u[chosen], curve.s[chosen], "o", color="#c2185b", markersize=9, clip_on=False, label="chosen penalty"
+    )
+    label = f"best H, {h[best]:.1f} (diagnostic)"
     trade.plot(curve.u[best], curve.s[best], "D", color=_GREY, fillstyle="none", clip_on=False, label=label)
     trade.set(xlabel="unseen accuracy U (%)", ylabel="seen accuracy S (%)", xlim=(0, 102), ylim=(0, 102))
+    # Accuracy is flat between margins, and joining only the curve's points would draw a wide gap as a slope.
+    penalties = np.union1d(curve.penalties[kept], np.linspace(curve.penalties[0], curve.penalties[-1], _CURVE_POINTS))
     for values, colour, name in ((curve.s, _SEEN, "S"), (curve.u, _UNSEEN, "U"), (h, _INK, "H")):
-        sweep.plot(curve.penalties[kept], values[kept], color=colour, label=name)
-    sweep.axvline(penalty, color="#c2185b", linestyle="--", label="chosen penalty")
+        sweep.plot(penalties, values[np.searchsorted(margins, penalties)], color=colour, label=name)
+    sweep.axvline(penalty, color="#c2185b", linestyle="--", label=f"chosen, {penalty:.3g}")
     sweep.set(xlabel="penalty on seen classes' scores", ylabel="accuracy (%)", ylim=(0, 102))
     _finish(trade)
     _finish(sweep)
@@ -78,10 +85,10 @@ def plot_named_confusion(mistakes: Mistakes, names: Sequence[str], unseen_name: 
     shown = shown[np.argsort(~mistakes.as_seen[shown], kind="stable")]
     cells = np.full(len(names), -1)
     cells[shown] = np.arange(len(shown))
-    figure, axes = _matrix(mistakes.shares(cells), f"{title} (seen in blue, {unseen_name} in orange)")
-    labels = [drawable_name(names[index], index) for index in shown]
-    axes.set_xticks(range(len(shown)), labels, rotation=90, fontsize=9, parse_math=False, usetex=False)
-    axes.set_yticks(range(len(shown)), labels, fontsize=9, parse_math=False, usetex=False)
+    figure, axes = _matrix(mistakes.shares(cells), f"{title}\nseen in blue, {unseen_name} in orange")
+    labels = [drawable_name(names[index], index) for index in shown.tolist()]
+    axes.set_xticks(range(len(shown)), labels, rotation=90, fontsize=8, parse_math=False, usetex=False)
+    axes.set_yticks(range(len(shown)), labels, fontsize=8, parse_math=False, usetex=False)
     for index, *texts in zip(shown, axes.get_xticklabels(), axes.get_yticklabels(), strict=True):
         for text in texts:
             text.set_color(_SEEN if mistakes.as_seen[index] else _UNSEEN)
@@ -98,15 +105,15 @@ def plot_whole_confusion(mistakes: Mistakes, unseen_name: str) -> Figure:
         if count := int((present & part).sum()):
             cells[present & part] = edges[-1] + np.arange(count) // per_cell
             edges.append(cells.max() + 1)
-            labels.append(f"{count:,} {name}")
+            labels.append(f"{count:,}\n{name}")
     title = "Confusion matrix" + (f", {per_cell} classes a cell" if per_cell > 1 else "")
     figure, axes = _matrix(mistakes.shares(cells), title)
     middles = (np.array(edges[:-1]) + edges[1:] - 1) / 2
     axes.set_xticks(middles, labels)
-    axes.set_yticks(middles, labels, rotation=90, va="center")
+    axes.set_yticks(middles, labels, rotation=90, va="center", multialignment="center")
     for edge in edges[1:-1]:
-        axes.axhline(edge - 0.5, color=_UNSEEN, linewidth=0.8)
-        axes.axvline(edge - 0.5, color=_UNSEEN, linewidth=0.8)
+        axes.axhline(edge - 0.5, color=_UNSEEN, linewidth=1.2)
+        axes.axvline(edge - 0.5, color=_UNSEEN, linewidth=1.2)
     return figure
 
 
@@ -121,13 +128,14 @@ def drawable_name(name: str, index: int) -> str:
 
 
 def _matrix(shares: np.ndarray, title: str) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(9, 8), layout="compressed")
+    figure = Figure(figsize=(_CARD_INCHES, 5.6), layout="constrained")
     axes = figure.subplots()
     colours = colormaps["Purples"].with_extremes(bad="#dddddd")
     # The square root keeps rare mistakes visible beside the diagonal.
-    image = axes.imshow(shares, cmap=colours, norm=PowerNorm(0.5, 0, 100), interpolation="nearest")
-    figure.colorbar(image, label="% of the row's samples (grey: no samples)", shrink=0.7)
-    axes.set(title=title, xlabel="predicted class", ylabel="true class")
+    image = axes.imshow(shares, cmap=colours, norm=PowerNorm(0.5, 0, 100), interpolation="nearest", aspect="auto")
+    figure.colorbar(image, label="% of the row (grey: no samples)", location="bottom", aspect=40)
+    figure.suptitle(title, fontsize=11)
+    axes.set(xlabel="predicted class", ylabel="true class")
     return figure, axes
 
 
@@ -135,4 +143,4 @@ def _finish(axes: Axes) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
     axes.set_axisbelow(True)
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False, fontsize=9, columnspacing=1)
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False, fontsize=9, columnspacing=0.8)

@@ -57,13 +57,12 @@ def _template() -> jinja2.Template:
 
 
 def _curve(outcome: Outcome) -> dict[str, Any] | None:
-    u, s = outcome.metrics.get("u"), outcome.metrics.get("s")
-    if u is None or s is None:
+    if outcome.metrics.get("h") is None:
         return None
     curve = seen_unseen_curve(outcome.contest)
     best = curve.h.argmax()
     return {
-        "chart": _chart(plots.plot_curve(curve, outcome.penalty, u, s)),
+        "chart": _chart(plots.plot_curve(outcome.contest, outcome.penalty)),
         "best_h": curve.h[best],
         "best_penalty": curve.penalties[best],
     }

@@ -12,7 +12,6 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams import summary_v2 as hparams
 
 from tfzsl.evaluation import plots
-from tfzsl.evaluation.metrics import seen_unseen_curve
 from tfzsl.evaluation.mistakes import Mistakes
 from tfzsl.evaluation.outcome import Outcome
 from tfzsl.files import remove
@@ -21,7 +20,7 @@ from tfzsl.training.projector import log_projector
 
 __all__ = ["log_hparams", "log_outcome", "log_pictures", "log_projector", "log_scalars"]
 
-_MAX_PICTURES = 36
+_MAX_PICTURES = 16
 _TILE_SIZE = (192, 192)
 _GAP = 4
 
@@ -58,9 +57,8 @@ def log_outcome(folder: Path, outcome: Outcome) -> None:
     figures = {"confusion_by_name": plots.plot_named_confusion(mistakes, outcome.classes.names, unseen_name)}
     if np.count_nonzero(mistakes.samples + mistakes.predicted) > plots.MAX_NAMED_CLASSES:
         figures["confusion_of_all_classes"] = plots.plot_whole_confusion(mistakes, unseen_name)
-    u, s = outcome.metrics.get("u"), outcome.metrics.get("s")
-    if u is not None and s is not None:
-        figures["seen_unseen_curve"] = plots.plot_curve(seen_unseen_curve(outcome.contest), outcome.penalty, u, s)
+    if outcome.metrics.get("h") is not None:
+        figures["seen_unseen_curve"] = plots.plot_curve(outcome.contest, outcome.penalty, narrow=True)
     append_events(folder, *(_image(f"{group}/{tag}", plots.render(figure, "png")) for tag, figure in figures.items()))
 
 
