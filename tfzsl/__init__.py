@@ -1,3 +1,54 @@
-"""Zero-shot recognition in Keras."""
+"""Zero-shot recognition in Keras. docs/api.md lists the public names; other modules are internal."""
 
-__version__ = "0.1.0"
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from tfzsl.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from tfzsl import models
+    from tfzsl.data.arrays import from_arrays
+    from tfzsl.data.dataset import Dataset
+    from tfzsl.data.loading import load_dataset
+    from tfzsl.errors import InputError, TrainingError
+    from tfzsl.serving.classifier import Classifier, load
+    from tfzsl.training.run import train
+    from tfzsl.training.tuning import tune
+
+__all__ = [
+    "Classifier",
+    "Dataset",
+    "InputError",
+    "TrainingError",
+    "from_arrays",
+    "load",
+    "load_dataset",
+    "models",
+    "train",
+    "tune",
+]
+
+# Names load on first use, because TensorFlow takes seconds to import.
+_HOMES = {
+    "Classifier": "serving.classifier",
+    "Dataset": "data.dataset",
+    "InputError": "errors",
+    "TrainingError": "errors",
+    "from_arrays": "data.arrays",
+    "load": "serving.classifier",
+    "load_dataset": "data.loading",
+    "train": "training.run",
+    "tune": "training.tuning",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "models":
+        return importlib.import_module("tfzsl.models")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"tfzsl.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'tfzsl' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

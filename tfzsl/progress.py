@@ -2,14 +2,18 @@
 
 import logging
 import sys
+from typing import TYPE_CHECKING
 
-from tqdm import tqdm
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 log = logging.getLogger("tfzsl")
 
 
-def progress_bar(description: str, total: int, unit: str, done: int = 0) -> tqdm:
+def progress_bar(description: str, total: int, unit: str, done: int = 0) -> "tqdm":
     """Returns a bar that is hidden when the `tfzsl` logger is set to warnings or above."""
+    from tqdm import tqdm
+
     interval = 0.2 if sys.stderr.isatty() else 10.0
     return tqdm(
         desc=description,

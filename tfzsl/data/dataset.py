@@ -23,6 +23,10 @@ class Split:
     test_seen: np.ndarray
     test_unseen: np.ndarray
 
+    @property
+    def tested(self) -> np.ndarray:
+        return np.concatenate([self.test_seen, self.test_unseen])
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:

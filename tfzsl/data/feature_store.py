@@ -7,6 +7,7 @@ import numpy as np
 
 from tfzsl.data.classes import ClassTable
 from tfzsl.data.dataset import Dataset, Split
+from tfzsl.data.fingerprint import fingerprint
 from tfzsl.errors import InputError
 from tfzsl.files import atomic, read_versioned_json, write_json
 
@@ -14,7 +15,11 @@ FORMAT_VERSION = 1
 DESCRIPTION_FILE = "dataset.json"
 FEATURES_FILE = "features.npy"
 BACKBONE_FILE = "backbone.keras"
+KEY_FILE = "extraction.json"
+GROWING_FILE = "features.incomplete"
 _ARRAYS_FILE = "arrays.npz"
+# The description is first and the key last, so a kill while removing them leaves nothing that looks whole.
+FILES = (DESCRIPTION_FILE, _ARRAYS_FILE, FEATURES_FILE, GROWING_FILE, BACKBONE_FILE, KEY_FILE)
 
 
 def describe_features(dataset: Dataset, folder: Path) -> None:
@@ -33,6 +38,11 @@ def describe_features(dataset: Dataset, folder: Path) -> None:
         "images": dataset.images,
     }
     write_json(folder / DESCRIPTION_FILE, description)
+
+
+def describes(folder: Path, dataset: Dataset) -> bool:
+    """Whether a complete folder holds this very dataset."""
+    return fingerprint(read_feature_dataset(folder)) == fingerprint(dataset)
 
 
 def read_feature_dataset(folder: Path) -> Dataset:

@@ -86,7 +86,11 @@ def _application(name: str, shape: tuple[int, int, int], pretrained: bool) -> tu
     # Every family's preprocess_input is affine in each channel, so three probes describe it.
     probes = np.array([[[[0, 0, 0], [255, 255, 255], [255, 0, 0]]]], np.float64)
     black, white, red = np.asarray(family.preprocess_input(probes))[0, 0]
-    return network, {"scale": ((white - black) / 255).tolist(), "offset": black.tolist(), "bgr": bool(red[2] > black[2])}
+    return network, {
+        "scale": ((white - black) / 255).tolist(),
+        "offset": black.tolist(),
+        "bgr": bool(red[2] > black[2]),
+    }
 
 
 def _hub_preset(name: str, shape: tuple[int, int, int], pretrained: bool) -> tuple[keras.Model, dict[str, Any]]:

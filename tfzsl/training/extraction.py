@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfzsl.data.dataset import Dataset
-from tfzsl.data.feature_store import BACKBONE_FILE, FEATURES_FILE, FORMAT_VERSION
+from tfzsl.data.feature_store import BACKBONE_FILE, FEATURES_FILE, FORMAT_VERSION, GROWING_FILE, KEY_FILE
 from tfzsl.data.fingerprint import files_digest
 from tfzsl.data.image_pipeline import image_batches
 from tfzsl.errors import InputError, TrainingError
@@ -21,8 +21,6 @@ from tfzsl.models.backbone_zoo import build_backbone
 from tfzsl.progress import log, progress_bar
 
 BATCH_SIZE = 16
-KEY_FILE = "extraction.json"
-_GROWING_FILE = "features.incomplete"
 _CONSTANT_WEIGHTS_AT_MOST = 250_000_000  # A graph must stay under protobuf's 2 GB.
 
 
@@ -30,8 +28,9 @@ def with_features(dataset: Dataset, name: str, weights: str, image_size: int, fo
     """Returns the dataset with a backbone's features of its pictures, kept in `folder` or else in the cache."""
     images = dataset.images or ()
     key = _key(images, name, weights, image_size)
-    folder = folder or cache_folder("features") / key[:24]
-    with locked(folder, wait=folder.parent == cache_folder("features")):
+    # Runs that share a cache entry take turns, and the second finds the work done.
+    folder, is_cached = folder or _cache_entry(key), folder is None
+    with locked(folder, wait=is_cached):
         remove_partials(folder)
         backbone = None
         if not (folder / KEY_FILE).exists():
@@ -49,10 +48,15 @@ def with_features(dataset: Dataset, name: str, weights: str, image_size: int, fo
         if (folder / FEATURES_FILE).exists():
             log.info("Using the features in %s", folder)
         else:
-            _append_features(images, backbone or read_backbone(folder / BACKBONE_FILE, name), folder / _GROWING_FILE)
-            (folder / _GROWING_FILE).replace(folder / FEATURES_FILE)
-    features = np.load(folder / FEATURES_FILE, mmap_mode="r")
-    return replace(dataset, features=features, backbone=started["backbone"], backbone_file=folder / BACKBONE_FILE)
+            _append_features(images, backbone or read_backbone(folder / BACKBONE_FILE, name), folder / GROWING_FILE)
+            (folder / GROWING_FILE).replace(folder / FEATURES_FILE)
+    return _with_stored(dataset, folder)
+
+
+def cached_features(dataset: Dataset, name: str, weights: str, image_size: int) -> Dataset:
+    """Returns the dataset with features if the cache has them, and otherwise as it is."""
+    folder = _cache_entry(_key(dataset.images or (), name, weights, image_size))
+    return _with_stored(dataset, folder) if (folder / FEATURES_FILE).exists() else dataset
 
 
 def folded(backbone: Backbone) -> Callable[[tf.Tensor], tf.Tensor]:
@@ -67,6 +71,21 @@ def folded(backbone: Backbone) -> Callable[[tf.Tensor], tf.Tensor]:
             return backbone(pixels, training=False)
 
     return features
+
+
+def _with_stored(dataset: Dataset, folder: Path) -> Dataset:
+    record = read_versioned_json(folder / KEY_FILE, FORMAT_VERSION)["backbone"]
+    try:
+        features = np.load(folder / FEATURES_FILE, mmap_mode="r")
+    except (OSError, ValueError, EOFError) as error:
+        raise InputError(
+            f"{folder / FEATURES_FILE}: damaged ({error}). Delete it, and it is extracted again."
+        ) from error
+    return replace(dataset, features=features, backbone=record, backbone_file=folder / BACKBONE_FILE)
+
+
+def _cache_entry(key: str) -> Path:
+    return cache_folder("features") / key[:24]
 
 
 def _key(images: Sequence[str], name: str, weights: str, image_size: int) -> str:

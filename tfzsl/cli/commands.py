@@ -1,0 +1,134 @@
+"""One function for each subcommand. Each imports late, so that bad input is answered before TensorFlow loads."""
+
+import json
+from argparse import Namespace
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import tfzsl
+from tfzsl import run_layout
+from tfzsl.cli import printing
+from tfzsl.cli.parser import DATA_FLAGS
+from tfzsl.errors import InputError
+from tfzsl.training import overrides
+
+if TYPE_CHECKING:
+    from tfzsl.data.dataset import Dataset
+    from tfzsl.serving.classifier import Classifier
+
+
+def train(options: Namespace) -> None:
+    shared, dataset = _training_arguments(options), _dataset(options)
+    from tfzsl.training.run_folder import default_folder
+
+    if options.out is None and options.strategy == "multi-worker":
+        raise InputError("--strategy multi-worker: needs --out, a folder that every worker can read.")
+    options.out = options.out or default_folder(options.model, dataset, latest=options.resume or options.overwrite)
+    classifier = tfzsl.train(
+        options.model,
+        dataset,
+        options.out,
+        strategy=options.strategy,
+        checkpoint_seconds=options.checkpoint_seconds,
+        **shared,
+    )
+    from tfzsl.training.distribution import Cluster
+
+    if Cluster(options.strategy).is_chief:
+        printing.print_run(f"{options.model} on {dataset.name}", classifier.metrics or {}, options.out)
+        if options.export:
+            print(f"Exported to {classifier.export(options.export)}")
+
+
+def tune(options: Namespace) -> None:
+    shared, dataset = _training_arguments(options), _dataset(options)
+    budget = {"search": options.search, "trials": options.trials, "minutes": options.minutes}
+    classifier = tfzsl.tune(options.model, dataset, options.out, **budget, **shared)
+    printing.print_run(f"{options.model}, best trial, on {dataset.name}", classifier.metrics or {}, options.out)
+    print(f"Its settings, for --config: {options.out / 'best.toml'}")
+
+
+def inspect(options: Namespace) -> None:
+    dataset = _dataset(options)
+    from tfzsl.data.image_checks import bad_images
+    from tfzsl.data.inspection import describe
+
+    counts, problems = describe(dataset)
+    if dataset.features is None and dataset.images:
+        problems += bad_images(dataset.images).values()
+    printing.print_inspection(counts, problems)
+
+
+def extract(options: Namespace) -> None:
+    names = ("backbone", "weights", "image_size", "skip_bad_images")
+    settings = overrides.checked("prototypes", {name: getattr(options, name) for name in names})
+    dataset = _dataset(options)
+    from tfzsl.training.feature_dataset import write_feature_dataset
+
+    shape = write_feature_dataset(dataset, settings, options.out, options.xlsa17, options.overwrite)
+    print(f"Wrote {shape[0]} rows of {shape[1]} features of {dataset.name} to {options.out}")
+
+
+def evaluate(options: Namespace) -> None:
+    run_layout.require_classifier(options.run)
+    if options.data is None and any(getattr(options, name) for name in (*DATA_FLAGS, "unseen")):
+        raise InputError("The flags that describe data need --data beside them. Add it, or leave them out.")
+    dataset = None if options.data is None else _dataset(options)
+    from tfzsl.training.reevaluation import evaluate_run
+
+    metrics = evaluate_run(options.run, dataset)
+    if options.json:
+        print(json.dumps(metrics))
+    else:
+        printing.print_metrics(str(options.run), metrics)
+
+
+def predict(options: Namespace) -> None:
+    run_layout.require_classifier(options.run)
+    from tfzsl.data.prediction_inputs import find_inputs
+
+    groups = find_inputs(options.inputs)
+    classifier = _classifier(options)
+    # Everything is read and checked before the first line is printed.
+    batches = [group.read(classifier.feature_names, classifier.feature_width) for group in groups]
+    for names, inputs in batches:
+        prediction = classifier.predict(inputs, options.top_k, unseen_only=options.unseen_only)
+        explanations = classifier.explain(inputs, unseen_only=options.unseen_only) if options.explain else None
+        printing.print_predictions(names, prediction, explanations, options.json)
+
+
+def extend(options: Namespace) -> None:
+    classifier = _classifier(options)
+    classifier.save(options.out)
+    print(f"Saved a classifier of {len(classifier.classes)} classes to {options.out}")
+
+
+def export(options: Namespace) -> None:
+    print(f"Exported to {_classifier(options).export(options.out, options.top_k, unseen_only=options.unseen_only)}")
+
+
+def _dataset(options: Namespace) -> "Dataset":
+    return tfzsl.load_dataset(options.data, **{name: getattr(options, name) for name in (*DATA_FLAGS, "unseen")})
+
+
+def _training_arguments(options: Namespace) -> dict[str, Any]:
+    """Returns what `train` and `tune` share, checked first because that is quicker than reading the data."""
+    settings = {each.name for each in fields(overrides.method(options.model))}
+    given = {name: value for name, value in vars(options).items() if name in settings}
+    recipe, given = overrides.gather(options.model, options.recipe, options.config, given)
+    return {"recipe": recipe, "resume": options.resume, "overwrite": options.overwrite, **given}
+
+
+def _classifier(options: Namespace) -> "Classifier":
+    run_layout.require_classifier(options.run)
+    if options.classes and not Path(options.classes).is_file():
+        raise InputError(f"{options.classes}: no such file. Check the path given to --classes.")
+    classifier = tfzsl.load(options.run)
+    if classifier.is_demo:
+        printing.note("This classifier was trained on the built-in demo, which is not a benchmark.")
+    if options.classes:
+        return classifier.with_classes(
+            options.classes, word_vectors=options.word_vectors, text_encoder=options.text_encoder
+        )
+    return classifier

@@ -1,0 +1,146 @@
+"""The command line's arguments."""
+
+import argparse
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, NoReturn
+
+from tfzsl.training.overrides import base_type
+from tfzsl.training.recipes import METHODS
+from tfzsl.training.settings import Settings
+from tfzsl.version import __version__
+
+DATA_FLAGS = {
+    "features": ("FILE", "a benchmark's feature file (default: res101.mat, or the only one)"),
+    "splits": ("FILE", "a benchmark's split file (default: att_splits.mat)"),
+    "images": ("DIR", "where a benchmark's pictures are"),
+    "classes": ("FILE", "a class table in CSV, TSV or xlsx"),
+    "word_vectors": ("FILE", "a word2vec or GloVe file to look class names up in"),
+    "text_encoder": ("NAME", "the sentence encoder for a description column, by name or folder"),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        # An abbreviation that works today would break when a later release adds a flag.
+        super().__init__(*args, allow_abbrev=False, **kwargs)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"tfzsl: error: {message}. See `{self.prog} --help`.\n")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="tfzsl", description="Zero-shot recognition: train, evaluate and serve.")
+    parser.add_argument("--version", action="version", version=f"tfzsl {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, summary: str, takes_run: bool = False) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        if takes_run:
+            sub.add_argument("run", type=Path, metavar="RUN", help="a run folder, or a saved classifier")
+        _add_quiet(sub, False)
+        return sub
+
+    for name, summary, add_own in (
+        ("train", "Train a model and score it on the test samples.", _add_train),
+        ("tune", "Search a model's settings on validation classes, then train the best.", _add_tune),
+    ):
+        models = command(name, summary).add_subparsers(dest="model", required=True)
+        for model, settings in METHODS.items():
+            sub = models.add_parser(model, description=summary, usage="%(prog)s [options]")
+            _add_data(sub)
+            add_own(sub)
+            _add_run_options(sub, settings)
+            _add_quiet(sub, argparse.SUPPRESS)
+
+    _add_data(command("inspect", "Print a dataset's counts and problems."))
+    _add_extract(command("extract", "Turn a dataset's pictures into features."))
+
+    evaluate = command("evaluate", "Score a run on test samples again.", takes_run=True)
+    _add_data(evaluate, "the run's own")
+    evaluate.add_argument("--json", action="store_true", help="print one JSON object")
+
+    predict = command("predict", "Classify pictures or feature rows.", takes_run=True)
+    predict.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="a picture, a folder, a .npy or a .csv")
+    _add_ranking(predict)
+    predict.add_argument("--explain", action="store_true", help="name the attributes that favour the top class")
+    predict.add_argument("--json", action="store_true", help="print one JSON object a line")
+
+    extend = command("extend", "Save a classifier with more classes.", takes_run=True)
+    _add_new_classes(extend, required=True)
+    extend.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder for it")
+
+    export = command("export", "Write a SavedModel for TF Serving.", takes_run=True)
+    export.add_argument("out", type=Path, metavar="DIR", help="the model is written to DIR/<next integer>")
+    _add_ranking(export)
+    return parser
+
+
+def _add_quiet(parser: argparse.ArgumentParser, default: Any) -> None:
+    parser.add_argument("--quiet", action="store_true", default=default, help="hide progress")
+
+
+def _add_data(parser: argparse.ArgumentParser, default: str = "the built-in demo, which is not a benchmark") -> None:
+    group = parser.add_argument_group("data")
+    group.add_argument("--data", metavar="PATH", help=f"a dataset's folder, or tfds:NAME (default: {default})")
+    for name, (metavar, description) in DATA_FLAGS.items():
+        group.add_argument(f"--{name.replace('_', '-')}", metavar=metavar, help=description)
+    group.add_argument("--unseen", nargs="+", metavar="CLASS", help="classes to hold out, or a text file of them")
+
+
+def _add_train(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, metavar="RUN", help="the run folder (default: a new one under runs/)")
+    parser.add_argument("--export", type=Path, metavar="DIR", help="also write a SavedModel at the end")
+    parser.add_argument(
+        "--strategy", default="single", choices=("single", "mirrored", "multi-worker"), help="the devices"
+    )
+    parser.add_argument("--checkpoint-seconds", type=float, default=30.0, metavar="S", help="default: 30")
+
+
+def _add_tune(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the folder of the search and its run")
+    parser.add_argument("--search", default="bayesian", choices=("bayesian", "random", "hyperband"))
+    parser.add_argument("--trials", type=int, default=20, metavar="N", help="the most trials (default: 20)")
+    parser.add_argument("--minutes", type=float, metavar="M", help="start no trial after this long")
+
+
+def _add_run_options(parser: argparse.ArgumentParser, settings: type[Settings]) -> None:
+    parser.add_argument("--recipe", choices=settings.recipes, help="default: tuned")
+    parser.add_argument(
+        "--config", type=Path, metavar="FILE", help="a TOML or JSON file of settings; flags win over it"
+    )
+    parser.add_argument("--resume", action="store_true", help="continue after a kill or Ctrl-C")
+    parser.add_argument("--overwrite", action="store_true", help="replace the run in --out")
+    group = parser.add_argument_group("settings", "Defaults in brackets are those of the shallow tuned recipe.")
+    recipe = settings.recipe("tuned", {}, False)
+    for setting in fields(settings):
+        default = recipe.get(setting.name, setting.default)
+        shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
+        description = setting.metadata["help"].replace("%", "%%") + ("" if shown in (None, "") else f" [{shown}]")
+        kind: dict[str, Any] = {"metavar": "|".join(setting.metadata["choices"]) or "X"}
+        if base_type(setting) is bool:
+            kind = {"action": argparse.BooleanOptionalAction}
+        group.add_argument(f"--{setting.name.replace('_', '-')}", default=argparse.SUPPRESS, help=description, **kind)
+
+
+def _add_extract(parser: argparse.ArgumentParser) -> None:
+    _add_data(parser)
+    parser.add_argument("--out", type=Path, required=True, metavar="PATH", help="a folder for the feature dataset")
+    parser.add_argument("--backbone", metavar="NAME", help="a keras.applications name or KerasHub preset (ResNet101)")
+    parser.add_argument("--weights", default="pretrained", metavar="FILE", help="pretrained, none or a file")
+    parser.add_argument("--image-size", metavar="N", help="the side that pictures are resized to (default: 224)")
+    parser.add_argument("--skip-bad-images", action="store_true", help="leave out broken and oversized pictures")
+    parser.add_argument("--xlsa17", action="store_true", help="also write features.mat and att_splits.mat")
+    parser.add_argument("--overwrite", action="store_true", help="replace the features in --out")
+
+
+def _add_new_classes(parser: argparse.ArgumentParser, required: bool = False) -> None:
+    parser.add_argument("--classes", type=Path, required=required, metavar="FILE", help="a table of classes to add")
+    parser.add_argument("--word-vectors", metavar="FILE", help="the word vectors used in training, if they moved")
+    parser.add_argument("--text-encoder", metavar="NAME", help="the sentence encoder used in training, if it moved")
+
+
+def _add_ranking(parser: argparse.ArgumentParser) -> None:
+    _add_new_classes(parser)
+    parser.add_argument("--top-k", type=int, default=5, metavar="K", help="classes for each input (default: 5)")
+    parser.add_argument("--unseen-only", action="store_true", help="leave out the seen classes")

@@ -1,0 +1,166 @@
+"""ICINESS: Guo et al., "Implicit Non-linear Similarity Scoring for Recognizing Unseen Classes", 2018."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import keras
+import numpy as np
+from keras import ops
+
+from tfzsl.models.base import Tensor, ZeroShotModel, build_stack
+from tfzsl.models.losses import PAIR_LOSSES, BatchMean
+
+ACTIVATIONS = {"tanh": ops.tanh, "relu": ops.relu, "softplus": ops.softplus, "square": ops.square}
+
+
+@keras.saving.register_keras_serializable(package="tfzsl")
+class ICINESS(ZeroShotModel):
+    """Scores a sample and a class with a network on the two together. Scores are logits.
+
+    The first fusion layer is split into a sample half and a class half, so each sample and each class passes
+    through it once, however many pairs they form.
+
+    `fit` takes integer labels with either of two inputs:
+
+    - `{"samples": [batch, ...], "candidates": [batch, pairs]}`, the paper's sampled pairs, where `candidates`
+      are rows of `class_vectors` and include the sample's own;
+    - plain samples. Each is paired with every class, and the other classes together weigh `negatives`.
+
+    Args:
+        class_vectors: `[classes, vector_width]`, the seen classes.
+        feature_width: The width of a sample's features. Left out, it is taken from the first batch.
+        fusion_units: The width of each fusion layer.
+        activation: `tanh`, `relu`, `softplus` or `square`. Squares of squares blow up, so after
+            `square` the later layers use ReLU.
+        pair_loss: `cross_entropy`, `triplet` or `regression`.
+        negatives: The ratio of other classes to the own class, for plain samples.
+        class_units: The widths of the tanh class network, `(512, 128)` in the paper's Deep-ALL. Empty for none.
+        first_layer_deviation: Of the first fusion layer's random start. Unit-length inputs need about 1:
+            with Keras's default every tanh stays linear, and the model stays at chance.
+        loss_weight: Multiplies the loss.
+        backbone: A layer that turns samples into features and is trained with the rest.
+
+    Example:
+        >>> model = ICINESS(seen_class_vectors)
+        >>> model.compile(optimizer="adam")
+        >>> model.fit(features, labels, epochs=20)
+        >>> scores = model.score(model.embed_samples(features), model.embed_classes(unseen_class_vectors))
+    """
+
+    def __init__(
+        self,
+        class_vectors: np.ndarray,
+        feature_width: int | None = None,
+        *,
+        fusion_units: Sequence[int] = (512,),
+        activation: str = "tanh",
+        pair_loss: str = "cross_entropy",
+        negatives: int = 3,
+        class_units: Sequence[int] = (),
+        first_layer_deviation: float = 1.0,
+        loss_weight: float = 1.0,
+        backbone: keras.layers.Layer | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(class_vectors, feature_width, **kwargs)
+        if not fusion_units or min(fusion_units) < 1:
+            raise ValueError(f"`fusion_units` must hold at least one positive width. Received: {fusion_units}")
+        for argument, value, known in (("activation", activation, ACTIVATIONS), ("pair_loss", pair_loss, PAIR_LOSSES)):
+            if value not in known:
+                raise ValueError(f"`{argument}` must be one of {', '.join(known)}. Received: {value!r}")
+        self.fusion_units = tuple(fusion_units)
+        self.activation = activation
+        self.pair_loss = pair_loss
+        self.negatives = negatives
+        self.class_units = tuple(class_units)
+        self.first_layer_deviation = first_layer_deviation
+        self.loss_weight = loss_weight
+        self.backbone = backbone
+        self.pair_width = max(self.fusion_units)
+        self.term_mean = keras.metrics.Mean(pair_loss)
+        self.build_if_sized()
+
+    def build(self, input_shape: Any) -> None:
+        if self.backbone is not None and not self.feature_width:
+            shape = input_shape["samples"] if isinstance(input_shape, dict) else input_shape
+            self.feature_width = self.backbone(keras.Input(shape[1:])).shape[-1]
+        super().build(input_shape)
+
+    def create_weights(self, feature_width: int, vector_width: int) -> None:
+        def dense(units: int, deviation: float | None, **options: Any) -> keras.layers.Dense:
+            start = "glorot_uniform" if deviation is None else keras.initializers.RandomNormal(stddev=deviation)
+            return keras.layers.Dense(units, kernel_initializer=start, **options)
+
+        first, deviation = self.fusion_units[0], self.first_layer_deviation
+        # Behind a class network the inputs are tanh outputs of about unit size each, not of unit length together.
+        class_deviation = None if self.class_units else deviation
+        self.class_network = [
+            dense(units, None if index else deviation, activation="tanh")
+            for index, units in enumerate(self.class_units)
+        ]
+        self.sample_half = dense(first, deviation, use_bias=False)
+        self.class_half = dense(first, class_deviation)
+        self.later_layers = [dense(units, None) for units in (*self.fusion_units[1:], 1)]
+        self.sample_half.build((None, feature_width))
+        build_stack([*self.class_network, self.class_half, *self.later_layers], vector_width)
+
+    def embed_samples(self, samples: Tensor, training: bool = False) -> Tensor:
+        if self.backbone is not None:
+            samples = self.backbone(samples, training=training)
+        return self.sample_half(samples)
+
+    def embed_classes(self, vectors: Tensor) -> Tensor:
+        for layer in self.class_network:
+            vectors = layer(vectors)
+        return self.class_half(vectors)
+
+    def score(self, samples: Tensor, classes: Tensor) -> Tensor:
+        return self._fuse(ops.expand_dims(samples, 1) + ops.expand_dims(classes, 0))
+
+    def call(self, inputs: Tensor, training: bool = False) -> Tensor:
+        table = ops.convert_to_tensor(self.class_vectors)
+        if not isinstance(inputs, dict):
+            return self.score(self.embed_samples(inputs, training), self.embed_classes(table))
+        candidates = ops.cast(inputs["candidates"], "int32")
+        classes = self.embed_classes(ops.take(table, ops.reshape(candidates, (-1,)), axis=0))
+        classes = ops.reshape(classes, (-1, ops.shape(candidates)[1], self.fusion_units[0]))
+        return self._fuse(ops.expand_dims(self.embed_samples(inputs["samples"], training), 1) + classes)
+
+    def compute_loss(
+        self,
+        x: Tensor = None,
+        y: Tensor = None,
+        y_pred: Tensor = None,
+        sample_weight: Tensor = None,
+        training: bool = True,
+    ) -> Tensor:
+        labels, count = ops.cast(ops.reshape(y, (-1, 1)), "int32"), self.class_vectors.shape[0]
+        if isinstance(x, dict):
+            matches = ops.cast(ops.equal(ops.cast(x["candidates"], "int32"), labels), "float32")
+            weights = ops.ones_like(matches)
+        else:
+            matches = ops.cast(ops.equal(ops.arange(count), labels), "float32")
+            weights = matches + (1 - matches) * self.negatives / max(count - 1, 1)
+        term = PAIR_LOSSES[self.pair_loss](ops.cast(y_pred, "float32"), matches, weights)
+        self.term_mean.update_state(term, sample_weight)
+        return self.loss_weight * BatchMean()(term, term, sample_weight)
+
+    def _fuse(self, summed: Tensor) -> Tensor:
+        hidden = ops.reshape(summed, (-1, self.fusion_units[0]))
+        for depth, layer in enumerate(self.later_layers):
+            activation = "relu" if depth and self.activation == "square" else self.activation
+            hidden = layer(ACTIVATIONS[activation](hidden))
+        return ops.reshape(hidden, ops.shape(summed)[:2])
+
+    def get_config(self) -> dict[str, Any]:
+        shape = ("fusion_units", "activation", "class_units", "first_layer_deviation")
+        config = super().get_config() | {name: getattr(self, name) for name in shape}
+        config |= {"pair_loss": self.pair_loss, "negatives": self.negatives, "loss_weight": self.loss_weight}
+        return config | {"backbone": keras.saving.serialize_keras_object(self.backbone)}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        backbone = config.get("backbone")
+        if isinstance(backbone, dict):
+            backbone = keras.saving.deserialize_keras_object(backbone)
+        return super().from_config({**config, "backbone": backbone})

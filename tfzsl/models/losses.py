@@ -1,0 +1,60 @@
+"""The papers' loss terms. Each function returns one value for each sample."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from tfzsl.models.base import unit_length
+
+Tensor = Any
+TRIPLET_MARGIN = 0.1
+
+
+class BatchMean(keras.losses.Loss):
+    """Averages per-sample losses. As a Keras loss it also applies sample weights and `tf.distribute`'s scaling."""
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        return y_pred
+
+
+def squared_distance(first: Tensor, second: Tensor) -> Tensor:
+    """SSAE's equations 1 and 2."""
+    return ops.sum(ops.square(first - second), axis=-1)
+
+
+def similarity_targets(own_vectors: Tensor, class_vectors: Tensor, temperature: float) -> Tensor:
+    """SSAE's equations 3 and 4, on unit vectors. Softmax ignores a shift, so no mean is subtracted."""
+    return ops.softmax(temperature * ops.einsum("nd,cd->nc", unit_length(own_vectors), unit_length(class_vectors)))
+
+
+def soft_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
+    """SSAE's equations 5 and 6."""
+    return -ops.sum(targets * ops.log_softmax(logits), axis=-1)
+
+
+# ICINESS's losses take `[samples, pairs]` arrays: logits, 1 where the class is the sample's own, and pair weights.
+
+
+def pair_cross_entropy(logits: Tensor, matches: Tensor, weights: Tensor) -> Tensor:
+    """ICINESS's equation 2, averaged over a sample's pairs. It works on logits because sigmoids saturate."""
+    return _weighted_mean(ops.softplus(logits) - matches * logits, weights)
+
+
+def pair_regression(logits: Tensor, matches: Tensor, weights: Tensor) -> Tensor:
+    """ICINESS's squared error on the output before the sigmoid, averaged over a sample's pairs."""
+    return _weighted_mean(ops.square(matches - logits), weights)
+
+
+def pair_triplet(logits: Tensor, matches: Tensor, weights: Tensor) -> Tensor:
+    """ICINESS's equation 3, summed over a sample's other classes."""
+    scores = ops.sigmoid(logits)
+    own = ops.sum(scores * matches, axis=-1, keepdims=True)
+    return ops.sum(weights * (1 - matches) * ops.relu(scores - own + TRIPLET_MARGIN), axis=-1)
+
+
+def _weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
+    return ops.sum(values * weights, axis=-1) / ops.sum(weights, axis=-1)
+
+
+PAIR_LOSSES = {"cross_entropy": pair_cross_entropy, "triplet": pair_triplet, "regression": pair_regression}

@@ -1,0 +1,75 @@
+"""Fits `Preparation` layers to training rows."""
+
+from functools import cached_property
+
+import numpy as np
+
+from tfzsl.data.rows import Rows
+from tfzsl.models.preparation import Preparation
+from tfzsl.models.statistics import Moments, column_statistics, eigen, moments
+
+# Columns count as uneven when the widest deviation is this many times that of the narrowest tenth.
+_UNEVEN_RATIO = 100
+_MEASURED_ROWS = 2048
+
+
+class PreparationFitter:
+    """Measures rows once, and makes layers from them. Layers that differ in whitening share one decomposition.
+
+    Args:
+        rows: The training rows.
+        labels: Their classes, for within-class whitening.
+        standardise: Whether to standardise columns. None does so if there are under `narrow` or they are uneven.
+        power: None takes the square root of rows that are non-negative and not standardised.
+        narrow: The width under which rows are lifted.
+    """
+
+    def __init__(
+        self, rows: Rows, labels: np.ndarray, standardise: bool | None, power: float | None, narrow: int
+    ) -> None:
+        self._rows, self._labels = rows, labels
+        self._column_mean, self._deviation, smallest = column_statistics(rows)
+        varying = self._deviation[self._deviation > 0]
+        uneven = len(varying) > 0 and varying.max() > _UNEVEN_RATIO * np.quantile(varying, 0.1, method="lower")
+        self._standardise = bool(rows.width < narrow or uneven) if standardise is None else standardise
+        self._lift = self._standardise and rows.width < narrow
+        self.power = (0.5 if smallest >= 0 and not self._standardise else 1.0) if power is None else power
+
+    def layer(self, centre: bool, whitening: float | None, length: float | None) -> Preparation:
+        """Returns a layer. `whitening` is the ridge added to the covariance, in mean eigenvalues, or None."""
+        centre = centre or whitening is not None
+        layer = self._unfitted(centre=centre, whiten=whitening is not None, lift=self._lift)
+        if whitening is not None:
+            values, vectors = self._eigen
+            ridge = whitening * values.mean() if values.mean() > 1e-9 else 1.0
+            layer.whitener.assign((vectors / np.sqrt(values + ridge)) @ vectors.T)
+            layer.mean.assign(self._second_moments.mean)
+        elif centre:
+            layer.mean.assign(self._moments(with_outer=False).mean)
+        if self._lift:
+            spread = self._rows.read(np.linspace(0, len(self._rows) - 1, _MEASURED_ROWS).astype(int))
+            layer.height.assign(np.sqrt(np.square(layer.apply(spread)[:, :-1]).sum(axis=1).mean()) or 1.0)
+        layer.length = length
+        return layer
+
+    def _unfitted(self, **steps: bool) -> Preparation:
+        layer = Preparation(self._rows.width, self._standardise, self.power, **steps)
+        if self._standardise:
+            layer.column_mean.assign(self._column_mean)
+            # A column that never varied in training taught nothing, so it is ignored.
+            layer.column_scale.assign(
+                np.divide(1, self._deviation, np.zeros(self._rows.width), where=self._deviation > 0)
+            )
+        return layer
+
+    def _moments(self, with_outer: bool) -> Moments:
+        uncentred = self._unfitted(centre=True)
+        return moments(self._rows, self._labels, int(self._labels.max()) + 1, with_outer, uncentred.apply)
+
+    @cached_property
+    def _second_moments(self) -> Moments:
+        return self._moments(with_outer=True)
+
+    @cached_property
+    def _eigen(self) -> tuple[np.ndarray, np.ndarray]:
+        return eigen(self._second_moments.within_class_covariance)

@@ -1,0 +1,131 @@
+"""SSAE: Shen and Lu, "A Semantic Similarity Supervised Autoencoder for Zero-Shot Learning", 2020."""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from tfzsl.models import losses
+from tfzsl.models.base import Tensor, ZeroShotModel, build_stack
+
+
+@keras.saving.register_keras_serializable(package="tfzsl")
+class SSAE(ZeroShotModel):
+    """Encodes class vectors as prototypes in feature space, and decodes them back.
+
+    `fit` takes features and integer labels, and logs the three terms as `prototype`, `reconstruction` and
+    `classification`.
+
+    Args:
+        class_vectors: `[classes, vector_width]`, unseen classes included: the softmax runs over all of them.
+        feature_width: The width of a sample's features. Left out, it is taken from the first batch.
+        hidden_units: The width of the encoder's and the decoder's hidden layer.
+        temperature: Multiplies the class similarities. Higher gives targets closer to one-hot.
+        negative_slope: LeakyReLU's slope.
+        prototype_weight: The weight of the distance from a sample to its prototype.
+        reconstruction_weight: The weight of the decoder's error.
+        classification_weight: The weight of the classification branch. 0 gives the paper's AE ablation.
+        zero_start: Whether the encoder's output starts at zero. A random start never washes out of the
+            directions that the seen classes leave free, and so adds noise to the unseen prototypes.
+        class_noise: The length of the Gaussian noise on the encoder's input in training, relative to the vector's.
+
+    Example:
+        >>> model = SSAE(class_vectors)
+        >>> model.compile(optimizer=keras.optimizers.Adam(1e-4))
+        >>> model.fit(features, labels, batch_size=64, epochs=10)
+    """
+
+    def __init__(
+        self,
+        class_vectors: np.ndarray,
+        feature_width: int | None = None,
+        *,
+        hidden_units: int = 1800,
+        temperature: float = 125.0,
+        negative_slope: float = 0.2,
+        prototype_weight: float = 1.0,
+        reconstruction_weight: float = 1.0,
+        classification_weight: float = 1.0,
+        zero_start: bool = False,
+        class_noise: float = 0.0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(class_vectors, feature_width, **kwargs)
+        if not temperature > 0:
+            raise ValueError(f"`temperature` must be positive. Received: {temperature}")
+        self.hidden_units = hidden_units
+        self.temperature = temperature
+        self.negative_slope = negative_slope
+        self.prototype_weight = prototype_weight
+        self.reconstruction_weight = reconstruction_weight
+        self.classification_weight = classification_weight
+        self.zero_start = zero_start
+        self.class_noise = class_noise
+        self.noise_seed = keras.random.SeedGenerator()
+        self.term_means = [keras.metrics.Mean(name) for name in ("prototype", "reconstruction", "classification")]
+        self.build_if_sized()
+
+    def create_weights(self, feature_width: int, vector_width: int) -> None:
+        output = keras.layers.Dense(feature_width, kernel_initializer="zeros" if self.zero_start else "glorot_uniform")
+        self.encoder = [keras.layers.Dense(self.hidden_units), output]
+        self.decoder = [keras.layers.Dense(self.hidden_units), keras.layers.Dense(vector_width)]
+        build_stack([*self.encoder, *self.decoder], vector_width)
+
+    def embed_samples(self, samples: Tensor) -> Tensor:
+        return ops.convert_to_tensor(samples, self.compute_dtype)
+
+    def embed_classes(self, vectors: Tensor) -> Tensor:
+        return self._through(self.encoder, vectors)
+
+    def decode(self, prototypes: Tensor) -> Tensor:
+        """Maps `[classes, feature_width]` prototypes back to class vectors."""
+        return self._through(self.decoder, prototypes)
+
+    def compute_loss(
+        self,
+        x: Tensor = None,
+        y: Tensor = None,
+        y_pred: Tensor = None,
+        sample_weight: Tensor = None,
+        training: bool = True,
+    ) -> Tensor:
+        labels = ops.cast(ops.reshape(y, (-1,)), "int32")
+        samples, vectors = ops.cast(x, "float32"), ops.convert_to_tensor(self.class_vectors)
+        # The terms need the prototypes, so `y_pred` goes unused and the graph optimiser drops it.
+        prototypes = self.embed_classes(self._noisy(vectors) if training and self.class_noise else vectors)
+        own_vectors, own_prototypes = _rows(vectors, labels), _rows(prototypes, labels)
+        # Decode whichever has fewer rows: the batch's classes, or the whole table.
+        if (labels.shape[0] or 0) > vectors.shape[0]:
+            decoded = _rows(self.decode(prototypes), labels)
+        else:
+            decoded = self.decode(own_prototypes)
+        targets = losses.similarity_targets(own_vectors, vectors, self.temperature)
+        terms = (
+            losses.squared_distance(samples, ops.cast(own_prototypes, "float32")),
+            losses.squared_distance(own_vectors, ops.cast(decoded, "float32")),
+            losses.soft_cross_entropy(
+                ops.cast(self.score(self.embed_samples(samples), prototypes), "float32"), targets
+            ),
+        )
+        for mean, term in zip(self.term_means, terms, strict=True):
+            mean.update_state(term, sample_weight)
+        weights = (self.prototype_weight, self.reconstruction_weight, self.classification_weight)
+        total = sum(weight * term for weight, term in zip(weights, terms, strict=True))
+        return losses.BatchMean()(total, total, sample_weight)
+
+    def _noisy(self, vectors: Tensor) -> Tensor:
+        deviation = self.class_noise * ops.sqrt(ops.mean(ops.square(vectors), axis=1, keepdims=True))
+        return vectors + deviation * keras.random.normal(vectors.shape, seed=self.noise_seed)
+
+    def _through(self, layers: list[keras.layers.Dense], inputs: Tensor) -> Tensor:
+        return layers[1](ops.leaky_relu(layers[0](inputs), self.negative_slope))
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("hidden_units", "temperature", "negative_slope", "zero_start", "class_noise")
+        weights = ("prototype_weight", "reconstruction_weight", "classification_weight")
+        return super().get_config() | {name: getattr(self, name) for name in names + weights}
+
+
+def _rows(table: Tensor, indices: Tensor) -> Tensor:
+    return ops.take(table, indices, axis=0)

@@ -1,0 +1,73 @@
+"""Sums over feature rows, accumulated in blocks so that memory does not grow with the samples."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse
+
+from tfzsl.data.rows import Rows
+
+Transform = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Each class's sample count `[classes]` and sum `[classes, width]`, and if asked the sum of outer products."""
+
+    counts: np.ndarray
+    sums: np.ndarray
+    outer: np.ndarray
+
+    @property
+    def means(self) -> np.ndarray:
+        """Each class's mean, and zero for a class without samples."""
+        return self.sums / np.maximum(self.counts, 1)[:, None]
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self.sums.sum(axis=0) / self.counts.sum()
+
+    @property
+    def within_class_covariance(self) -> np.ndarray:
+        return (self.outer - self.sums.T @ self.means) / self.counts.sum()
+
+
+def moments(
+    rows: Rows, labels: np.ndarray, classes: int, with_outer: bool = False, transform: Transform | None = None
+) -> Moments:
+    """Returns the moments of `rows`, each block passed through `transform` first if it is given."""
+    sums, outer, start = None, np.zeros(()), 0
+    for block in rows.blocks():
+        block = transform(block) if transform else block
+        present, position = np.unique(labels[start : start + len(block)], return_inverse=True)
+        membership = scipy.sparse.csr_array((np.ones(len(block)), (position, np.arange(len(block)))))
+        sums = np.zeros((classes, block.shape[1])) if sums is None else sums
+        sums[present] += membership @ block
+        if with_outer:
+            outer = outer + (block.T @ block).astype(np.float64)
+        start += len(block)
+    assert sums is not None
+    return Moments(np.bincount(labels, minlength=classes), sums, outer)
+
+
+def column_statistics(rows: Rows) -> tuple[np.ndarray, np.ndarray, float]:
+    """Returns each column's mean and deviation, and the smallest value of all."""
+    # Summing differences from the first row keeps a large offset from swamping a small deviation.
+    origin = rows.read(slice(1))[0]
+    total, squares, smallest = np.zeros(rows.width), np.zeros(rows.width), np.inf
+    for block in rows.blocks():
+        smallest = min(smallest, float(block.min()))
+        offsets = (block - origin).astype(np.float64)
+        total += offsets.sum(axis=0)
+        squares += np.einsum("nd,nd->d", offsets, offsets)
+    mean = total / len(rows)
+    return origin + mean, np.sqrt(np.maximum(squares / len(rows) - mean**2, 0)), smallest
+
+
+def eigen(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the eigenvalues, clipped at zero, and eigenvectors of a covariance or kernel matrix."""
+    # Single precision is twice as fast, and every use adds a ridge far above its rounding error.
+    values, vectors = scipy.linalg.eigh(matrix.astype(np.float32), driver="evd", overwrite_a=True)
+    return np.maximum(values, 0), vectors

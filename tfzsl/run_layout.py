@@ -1,0 +1,23 @@
+"""The names in a run folder. This imports nothing heavy, so a wrong path is answered at once."""
+
+from pathlib import Path
+
+from tfzsl.errors import InputError
+
+FORMAT_VERSION = 1
+SETTINGS = "settings.json"
+METRICS = "metrics.json"
+REPORT = "report.html"
+CLASSIFIER = "classifier"
+CHECKPOINTS = "checkpoints"
+LOGS = "logs"
+
+
+def require_classifier(run: Path) -> Path:
+    """Returns the folder of a run's classifier."""
+    if (run / CLASSIFIER).is_dir():
+        return run / CLASSIFIER
+    if (run / SETTINGS).exists():
+        raise InputError(f"{run}: this run has not finished. Continue it by repeating its command with --resume.")
+    cause = "holds no classifier" if run.exists() else "no such folder"
+    raise InputError(f"{run}: {cause}. Give the folder that `tfzsl train` wrote.")

@@ -1,0 +1,84 @@
+"""Runs a network over any number of samples, a block at a time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import tensorflow as tf
+
+from tfzsl.data.image_pipeline import ImageSource, image_batches
+from tfzsl.data.images import read_image
+from tfzsl.data.rows import Rows
+from tfzsl.errors import InputError
+from tfzsl.evaluation.metrics import Contest
+from tfzsl.serving import ranking
+from tfzsl.serving.network import Network
+from tfzsl.serving.ranking import Calibration
+
+_PIXELS_IN_BATCH = 16 * 224 * 224
+_MATRIX, _COUNT = tf.TensorSpec((None, None)), tf.TensorSpec((), tf.int32)
+
+
+class Scorer:
+    """Holds a network's traced graphs. They read its variables, so they stay valid while it trains."""
+
+    def __init__(self, network: Network, calibration: Calibration) -> None:
+        self.network = network
+        self.calibration = calibration
+        traced, model = partial(tf.function, autograph=False), network.model
+        self._top = traced(partial(ranking.top_classes, model), input_signature=[_MATRIX, _MATRIX, _COUNT])
+        self._all = traced(partial(ranking.all_scores, model), input_signature=[_MATRIX, _MATRIX])
+        self._calibrated = traced(
+            lambda samples, seen, unseen, k: ranking.calibrated_top(model, samples, seen, unseen, calibration, k),
+            input_signature=[_MATRIX, _MATRIX, _MATRIX, _COUNT],
+        )
+        if network.backbone is not None:
+            pixels = tf.TensorSpec((None, network.backbone.image_size, network.backbone.image_size, 3))
+            self._backbone = traced(lambda batch: network.backbone(batch, training=False), input_signature=[pixels])
+
+    def features(self, samples: Rows | Sequence[ImageSource]) -> Iterator[np.ndarray]:
+        """Yields blocks of features, from the backbone if the samples are pictures."""
+        if isinstance(samples, Rows):
+            yield from samples.blocks()
+            return
+        if self.network.backbone is None:
+            raise InputError("This classifier was trained on features and has no backbone. Give it feature rows.")
+        size = self.network.backbone.image_size
+        try:
+            for pixels in image_batches(samples, size, int(np.clip(_PIXELS_IN_BATCH // size**2, 1, 256))):
+                yield self._backbone(pixels).numpy()
+        except tf.errors.InvalidArgumentError:
+            # tf.data buries the reader's message in a traceback, so raise it again from here.
+            for image in samples:
+                read_image(image)
+            raise
+
+    def embedded(self, samples: Rows | Sequence[ImageSource]) -> Iterator[tf.Tensor]:
+        return (self.network.embed_features(block) for block in self.features(samples))
+
+    def embed_classes(self, vectors: np.ndarray) -> tf.Tensor:
+        blocks = [self.network.embed_vectors(block) for block in Rows(vectors).blocks()]
+        return tf.concat(blocks, 0) if blocks else self.network.embed_vectors(np.ones((1, vectors.shape[1]), "f"))[:0]
+
+    def scores(self, embedded: tf.Tensor, classes: tf.Tensor) -> np.ndarray:
+        """Returns uncalibrated `[samples, classes]`."""
+        return self._all(embedded, classes).numpy()
+
+    def rank(self, embedded: tf.Tensor, seen: tf.Tensor, unseen: tf.Tensor, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Returns calibrated top scores, and their indices counted through `seen` and then `unseen`."""
+        scores, indices = self._calibrated(embedded, seen, unseen, k)
+        return scores.numpy(), indices.numpy()
+
+    def contest(
+        self, embedded: Iterable[tf.Tensor], labels: np.ndarray, vectors: np.ndarray, seen: np.ndarray
+    ) -> Contest:
+        """Finds each sample's best seen and best unseen class among `vectors`."""
+        groups = [np.flatnonzero(seen), np.flatnonzero(~seen)]
+        classes = [self.embed_classes(vectors[group]) for group in groups]
+        best_scores, best_classes = [], []
+        for block in embedded:
+            tops = [self._top(block, group, 1) for group in classes]
+            best_scores.append([self.calibration.link(scores).numpy()[:, 0] for scores, _ in tops])
+            best_classes.append([group[top.numpy()[:, 0]] for group, (_, top) in zip(groups, tops, strict=True)])
+        scores, winners = np.concatenate(best_scores, axis=1), np.concatenate(best_classes, axis=1)
+        return Contest(labels, seen[labels], winners[0], winners[1], scores[0] - scores[1])

@@ -1,0 +1,71 @@
+"""The stored form of a classifier: `classifier/` with a JSON description, the class vectors and the network."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfzsl.data.classes import ClassTable
+from tfzsl.errors import InputError
+from tfzsl.files import atomic, read_versioned_json, write_json
+from tfzsl.models.saving import read_keras_file
+from tfzsl.run_layout import CLASSIFIER, FORMAT_VERSION, METRICS, require_classifier
+from tfzsl.serving.network import Network
+from tfzsl.serving.ranking import Calibration
+
+_DESCRIPTION, _VECTORS, _NETWORK = "classifier.json", "class_vectors.npy", "network.keras"
+
+
+@dataclass(frozen=True, eq=False)
+class Parts:
+    """Everything that a classifier consists of."""
+
+    network: Network
+    classes: ClassTable
+    seen: np.ndarray
+    calibration: Calibration
+    feature_names: tuple[str, ...] | None = None
+    is_demo: bool = False
+
+
+def save(parts: Parts, folder: Path) -> None:
+    if (folder / CLASSIFIER).exists():
+        raise InputError(f"{folder}: already holds a classifier. Choose another folder.")
+    backbone = parts.network.backbone
+    description = {
+        "format_version": FORMAT_VERSION,
+        "backbone": None if backbone is None else backbone.record,
+        "calibration": asdict(parts.calibration),
+        "is_demo": parts.is_demo,
+        "encoder": parts.classes.encoder,
+        "attributes": parts.classes.attributes,
+        "feature_names": parts.feature_names,
+        "class_names": parts.classes.names,
+        "seen": parts.seen.tolist(),
+    }
+    with atomic(folder / CLASSIFIER) as partial:
+        write_json(partial / _DESCRIPTION, description)
+        np.save(partial / _VECTORS, parts.classes.vectors)
+        parts.network.save(partial / _NETWORK)
+
+
+def load(run: Path) -> Parts:
+    folder = require_classifier(run)
+    description = read_versioned_json(folder / _DESCRIPTION, FORMAT_VERSION)
+    try:
+        names, attributes, feature_names = (description[key] for key in ("class_names", "attributes", "feature_names"))
+        vectors, seen = np.load(folder / _VECTORS), np.array(description["seen"], bool)
+        if not len(names) == len(vectors) == len(seen):
+            raise ValueError("its class names and vectors differ in number")
+        classes = ClassTable(tuple(names), vectors, attributes and tuple(attributes), description["encoder"])
+        calibration, is_demo = Calibration(**description["calibration"]), description["is_demo"]
+        needs_hub = "://" in (description["backbone"] or {"name": ""})["name"]
+    except (OSError, ValueError, KeyError, TypeError, EOFError) as error:
+        raise InputError(f"{folder}: damaged ({error}). Restore it from a copy, or train again.") from error
+    network = read_keras_file(folder / _NETWORK, Network, needs_hub)
+    return Parts(network, classes, seen, calibration, feature_names and tuple(feature_names), is_demo)
+
+
+def read_metrics(run: Path) -> dict[str, Any] | None:
+    return read_versioned_json(run / METRICS, FORMAT_VERSION) if (run / METRICS).exists() else None

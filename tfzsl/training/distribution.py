@@ -1,0 +1,97 @@
+"""Where training runs: one device, several on one machine, or several machines."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfzsl.data.pipelines import Shard
+from tfzsl.errors import InputError
+
+_multi_worker: tf.distribute.Strategy | None = None
+
+
+class Cluster:
+    """A `tf.distribute` strategy, by name: `single`, `mirrored` or `multi-worker`."""
+
+    def __init__(self, name: str) -> None:
+        self.is_distributed = name != "single"
+        self._is_multi_worker = name == "multi-worker"
+        self._strategy = _strategy(name)
+        self.replicas: int = self._strategy.num_replicas_in_sync
+        self.is_chief: bool = self._strategy.extended.should_checkpoint if self._is_multi_worker else True
+
+    def describe(self) -> str:
+        gpus = tf.config.list_physical_devices("GPU")
+        device = tf.config.experimental.get_device_details(gpus[0]).get("device_name", "GPU") if gpus else "CPU"
+        return f"{device}, {self.replicas} replicas in step" if self.is_distributed else device
+
+    def scope(self) -> Any:
+        return self._strategy.scope()
+
+    def check_batch_size(self, batch_size: int) -> None:
+        if batch_size % self.replicas:
+            raise InputError(
+                f"batch_size: {batch_size} cannot be shared equally among {self.replicas} replicas. "
+                f"Choose a multiple of {self.replicas}."
+            )
+
+    def distribute(self, batches: Callable[[Shard], tf.data.Dataset]) -> Any:
+        """Returns a dataset in which each worker reads only its own part of every batch."""
+        if not self.is_distributed:
+            return batches(Shard())
+
+        def for_worker(context: tf.distribute.InputContext) -> tf.data.Dataset:
+            workers = context.num_input_pipelines
+            return batches(Shard(context.input_pipeline_id, workers, self.replicas // workers))
+
+        return self._strategy.distribute_datasets_from_function(for_worker)
+
+    def agreed(self, value: float) -> float:
+        """Returns the mean of `value` over the workers, so that all of them take the same decision."""
+        if not self._is_multi_worker:
+            return value
+        local = self._strategy.run(lambda: tf.constant(value, tf.float64))
+        return float(self._strategy.reduce("MEAN", local, axis=None))
+
+    def adapt(self, model: keras.Model) -> None:
+        """Makes a built model train under the strategy as it would on one device."""
+        if not self.is_distributed:
+            return
+        for layer in layers_of(model):
+            if isinstance(layer, keras.layers.BatchNormalization):
+                layer.synchronized = True
+        # Stock `fit` fails on several workers in two places: its symbolic build, which a built model does not
+        # need, and its reduction of logs along an axis that scalars lack. The first is private, so Keras is pinned.
+        model._maybe_symbolic_build = lambda **_: None
+        if self._is_multi_worker:
+            compute = model.compute_metrics
+            model.compute_metrics = lambda *args, **kwargs: {
+                name: tf.reshape(value, [1]) for name, value in compute(*args, **kwargs).items()
+            }
+
+
+def layers_of(model: keras.layers.Layer) -> list[keras.layers.Layer]:
+    """Returns a layer and all those inside it. Keras has no public way to reach the layers of a plain layer."""
+    return list(model._flatten_layers())
+
+
+def _strategy(name: str) -> tf.distribute.Strategy:
+    global _multi_worker
+    if name == "single":
+        return tf.distribute.get_strategy()
+    if name == "mirrored":
+        devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
+        return tf.distribute.MirroredStrategy([device.name for device in devices])
+    if "TF_CONFIG" not in os.environ:
+        raise InputError("--strategy multi-worker: TF_CONFIG is not set. Describe the cluster in it on every worker.")
+    try:
+        # A process can join a cluster only once.
+        _multi_worker = _multi_worker or tf.distribute.MultiWorkerMirroredStrategy()
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"TF_CONFIG: does not describe a cluster ({error}). See docs/scaling.md for its form."
+        ) from error
+    return _multi_worker

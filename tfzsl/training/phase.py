@@ -1,0 +1,158 @@
+"""Runs `model.fit` for one phase of a run, with progress, validation, early stopping and checkpoints."""
+
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from tqdm import tqdm
+
+from tfzsl.data.pipelines import Shard
+from tfzsl.errors import InputError, TrainingError
+from tfzsl.progress import progress_bar
+from tfzsl.training import boards, checkpoints
+from tfzsl.training.checkpoints import PhaseState
+from tfzsl.training.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Validated:
+    """One epoch's validation: the figure to maximise, those to log, and what to keep if this epoch is the best."""
+
+    figure: float
+    logs: dict[str, float]
+    keep: dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Phase:
+    """One stretch of training.
+
+    Attributes:
+        name: Names its checkpoint, logs and progress bar.
+        model: Built and compiled.
+        batches: Returns the batches from a given step on.
+        epochs: The most epochs to run.
+        steps_per_epoch: A multiple of the model's `steps_per_execution`.
+        validate: Called after each epoch, or None.
+        patience: Epochs without a better figure before stopping. None runs them all and keeps the last.
+    """
+
+    name: str
+    model: keras.Model
+    batches: Callable[[int, Shard], tf.data.Dataset]
+    epochs: int
+    steps_per_epoch: int
+    validate: Callable[[], Validated] | None = None
+    patience: int | None = None
+
+
+def run_phase(phase: Phase, workspace: Workspace) -> PhaseState:
+    """Trains from the start or from the phase's checkpoint, and leaves the model with its last weights."""
+    model, state = phase.model, PhaseState()
+    if stored := workspace.checkpoint_to_read(phase.name):
+        state = checkpoints.restore(stored, _model_variables(model), model.optimizer.variables)
+    if workspace.cluster.agreed(state.step) != state.step:
+        raise InputError(f"{workspace.folder}: the workers see different checkpoints. Give them one shared --out.")
+    if state.finished:
+        return state
+    with progress_bar(phase.name, phase.epochs * phase.steps_per_epoch, "step", state.step) as bar:
+        supervisor = _Supervisor(phase, workspace, state, bar)
+        with supervisor.deferring_interrupts():
+            while not state.finished:
+                epoch, taken = divmod(state.step, phase.steps_per_epoch)
+                # After a checkpoint inside an epoch, one short fit gets back to an epoch's edge.
+                model.fit(
+                    workspace.cluster.distribute(partial(phase.batches, state.step)),
+                    initial_epoch=epoch,
+                    epochs=epoch + 1 if taken else phase.epochs,
+                    steps_per_epoch=phase.steps_per_epoch - taken,
+                    callbacks=[supervisor],
+                    shuffle=False,
+                    verbose=0,
+                )
+        bar.total = bar.n
+    return state
+
+
+def _model_variables(model: keras.Model) -> list[keras.Variable]:
+    """Returns the weights and the state of any random generators."""
+    metric_variables = {id(variable) for variable in model.metrics_variables}
+    return [variable for variable in model.variables if id(variable) not in metric_variables]
+
+
+class _Supervisor(keras.callbacks.Callback):
+    def __init__(self, phase: Phase, workspace: Workspace, state: PhaseState, bar: tqdm) -> None:
+        super().__init__()
+        self._phase, self._workspace, self._state, self._bar = phase, workspace, state, bar
+        self._saved_at = time.monotonic()
+        self._interrupted = False
+
+    @contextmanager
+    def deferring_interrupts(self) -> Iterator[None]:
+        """Lets Ctrl-C wait for the end of a step, where the state can be saved. A second one stops at once."""
+        if threading.current_thread() is not threading.main_thread():
+            yield
+            return
+
+        def note(*_: Any) -> None:
+            self._interrupted = True
+            signal.signal(signal.SIGINT, previous)
+
+        previous = signal.signal(signal.SIGINT, note)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, previous)
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        self._state.step += self.model.steps_per_execution
+        self._bar.update(self.model.steps_per_execution)
+        self._check_finite(float(logs["loss"]))
+        # At an epoch's edge the checkpoint waits for validation, which a resumed run would otherwise skip.
+        if self._state.step % self._phase.steps_per_epoch:
+            self._checkpoint_if_due()
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        phase, state, done = self._phase, self._state, epoch + 1
+        values = {f"loss/{'total' if name == 'loss' else name}": float(value) for name, value in logs.items()}
+        shown = {"loss": values["loss/total"]}
+        state.finished = done >= phase.epochs
+        if phase.validate is not None:
+            validated = phase.validate()
+            figure = self._workspace.cluster.agreed(validated.figure)
+            if figure > state.best_figure or phase.patience is None:
+                state.best_epoch, state.best_figure, state.best = done, figure, validated.keep
+            state.finished |= phase.patience is not None and done - state.best_epoch >= phase.patience
+            values |= {f"validation/{name}": value for name, value in validated.logs.items()}
+            shown |= validated.logs
+        if folder := self._workspace.logs(phase.name):
+            boards.log_scalars(folder, done, values)
+        self._bar.set_postfix(shown, refresh=False)
+        self.model.stop_training = state.finished
+        self._checkpoint_if_due()
+
+    def _check_finite(self, loss: float) -> None:
+        if not math.isfinite(loss):
+            raise TrainingError(
+                f"The loss diverged to {loss} by step {self._state.step} of the {self._phase.name} phase. "
+                "Train again with a lower --learning-rate."
+            )
+
+    def _checkpoint_if_due(self) -> None:
+        state, path = self._state, self._workspace.checkpoint_to_write(self._phase.name)
+        overdue = time.monotonic() - self._saved_at >= self._workspace.checkpoint_seconds
+        if path and (overdue or state.finished or self._interrupted):
+            optimizer_variables = [] if state.finished else self.model.optimizer.variables
+            checkpoints.save(path, state, [*_model_variables(self.model), *optimizer_variables])
+            self._saved_at = time.monotonic()
+        if self._interrupted:
+            raise KeyboardInterrupt

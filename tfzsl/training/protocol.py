@@ -1,0 +1,63 @@
+"""Selects on validation classes, then refits on all training samples. Test samples never come here."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tfzsl.data.folds import Fold, Samples, make_folds
+from tfzsl.errors import TrainingError
+from tfzsl.models.backbone import Backbone
+from tfzsl.progress import log
+from tfzsl.serving.network import Network
+from tfzsl.serving.ranking import Calibration
+from tfzsl.training import descent, solving
+from tfzsl.training.settings import GradientSettings, Settings
+from tfzsl.training.validation import Selection, mean_figures, penalty_for
+from tfzsl.training.workspace import Workspace
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """The final network, and what validation found on the way. Without validation the last three are empty."""
+
+    network: Network
+    calibration: Calibration
+    folds: list[Fold]
+    selection: Selection
+    validation: dict[str, float]
+
+
+def folds_for(samples: Samples, settings: Settings) -> list[Fold]:
+    return make_folds(samples, settings.folds, settings.validation_share, settings.seed) if settings.validate else []
+
+
+def select(folds: list[Fold], settings: Settings, backbone: Backbone | None, workspace: Workspace) -> Selection:
+    if isinstance(settings, GradientSettings):
+        return descent.select(folds, settings, backbone, workspace)
+    return solving.select(folds, settings)
+
+
+def fit(samples: Samples, settings: Settings, backbone: Backbone | None, workspace: Workspace) -> Fitted:
+    folds = folds_for(samples, settings)
+    selection = select(folds, settings, backbone, workspace) if folds else Selection({}, [])
+    if settings.penalty is None and not any(contest.is_seen.any() for contest in selection.contests):
+        log.warning("There are no held-out samples of seen classes to choose the seen-class penalty on, so it is 0.")
+    network = _refit(samples, settings, selection.chosen, backbone, workspace)
+    if not all(np.isfinite(weight).all() for weight in network.get_weights()):
+        raise TrainingError("The model diverged: its weights are not finite. Train again with a lower --learning-rate.")
+    return Fitted(
+        network if settings.fine_tunes else network.with_backbone(backbone),
+        Calibration(penalty_for(selection.contests, settings), settings.sigmoid_scores),
+        folds,
+        selection,
+        mean_figures(selection.contests, settings) if folds else {},
+    )
+
+
+def _refit(
+    samples: Samples, settings: Settings, chosen: dict[str, Any], backbone: Backbone | None, workspace: Workspace
+) -> Network:
+    if isinstance(settings, GradientSettings):
+        return descent.refit(samples, settings, chosen, backbone, workspace)
+    return solving.refit(samples, settings, chosen)

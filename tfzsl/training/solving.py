@@ -1,0 +1,47 @@
+"""Selects and fits the closed-form models."""
+
+import itertools
+from collections import defaultdict
+from typing import Any
+
+from tfzsl.data.folds import Fold, Samples
+from tfzsl.evaluation.metrics import Contest
+from tfzsl.models.closed_form import ClosedFormModel, Solve
+from tfzsl.progress import progress_bar
+from tfzsl.serving.network import Network
+from tfzsl.training.preparing import prepare
+from tfzsl.training.settings import Settings
+from tfzsl.training.validation import Selection, Validator, mean_figures, objective
+
+
+def select(folds: list[Fold], settings: Settings) -> Selection:
+    """Tries every point of the model's grid on every fold. A setting that the user fixed is not searched."""
+    contests: dict[tuple[float, ...], list[Contest]] = defaultdict(list)
+    with progress_bar("validation", len(folds), "fold") as bar:
+        for fold in folds:
+            network, model, solve = _decomposed(fold.fitting, settings)
+            grid = model.grid | {name: (value,) for name, value in _fixed(model, settings).items()}
+            validator = Validator(network, fold.held_out, settings)
+            for point in itertools.product(*grid.values()):
+                solve(**dict(zip(grid, point, strict=True)))
+                contests[point].append(validator.contest())
+            bar.update()
+    best = max(contests, key=lambda point: objective(mean_figures(contests[point], settings), settings))
+    return Selection(dict(zip(grid, best, strict=True)), contests[best])
+
+
+def refit(samples: Samples, settings: Settings, chosen: dict[str, Any]) -> Network:
+    network, model, solve = _decomposed(samples, settings)
+    solve(**({name: getattr(model, name) for name in model.grid} | _fixed(model, settings) | chosen))
+    return network
+
+
+def _decomposed(samples: Samples, settings: Settings) -> tuple[Network, ClosedFormModel, Solve]:
+    prepared = prepare(samples, settings)
+    network = settings.build(prepared)
+    assert isinstance(network.model, ClosedFormModel)
+    return network, network.model, network.model.solver(prepared.samples.rows, samples.labels)
+
+
+def _fixed(model: ClosedFormModel, settings: Settings) -> dict[str, float]:
+    return {name: getattr(settings, name) for name in model.grid if getattr(settings, name) is not None}

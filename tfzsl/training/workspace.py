@@ -1,0 +1,34 @@
+"""What the phases of one run share: where they write, and where they run."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tfzsl.run_layout import CHECKPOINTS, LOGS
+from tfzsl.training.distribution import Cluster
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """The surroundings of a run, none of which changes its result.
+
+    Attributes:
+        folder: The run folder, or None to keep nothing.
+        resume: Whether to continue from its checkpoints.
+        checkpoint_seconds: The time between checkpoints.
+        cluster: The devices.
+    """
+
+    folder: Path | None = None
+    resume: bool = False
+    checkpoint_seconds: float = 30.0
+    cluster: Cluster = field(default_factory=lambda: Cluster("single"))
+
+    def checkpoint_to_read(self, phase: str) -> Path | None:
+        path = self.folder and self.folder / CHECKPOINTS / f"{phase}.npz"
+        return path if path and self.resume and path.exists() else None
+
+    def checkpoint_to_write(self, phase: str) -> Path | None:
+        return self.folder / CHECKPOINTS / f"{phase}.npz" if self.folder and self.cluster.is_chief else None
+
+    def logs(self, phase: str = "") -> Path | None:
+        return self.folder / LOGS / phase if self.folder and self.cluster.is_chief else None
