@@ -59,6 +59,5 @@ def print_predictions(
         if why:
             print(f"  {why.top} rather than {why.runner_up}:{'' if why.reasons else ' no single attribute favours it'}")
             for reason in why.reasons:
-                print(
-                    f"    {reason.effect:+.4f}  {reason.attribute}: {reason.top_value:.3g} against {reason.runner_up_value:.3g}"
-                )
+                values = f"{reason.top_value:.3g} against {reason.runner_up_value:.3g}"
+                print(f"    {reason.effect:+.4f}  {reason.attribute}: {values}")

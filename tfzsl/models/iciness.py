@@ -76,7 +76,8 @@ class ICINESS(ZeroShotModel):
         self.first_layer_deviation = first_layer_deviation
         self.loss_weight = loss_weight
         self.backbone = backbone
-        self.pair_width = max(self.fusion_units)
+        self._is_quadratic = activation == "square" and len(self.fusion_units) == 1
+        self.pair_width = 1 if self._is_quadratic else max(self.fusion_units)
         self.term_mean = keras.metrics.Mean(pair_loss)
         self.build_if_sized()
 
@@ -115,6 +116,11 @@ class ICINESS(ZeroShotModel):
         return self.class_half(vectors)
 
     def score(self, samples: Tensor, classes: Tensor) -> Tensor:
+        if self._is_quadratic:
+            # (s + c)^2 = s^2 + 2sc + c^2, so one matrix product stands for every pair's hidden units.
+            output = self.later_layers[0]
+            crossed = ops.einsum("nh,ch->nc", samples * ops.cast(output.kernel[:, 0], samples.dtype), classes)
+            return output(ops.square(samples)) + 2 * crossed + ops.transpose(output(ops.square(classes)) - output.bias)
         return self._fuse(ops.expand_dims(samples, 1) + ops.expand_dims(classes, 0))
 
     def call(self, inputs: Tensor, training: bool = False) -> Tensor:

@@ -14,7 +14,7 @@ KERNEL_RIDGES = (0.003, 0.01, 0.03, 0.1, 0.3)
 # Regression shrinks an unseen class's prototype. Dividing by more than its length gives such classes their due.
 _LENGTH_POWER = 1.25
 # How far to discount the directions in which held-out classes are badly predicted.
-_DISTRUST = 0.5
+_DISTRUST = 0.3
 
 
 @keras.saving.register_keras_serializable(package="tfzsl")

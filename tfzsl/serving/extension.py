@@ -35,7 +35,7 @@ def new_classes(
 
 
 def extended(parts: Parts, added: ClassTable) -> Parts:
-    """Appends new classes as unseen. A class that is already known takes the given vector and stays as seen as it was."""
+    """Appends new classes as unseen. A class that is already known only takes the given vector."""
     known = {name_key(name): index for index, name in enumerate(parts.classes.names)}
     vectors, fresh = parts.classes.vectors.copy(), []
     for row, name in enumerate(added.names):

@@ -42,7 +42,8 @@ def write_feature_dataset(
     dataset = with_features(dataset, str(settings.backbone), settings.weights, settings.image_size or 0, folder)
     if (folder / store.DESCRIPTION_FILE).exists() and not store.describes(folder, dataset):
         raise InputError(
-            f"{folder}: holds these features with other classes or another split. Choose another --out, or pass --overwrite."
+            f"{folder}: holds these features with other classes or another split. "
+            "Choose another --out, or pass --overwrite."
         )
     store.describe_features(dataset, folder)
     if xlsa17:

@@ -1,0 +1,137 @@
+"""The measures of the speed benchmark. Each returns table rows of measure, tfzsl, yardstick, ratio and remark."""
+
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from benchmarking.plain_keras import PlainSSAE, plain_iciness
+from benchmarking.timing import median_seconds
+from tfzsl.data.dataset import Dataset
+from tfzsl.data.folds import training_samples
+from tfzsl.data.image_pipeline import image_batches
+from tfzsl.data.images import find_images
+from tfzsl.data.pipelines import Shard
+from tfzsl.data.rows import Rows
+from tfzsl.models.backbone_zoo import build_backbone
+from tfzsl.serving.ranking import Calibration
+from tfzsl.serving.scorer import Scorer
+from tfzsl.training import extraction, overrides
+from tfzsl.training.descent import Trainer
+from tfzsl.training.workspace import Workspace
+
+Row = list[str]
+
+
+def _trainer(model: str, dataset: Dataset, steps: int) -> Any:
+    settings: Any = overrides.resolve(model, "paper", {"steps_per_epoch": steps}, is_demo=False)
+    return Trainer(training_samples(dataset), settings, None, Workspace())
+
+
+def _rates(measure: str, count: int, ours: float, plain: float, remark: str) -> Row:
+    return [measure, f"{count / ours:,.1f}", f"{count / plain:,.1f}", f"{plain / ours:.2f}", remark]
+
+
+def iciness_scoring(dataset: Dataset, repeats: int) -> list[Row]:
+    network = _trainer("iciness", dataset, 1).network
+    plain, scorer = plain_iciness(network.model), Scorer(network, Calibration())
+    rows, vectors = Rows(np.asarray(dataset.features), dataset.split.tested), dataset.classes.vectors
+    samples, classes = (
+        network.sample_preparation.apply(rows.read(slice(None))),
+        network.class_preparation.apply(vectors),
+    )
+    found = {}
+
+    def ours() -> None:
+        embedded = scorer.embed_classes(vectors)
+        found["ours"] = np.concatenate([scorer.rank(b, embedded[:0], embedded, 5)[0] for b in scorer.embedded(rows)])
+
+    def concatenated(count: int = len(samples)) -> None:
+        pairs = tf.data.Dataset.from_tensor_slices(samples[:count]).batch(8)
+        pairs = pairs.map(lambda x: ((tf.repeat(x, len(classes), 0), tf.tile(classes, (tf.shape(x)[0], 1))),))
+        found["plain"] = -np.sort(-plain.predict(pairs, verbose=0).reshape(count, -1))[:, :5]
+
+    ours()
+    concatenated(11)
+    times = median_seconds(ours, concatenated, repeats=repeats, warm_up=False)
+    remark = f"scores differ by {np.abs(found['ours'] - found['plain']).max():.0e}"
+    return [_rates("ICINESS scoring, samples/s", len(samples), times[0], times[1], remark)]
+
+
+def _fit_side_by_side(trainer: Any, plain: keras.Model, as_plain: Any, repeats: int) -> list[float]:
+    """Fits both on the same batches. The plain model's are made beforehand, so it pays for no input pipeline."""
+    steps, batches = trainer.steps_per_epoch, trainer.batches(0, Shard())
+    ready = batches.take(steps).map(as_plain).cache()
+    return median_seconds(
+        lambda: trainer.model.fit(batches, steps_per_epoch=steps, verbose=0, shuffle=False),
+        lambda: plain.fit(ready.repeat(), steps_per_epoch=steps, verbose=0, shuffle=False),
+        repeats=repeats,
+    )
+
+
+def iciness_training(dataset: Dataset, repeats: int) -> list[Row]:
+    trainer = _trainer("iciness", dataset, 300)
+    model, plain = trainer.model, plain_iciness(trainer.model)
+    optimizer = keras.optimizers.SGD(0.01, momentum=0.5, weight_decay=5e-5)
+    plain.compile(optimizer, keras.losses.BinaryCrossentropy(from_logits=True, reduction="sum"))
+    vectors = model.class_vectors.numpy()
+
+    def as_pairs(x: dict[str, tf.Tensor], _: tf.Tensor) -> tuple:
+        classes = tf.gather(vectors, tf.reshape(x["candidates"], [-1]))
+        return (tf.repeat(x["samples"], 4, axis=0), classes), tf.tile([[1.0], [0], [0], [0]], (32, 1))
+
+    ours, theirs = _fit_side_by_side(trainer, plain, as_pairs, repeats)
+    apart = np.abs(plain_iciness(model).get_weights()[0] - plain.get_weights()[0]).max()
+    return [_rates("ICINESS training, steps/s", 300, ours, theirs, f"weights differ by {apart:.0e}")]
+
+
+def ssae_training(dataset: Dataset, repeats: int) -> list[Row]:
+    trainer = _trainer("ssae", dataset, 20)
+    model, plain = trainer.model, PlainSSAE(trainer.model)
+    plain.compile(keras.optimizers.Adam(1e-4), lambda _, loss: loss)
+    ours, theirs = _fit_side_by_side(trainer, plain, lambda x, y: ((x, y), y), repeats)
+    square = tf.random.normal((2048, 2048))
+    machine_rate = 2 * 2048**3 / median_seconds(lambda: square @ square, repeats=9)[0]
+    classes, width = model.class_vectors.shape
+    near, far = width * model.hidden_units, model.hidden_units * model.feature_width
+    # A layer's product is done three times: forward, for its weights and for its input. The first needs no third.
+    products = classes * (2 * near + 3 * far) + 64 * 3 * (far + near) + 64 * classes * (2 * model.feature_width + width)
+    losses = [each.history.history["loss"][-1] for each in (model, plain)]
+    remark = (
+        f"losses {losses[0]:.4f} and {losses[1]:.4f}; "
+        f"{2 * products * 20 / ours / machine_rate:.0%} of the machine's {machine_rate / 1e9:.0f} GFLOP/s"
+    )
+    return [_rates("SSAE training, steps/s", 20, ours, theirs, remark)]
+
+
+def extraction_rate(folder: Path, name: str, repeats: int) -> list[Row]:
+    paths, backbone = [str(path) for path in find_images(folder)[:64]], build_backbone(name, "none", 224)
+    ready, bare = list(image_batches(paths, 224, extraction.BATCH_SIZE)), tf.function(backbone.network)
+    features = extraction.folded(backbone)
+    with tempfile.TemporaryFile() as file:
+        ours, theirs = median_seconds(
+            lambda: [file.write(features(batch).numpy()) for batch in image_batches(paths, 224, extraction.BATCH_SIZE)],
+            lambda: [bare(batch).numpy() for batch in ready],
+            repeats=repeats,
+        )
+    return [_rates("extraction from JPEG, images/s", len(paths), ours, theirs, f"against bare {name} on ready tensors")]
+
+
+def command_times(data: Path, repeats: int) -> list[Row]:
+    calls = {
+        "--help": ["--help"],
+        "inspect": ["inspect", "--data", str(data)],
+        "a mistyped path": ["train", "ssae", "--data", "nowhere"],
+    }
+    rows = []
+    for name, arguments in calls.items():
+        command = [sys.executable, "-m", "tfzsl", *arguments]
+        seconds = median_seconds(partial(subprocess.run, command, capture_output=True), repeats=repeats)[0]
+        rows.append([f"{name}, s", f"{seconds:.2f}", "", "", ""])
+    return rows

@@ -1,0 +1,50 @@
+import numpy as np
+import scipy.linalg
+from toys import toy_arrays
+
+from tfzsl.data import rows
+from tfzsl.data.rows import Rows
+from tfzsl.models.preparation_fitter import PreparationFitter
+
+FEATURES, LABELS, _ = toy_arrays()
+
+
+def unit(values):
+    return values / np.linalg.norm(values, axis=1, keepdims=True)
+
+
+def test_root_and_whitening_match_a_direct_computation(monkeypatch):
+    monkeypatch.setattr(rows, "BLOCK_ROWS", 50)
+    features = np.abs(FEATURES) + 0.5
+    layer = PreparationFitter(Rows(features), LABELS, None, None, narrow=0).layer(True, 2.0, 8.0)
+    rooted = unit(np.sqrt(features.astype(np.float64)))
+    within = np.concatenate([rooted[label == LABELS] - rooted[label == LABELS].mean(0) for label in range(24)])
+    covariance = within.T @ within / len(within)
+    whitener = np.linalg.inv(scipy.linalg.sqrtm(covariance + 2 * np.trace(covariance) / 12 * np.eye(12)))
+    np.testing.assert_allclose(layer.apply(features), 8 * unit((rooted - rooted.mean(0)) @ whitener), atol=0.01)
+
+
+def test_signed_features_get_no_root():
+    assert PreparationFitter(Rows(FEATURES), LABELS, None, None, narrow=0).power == 1
+
+
+def test_the_units_of_uneven_columns_do_not_matter():
+    rescaled = (FEATURES * np.logspace(-3, 4, 12) + np.logspace(-2, 5, 12)).astype(np.float32)
+    automatic = PreparationFitter(Rows(rescaled), LABELS, None, None, narrow=0).layer(True, 1.0, 1.0)
+    reference = PreparationFitter(Rows(FEATURES), LABELS, True, None, narrow=0).layer(True, 1.0, 1.0)
+    np.testing.assert_allclose(automatic.apply(rescaled), reference.apply(FEATURES), atol=1e-3)
+
+
+def test_narrow_rows_keep_their_size_and_constant_columns_are_harmless():
+    sizes = np.array([[1.0, 7], [2, 7], [3, 7], [10, 7]], np.float32)
+    prepared = PreparationFitter(Rows(sizes), np.arange(4), None, None, narrow=16).layer(True, 1.0, 1.0).apply(sizes)
+    assert (np.diff(prepared[:, 0]) > 0.05).all()
+
+
+def test_large_results_go_to_disk_with_the_same_values(monkeypatch):
+    monkeypatch.setattr(rows, "_IN_MEMORY_BYTES", 100)
+    monkeypatch.setattr(rows, "BLOCK_ROWS", 50)
+    picked = np.arange(0, 360, 3)
+    doubled = Rows(FEATURES, picked).mapped(lambda block: 2 * block)
+    assert isinstance(doubled._array, np.memmap)
+    np.testing.assert_array_equal(np.concatenate(list(doubled.blocks())), 2 * FEATURES[picked])

@@ -1,0 +1,127 @@
+import json
+import unicodedata
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from toys import QUICK, coloured_picture, toy_dataset
+
+import tfzsl
+
+DATA = toy_dataset()
+RELEASED = Path(__file__).parents[1] / "released"
+
+
+@pytest.mark.parametrize("model", QUICK)
+def test_metrics_follow_from_predictions_and_survive_saving(model, trained, tmp_path):
+    trained(model).save(tmp_path)
+    loaded = tfzsl.load(tmp_path)
+
+    def accuracy(samples, **options):
+        top = np.array(loaded.predict(DATA.features[samples], 1, **options).classes)[:, 0]
+        truth = np.array(DATA.classes.names)[DATA.labels[samples]]
+        return 100 * np.mean([np.mean(top[truth == name] == name) for name in set(truth)])
+
+    u, s = accuracy(DATA.split.test_unseen), accuracy(DATA.split.test_seen)
+    expected = {"t1": accuracy(DATA.split.test_unseen, unseen_only=True), "u": u, "s": s, "h": 2 * u * s / (u + s)}
+    assert {name: trained(model).metrics[name] for name in expected} == pytest.approx(expected)
+    assert expected["t1"] > 60
+
+
+@pytest.mark.parametrize("model", QUICK)
+def test_an_added_class_scores_as_an_unseen_class_with_its_vector(model, trained, tmp_path):
+    # Columns in another order and case, a row that is already known, and a twin of unseen class 0.
+    rows = [f"{name},{','.join(map(str, DATA.classes.vectors[i][::-1]))}" for name, i in (("Class_9", 9), ("twin", 0))]
+    (tmp_path / "more.csv").write_text("\n".join(["name,A4,a3,a2,a1,a0", *rows]))
+    trained(model).with_classes(tmp_path / "more.csv").save(tmp_path / "extended")
+    extended = tfzsl.load(tmp_path / "extended")
+    assert extended.classes.names == (*DATA.classes.names, "twin")
+    prediction = extended.predict(DATA.features[:3], top_k=99)
+    for names, scores in zip(prediction.classes, prediction.scores, strict=True):
+        assert scores[names.index("twin")] == pytest.approx(scores[names.index("class 0")], abs=1e-4)
+    assert len(trained(model).classes) == 24
+
+
+@pytest.mark.parametrize(
+    ("inputs", "message"),
+    [
+        (np.zeros((2, 5)), "rows of 12 features"),
+        (np.full((1, 12), np.nan), "row 1"),
+        ([], "nothing to classify"),
+        (["photo.jpg"], "has no backbone"),
+    ],
+)
+def test_unusable_inputs_get_a_message(inputs, message, trained):
+    with pytest.raises(tfzsl.InputError, match=message):
+        trained("eszsl").predict(inputs)
+
+
+def test_pictures_are_taken_as_paths_or_bytes_and_a_broken_one_is_named(trained, tmp_path):
+    coloured_picture((0, 1, 0), np.random.default_rng(5)).save(tmp_path / "green.png")
+    prediction = trained("pictures").predict([tmp_path / "green.png", (tmp_path / "green.png").read_bytes()])
+    assert [names[0] for names in prediction.classes] == ["green", "green"]
+    (tmp_path / "bad.png").write_text("no picture")
+    with pytest.raises(tfzsl.InputError, match=r"bad\.png: cannot be read"):
+        trained("pictures").predict([tmp_path / "green.png", tmp_path / "bad.png"])
+
+
+def test_damaged_newer_and_code_carrying_files_are_refused(trained, tmp_path):
+    trained("eszsl").save(tmp_path)
+    with pytest.raises(tfzsl.InputError, match="already holds"):
+        trained("eszsl").save(tmp_path)
+    network, description = tmp_path / "classifier" / "network.keras", tmp_path / "classifier" / "classifier.json"
+    with zipfile.ZipFile(network, "w") as archive:
+        call = {"module": "pathlib", "class_name": "Path", "config": {}, "registered_name": "Path"}
+        archive.writestr("config.json", json.dumps(call))
+    with pytest.raises(tfzsl.InputError, match=r"network\.keras: missing or damaged"):
+        tfzsl.load(tmp_path)
+    np.save(tmp_path / "classifier" / "class_vectors.npy", np.array([print] * 24), allow_pickle=True)
+    with pytest.raises(tfzsl.InputError, match="allow_pickle"):
+        tfzsl.load(tmp_path)
+    description.write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(tfzsl.InputError, match="Upgrade tfzsl"):
+        tfzsl.load(tmp_path)
+
+
+@pytest.mark.parametrize("kind", [*QUICK, "pictures"])
+def test_classifiers_stored_in_format_1_still_predict_the_same(kind):
+    expected = json.loads((RELEASED / "format-1" / "expected.json").read_text())[kind]
+    inputs = [RELEASED / "format-1" / "picture.png"] if kind == "pictures" else expected["inputs"]
+    prediction = tfzsl.load(RELEASED / "format-1" / kind).predict(inputs)
+    assert prediction.classes == expected["classes"]
+    np.testing.assert_allclose(prediction.scores, expected["scores"], atol=1e-4)
+
+
+def test_features_stored_in_format_1_still_open():
+    dataset = tfzsl.load_dataset(RELEASED / "format-1" / "features")
+    assert (dataset.features.shape, dataset.backbone["name"], dataset.seen.sum()) == ((40, 64), "pixels", 4)
+
+
+@pytest.mark.parametrize("model", QUICK)
+def test_explanations_name_an_attribute_that_truly_differs(model, trained):
+    """Two classes that differ much in one attribute and little in the others."""
+    vector = DATA.classes.vectors[0]
+    rival = vector + np.array([0.01, -0.01, 2, 0.01, -0.01])
+    others = dict.fromkeys(DATA.classes.names[1:6], -vector)
+    classifier = trained(model).with_classes({"rival": rival, **others})
+    explanations = classifier.explain(DATA.features[DATA.labels == 0], unseen_only=True)
+    assert {why.reasons[0].attribute for why in explanations if (why.top, why.runner_up) == ("class 0", "rival")} == {
+        "a2"
+    }
+
+
+def test_on_the_demo_explanations_name_the_mark_that_is_in_the_picture():
+    demo = tfzsl.load_dataset()
+    classifier = tfzsl.train("prototypes", demo, validate=False, penalty=0)
+    samples = demo.split.test_unseen[::16]
+    hits = []
+    for sample, why in zip(samples, classifier.explain(demo.features[samples], unseen_only=True), strict=True):
+        truth, rival = (set(unicodedata.normalize("NFD", name[-1])) for name in (why.top, why.runner_up))
+        if why.top == demo.classes.names[demo.labels[sample]]:
+            parts = {
+                p if p.isascii() else unicodedata.name(p).removeprefix("COMBINING ").lower() for p in truth ^ rival
+            }
+            first = why.reasons[0].attribute
+            hits.append((first[-1] if first.startswith("letter") else first) in parts)
+    assert len(hits) > 40 and all(hits)

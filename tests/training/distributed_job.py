@@ -1,0 +1,64 @@
+"""Trains three models under a strategy and stores their weights. `test_distribution.py` starts it."""
+
+import fcntl
+import json
+import os
+import socket
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+import toys
+
+import tfzsl
+
+# Adam's first step is the sign of the gradient, which turns rounding near zero into a full step. SGD shows the maths.
+SGD = {"optimizer": "sgd", "learning_rate": 1e-3}
+JOBS = {
+    "ssae": ("ssae", toys.QUICK["ssae"] | SGD | {"epochs": 2}),
+    "shallow": ("iciness", toys.QUICK["iciness"] | {"activation": "tanh", "epochs": 1, "validate": False}),
+    "deep": ("iciness", toys.QUICK_DEEP | SGD | {"learning_rate": 0.05, "backbone_rate": 0.5, "validate": False}),
+}
+
+
+def train_all(strategy, folder):
+    weights = {}
+    for name, (model, settings) in JOBS.items():
+        data = tfzsl.load_dataset(folder / "colours", unseen=["cyan"]) if name == "deep" else toys.toy_dataset()
+        out = folder / "run" if (name, strategy) == ("ssae", "multi-worker") else None
+        network = tfzsl.train(model, data, out, strategy=strategy, **settings)._parts.network
+        weights[name] = np.concatenate([weight.ravel() for weight in network.get_weights()])
+    return weights
+
+
+def start_workers(folder):
+    """Runs two workers. They listen on every interface, so the caller gives us a namespace with loopback alone."""
+    with socket.socket() as control:
+        fcntl.ioctl(control, 0x8914, struct.pack("16sH14x", b"lo", 0x41))  # SIOCSIFFLAGS: up and running
+    workers = []
+    try:
+        for index in range(2):
+            cluster = {"cluster": {"worker": ["127.0.0.1:23450", "127.0.0.1:23451"]}}
+            environment = os.environ | {"TF_CONFIG": json.dumps(cluster | {"task": {"type": "worker", "index": index}})}
+            workers.append(subprocess.Popen([sys.executable, __file__, f"worker-{index}", folder], env=environment))
+        return max(abs(worker.wait(timeout=240)) for worker in workers)
+    finally:
+        for worker in workers:
+            worker.kill()
+
+
+if __name__ == "__main__":
+    role, folder = sys.argv[1], Path(sys.argv[2])
+    if role == "workers":
+        sys.exit(start_workers(folder))
+    if role == "mirrored":
+        import tensorflow as tf
+
+        tf.config.set_visible_devices([], "GPU")
+        cpu = tf.config.list_physical_devices("CPU")[0]
+        tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+    np.savez(folder / f"{role}.npz", **train_all("mirrored" if role == "mirrored" else "multi-worker", folder))

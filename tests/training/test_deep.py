@@ -1,0 +1,104 @@
+import logging
+import shutil
+
+import numpy as np
+import pytest
+from toys import QUICK_DEEP, write_picture_data
+
+import tfzsl
+from tfzsl.models.backbone_zoo import build_backbone
+from tfzsl.training import extraction
+
+
+@pytest.fixture
+def colours(tmp_path):
+    return tfzsl.load_dataset(write_picture_data(tmp_path / "colours"), unseen=["cyan"])
+
+
+def changes(classifier, start):
+    """Returns how far each named weight of the backbone moved."""
+    trained = classifier._parts.network.backbone.network
+    return {
+        f"{layer.name}/{before.name}": np.abs(after.numpy() - before.numpy()).max()
+        for layer in start.network.layers
+        for before, after in zip(layer.weights, trained.get_layer(layer.name).weights, strict=True)
+    }
+
+
+def test_resnet101_trains_above_the_frozen_stages_and_reloads(colours, tmp_path, caplog):
+    start = build_backbone("ResNet101", "none", 32)
+    for layer in start.network.layers:
+        if layer.name.endswith("3_bn"):
+            layer.gamma.assign(layer.gamma * 0.1)  # Random residual branches would overflow with frozen statistics.
+    start.network.save_weights(tmp_path / "start.weights.h5")
+    options = {"epochs": 1, "steps_per_epoch": 2, "batch_size": 4, "validate": False, "backbone_rate": 1}
+    with caplog.at_level(logging.INFO, "tfzsl"):
+        classifier = tfzsl.train(
+            "iciness", colours, recipe="paper", deep=True, weights=tmp_path / "start.weights.h5", image_size=32,
+            freeze_until="conv4", frozen_batch_norm=True, **options,
+        )  # fmt: skip
+    assert "Device: " in caplog.text and "Fine-tuning ResNet101" in caplog.text
+    moved = {name for name, change in changes(classifier, start).items() if change}
+    assert {"conv5_block1_1_conv/kernel", "conv5_block3_3_bn/gamma"} <= moved
+    assert all(name.startswith("conv5") and "moving" not in name for name in moved)
+    classifier.save(tmp_path / "saved")
+    before, after = (each.predict(colours.images[:2]) for each in (classifier, tfzsl.load(tmp_path / "saved")))
+    np.testing.assert_allclose(after.scores, before.scores, atol=1e-6)
+
+
+@pytest.mark.parametrize("precision", ["float32", "mixed_float16"])
+def test_the_backbone_moves_at_its_own_rate_from_a_head_on_cached_features(precision, colours, tmp_path):
+    start = build_backbone("small", "none", 16)
+    start.network.save_weights(tmp_path / "start.weights.h5")
+    options = {
+        "weights": tmp_path / "start.weights.h5",
+        "learning_rate": 1e-2,
+        "backbone_rate": 0.01,
+        "validate": False,
+    }
+    classifier = tfzsl.train("iciness", colours, precision=precision, frozen_batch_norm=True, **QUICK_DEEP, **options)
+    # Each of Adam's four steps moves a weight by at most about its rate.
+    assert 1e-5 < max(changes(classifier, start).values()) < 5e-4
+    assert classifier._parts.network.backbone.network.layers[1].compute_dtype == "float32"
+
+
+def test_deep_all_has_a_class_network_and_each_picture_passes_the_backbone_once(colours):
+    from tfzsl.data.folds import training_samples
+    from tfzsl.data.pipelines import Shard
+    from tfzsl.training.descent import Trainer
+    from tfzsl.training.run import admit
+    from tfzsl.training.workspace import Workspace
+
+    data, settings = admit("iciness", colours, "tuned", QUICK_DEEP | {"class_units": (8, 4)})
+    trainer = Trainer(training_samples(data), settings, build_backbone("small", "none", 16), Workspace())
+    backbone, passed = trainer.model.backbone.links[0], []
+    call = backbone.call
+    backbone.call = lambda pixels, training=False: passed.append(len(pixels)) or call(pixels, training)
+    assert trainer.model(next(iter(trainer.batches(0, Shard())))[0]).shape == (8, 4)
+    assert passed == [8] and [layer.units for layer in trainer.model.class_network] == [8, 4]
+
+
+def test_extraction_continues_after_a_kill_and_the_cache_notices_changes(colours, monkeypatch):
+    counted, fold = [], extraction.folded
+
+    def counting(backbone):
+        def features(pixels):
+            if len(counted) == 1:
+                counted.append(0)
+                raise KeyboardInterrupt
+            counted.append(len(pixels))
+            return fold(backbone)(pixels)
+
+        return features
+
+    monkeypatch.setattr(extraction, "folded", counting)
+    with pytest.raises(KeyboardInterrupt):
+        extraction.with_features(colours, "pixels", "none", 8)
+    resumed = extraction.with_features(colours, "pixels", "none", 8).features
+    extraction.with_features(colours, "pixels", "none", 8)
+    assert sum(counted) == 40
+    brightness = [np.mean(tfzsl.data.images.read_image(path)) / 255 for path in colours.images]
+    np.testing.assert_allclose(resumed.mean(axis=1), brightness, atol=0.003)
+    assert extraction.with_features(colours, "pixels", "none", 9).features.shape == (40, 81)
+    shutil.copy(colours.images[-1], colours.images[0])
+    np.testing.assert_array_equal(extraction.with_features(colours, "pixels", "none", 8).features[0], resumed[-1])

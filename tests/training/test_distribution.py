@@ -1,0 +1,50 @@
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from toys import toy_dataset, write_picture_data
+
+import tfzsl
+
+JOB = Path(__file__).with_name("distributed_job.py")
+ISOLATED = ["unshare", "--map-root-user", "--net"]
+
+
+@pytest.fixture(scope="module")
+def one_device(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("distributed")
+    write_picture_data(folder / "colours")
+    return folder, runpy.run_path(str(JOB))["train_all"]("single", folder)
+
+
+def assert_same_weights(path, expected):
+    with np.load(path) as found:
+        for name, weights in expected.items():
+            np.testing.assert_allclose(found[name], weights, atol=1e-5, rtol=0, err_msg=name)
+
+
+def test_two_logical_devices_give_one_devices_weights(one_device):
+    folder, expected = one_device
+    subprocess.run([sys.executable, JOB, "mirrored", folder], check=True, timeout=300)
+    assert_same_weights(folder / "mirrored.npz", expected)
+
+
+def test_two_workers_give_one_devices_weights_and_only_the_chief_writes(one_device):
+    if not shutil.which("unshare") or subprocess.run([*ISOLATED, "true"]).returncode:
+        pytest.skip("workers listen on every interface, and no network namespace can be made here")
+    folder, expected = one_device
+    subprocess.run([*ISOLATED, sys.executable, JOB, "workers", folder], check=True, timeout=500)
+    for worker in range(2):
+        assert_same_weights(folder / f"worker-{worker}.npz", expected)
+    assert (folder / "run" / "metrics.json").exists()
+    assert len(list((folder / "run" / "logs" / "refit").iterdir())) == 1
+
+
+def test_a_missing_cluster_description_gets_a_message(monkeypatch):
+    monkeypatch.delenv("TF_CONFIG", raising=False)
+    with pytest.raises(tfzsl.InputError, match="TF_CONFIG is not set"):
+        tfzsl.train("ssae", toy_dataset(), strategy="multi-worker")
