@@ -106,8 +106,8 @@ def test_explanations_name_an_attribute_that_truly_differs(model, trained):
     others = dict.fromkeys(DATA.classes.names[1:6], -vector)
     classifier = trained(model).with_classes({"rival": rival, **others})
     explanations = classifier.explain(DATA.features[DATA.labels == 0], unseen_only=True)
-    assert {why.reasons[0].attribute for why in explanations if (why.top, why.runner_up) == ("class 0", "rival")} == {
-        "a2"
+    assert {(frozenset([why.top, why.runner_up]), why.reasons[0].attribute) for why in explanations} == {
+        (frozenset(["class 0", "rival"]), "a2")
     }
 
 

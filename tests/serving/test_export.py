@@ -7,6 +7,7 @@ import sys
 import time
 import urllib.request
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from toys import QUICK, coloured_picture, toy_dataset
 
 import tfzsl
 from tfzsl.serving import signatures
+from tfzsl.serving.scorer import Scorer
 
 WITHOUT_TFZSL = """
 import json, sys
@@ -109,7 +111,7 @@ def test_warm_up_requests_parse_and_run_on_every_signature(served):
 
 @pytest.mark.parametrize("model", QUICK)
 def test_the_callers_classes_score_as_they_do_in_predict(model, trained, tmp_path):
-    features, vectors = toy_dataset().features[::40], np.random.default_rng(0).normal(size=(2, 5)).astype(np.float32)
+    features, vectors = toy_dataset().features[::40], np.random.default_rng(9).normal(size=(2, 5)).astype(np.float32)
     loaded = tf.saved_model.load(trained(model).export(tmp_path, top_k=26))
     outputs = loaded.signatures["features_with_classes"](
         features=features, class_names=tf.constant(["né", "new"]), class_vectors=vectors
@@ -125,7 +127,8 @@ def test_the_callers_classes_score_as_they_do_in_predict(model, trained, tmp_pat
 def test_versions_count_up_and_a_wrong_export_never_appears(trained, tmp_path, monkeypatch):
     (tmp_path / "7").mkdir()
     assert trained("eszsl").export(tmp_path, unseen_only=True) == tmp_path / "8"
-    monkeypatch.setattr(signatures, "Scorer", lambda *_: type("Doubling", (), {"embed_classes": lambda _, v: 2 * v})())
+    doubled = lambda *arguments: SimpleNamespace(embed_classes=lambda v: 2 * Scorer(*arguments).embed_classes(v))  # noqa: E731
+    monkeypatch.setattr(signatures, "Scorer", doubled)
     with pytest.raises(tfzsl.TrainingError, match="disagrees"):
         trained("eszsl").export(tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["7", "8"]

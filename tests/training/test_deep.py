@@ -20,8 +20,8 @@ def changes(classifier, start):
     trained = classifier._parts.network.backbone.network
     return {
         f"{layer.name}/{before.name}": np.abs(after.numpy() - before.numpy()).max()
-        for layer in start.network.layers
-        for before, after in zip(layer.weights, trained.get_layer(layer.name).weights, strict=True)
+        for layer, twin in zip(start.network.layers, trained.layers, strict=True)
+        for before, after in zip(layer.weights, twin.weights, strict=True)
     }
 
 

@@ -92,27 +92,37 @@ class SSAE(ZeroShotModel):
     ) -> Tensor:
         labels = ops.cast(ops.reshape(y, (-1,)), "int32")
         samples, vectors = ops.cast(x, "float32"), ops.convert_to_tensor(self.class_vectors)
-        # The terms need the prototypes, so `y_pred` goes unused and the graph optimiser drops it.
-        prototypes = self.embed_classes(self._noisy(vectors) if training and self.class_noise else vectors)
-        own_vectors, own_prototypes = _rows(vectors, labels), _rows(prototypes, labels)
-        # Decode whichever has fewer rows: the batch's classes, or the whole table.
-        if (labels.shape[0] or 0) > vectors.shape[0]:
-            decoded = _rows(self.decode(prototypes), labels)
-        else:
-            decoded = self.decode(own_prototypes)
-        targets = losses.similarity_targets(own_vectors, vectors, self.temperature)
+        # The terms need more than the scores, so `y_pred` goes unused and the graph optimiser drops it.
+        inputs = self._noisy(vectors) if training and self.class_noise else vectors
+        has_many_classes = 3 * vectors.shape[0] > 5 * (labels.shape[0] or 0)
+        outputs = (self._for_the_batch if has_many_classes else self._for_the_table)(samples, labels, inputs)
+        own_prototypes, decoded, logits = (ops.cast(output, "float32") for output in outputs)
+        own_vectors = _rows(vectors, labels)
         terms = (
-            losses.squared_distance(samples, ops.cast(own_prototypes, "float32")),
-            losses.squared_distance(own_vectors, ops.cast(decoded, "float32")),
-            losses.soft_cross_entropy(
-                ops.cast(self.score(self.embed_samples(samples), prototypes), "float32"), targets
-            ),
+            losses.squared_distance(samples, own_prototypes),
+            losses.squared_distance(own_vectors, decoded),
+            losses.soft_cross_entropy(logits, losses.similarity_targets(own_vectors, vectors, self.temperature)),
         )
         for mean, term in zip(self.term_means, terms, strict=True):
             mean.update_state(term, sample_weight)
         weights = (self.prototype_weight, self.reconstruction_weight, self.classification_weight)
         total = sum(weight * term for weight, term in zip(weights, terms, strict=True))
         return losses.BatchMean()(total, total, sample_weight)
+
+    def _for_the_table(self, samples: Tensor, labels: Tensor, vectors: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Returns each sample's prototype, that decoded, and its logits. Cheaper when classes are few."""
+        prototypes = self.embed_classes(vectors)
+        logits = self.score(self.embed_samples(samples), prototypes)
+        return _rows(prototypes, labels), _rows(self.decode(prototypes), labels), logits
+
+    def _for_the_batch(self, samples: Tensor, labels: Tensor, vectors: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Returns the same from the batch's own classes alone, since `x . (h W + b) = (x W') . h + x . b`."""
+        first, second = self.encoder
+        hidden = ops.leaky_relu(first(vectors), self.negative_slope)
+        own_prototypes = second(_rows(hidden, labels))
+        # `x . b` is the same for every class, so the softmax does not need it.
+        logits = ops.einsum("nh,ch->nc", ops.einsum("nd,hd->nh", samples, second.kernel), hidden)
+        return own_prototypes, self.decode(own_prototypes), logits
 
     def _noisy(self, vectors: Tensor) -> Tensor:
         deviation = self.class_noise * ops.sqrt(ops.mean(ops.square(vectors), axis=1, keepdims=True))

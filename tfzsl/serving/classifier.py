@@ -125,8 +125,8 @@ class Classifier:
         """Writes a checked SavedModel to `folder/<next integer>` for TF Serving, and returns that path."""
         from tfzsl.serving.export import export
 
-        def expected(inputs: Inputs) -> tuple[list[list[str]], np.ndarray]:
-            prediction = self.predict(inputs, top_k, unseen_only=unseen_only)
+        def expected(inputs: Inputs, added: dict[str, np.ndarray]) -> tuple[list[list[str]], np.ndarray]:
+            prediction = (self.with_classes(added) if added else self).predict(inputs, top_k, unseen_only=unseen_only)
             return prediction.classes, prediction.scores
 
         return export(self._parts, Path(folder), self._groups(top_k, unseen_only), top_k, expected)

@@ -17,7 +17,8 @@ from tfzsl.serving.signatures import serving_archive
 from tfzsl.serving.storage import Parts
 
 TOLERANCE = 1e-4
-Expected = Callable[[Any], tuple[list[list[str]], np.ndarray]]
+_EXAMPLE_CLASS = "(a class from a warm-up request)"
+Expected = Callable[[Any, dict[str, np.ndarray]], tuple[list[list[str]], np.ndarray]]
 Requests = dict[str, dict[str, tf.Tensor]]
 
 
@@ -49,7 +50,7 @@ def _example_requests(parts: Parts) -> Requests:
     if parts.network.backbone is not None:
         pictures = [_encoded(random.integers(0, 256, (6, 8, 3), np.uint8), form) for form in ("JPEG", "PNG")]
         requests = {"images": {"image_bytes": tf.constant(pictures)}} | requests
-    classes = {"class_names": tf.constant(["new"]), "class_vectors": tf.constant(parts.classes.vectors[:1])}
+    classes = {"class_names": tf.constant([_EXAMPLE_CLASS]), "class_vectors": tf.constant(parts.classes.vectors[:1])}
     with_classes = {f"{name}_with_classes": inputs | classes for name, inputs in requests.items()}
     return {"serving_default": next(iter(requests.values()))} | requests | with_classes
 
@@ -74,15 +75,13 @@ def _verify(folder: Path, requests: Requests, expected: Expected) -> None:
     loaded = tf.saved_model.load(str(folder))
     for signature, inputs in requests.items():
         outputs = loaded.signatures[signature](**inputs)
-        if "class_names" in inputs:
-            agrees = bool(np.isfinite(outputs["new_class_scores"]).all())
-        else:
-            names, scores = expected(next(iter(inputs.values())).numpy())
-            slack = TOLERANCE * max(1.0, np.abs(scores).max())
-            # Classes whose scores are within rounding of each other may change places.
-            gaps = np.abs(np.diff(scores, axis=1, prepend=np.inf, append=scores[:, -1:])) > 2 * slack
-            same_names = np.vectorize(bytes.decode)(outputs["classes"].numpy()) == np.array(names)
-            agrees = np.abs(outputs["scores"] - scores).max() <= slack and same_names[gaps[:, :-1] & gaps[:, 1:]].all()
+        added = {_EXAMPLE_CLASS: inputs["class_vectors"].numpy()[0]} if "class_vectors" in inputs else {}
+        names, scores = expected(next(iter(inputs.values())).numpy(), added)
+        slack = TOLERANCE * max(1.0, np.abs(scores).max())
+        # Classes whose scores are within rounding of each other may change places.
+        gaps = np.abs(np.diff(scores, axis=1, prepend=np.inf, append=scores[:, -1:])) > 2 * slack
+        same_names = np.vectorize(bytes.decode)(outputs["classes"].numpy()) == np.array(names)
+        agrees = np.abs(outputs["scores"] - scores).max() <= slack and same_names[gaps[:, :-1] & gaps[:, 1:]].all()
         if not agrees:
             raise TrainingError(
                 f"The export's {signature} signature disagrees with the classifier, so nothing was written. "

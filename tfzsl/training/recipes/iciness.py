@@ -43,7 +43,7 @@ _PAPER_FILLED_IN = {
 # The summed loss suits the fusion layers, and would wreck a pre-trained backbone.
 _PAPER_DEEP = {"fusion_units": (512, 512), "backbone_rate": 1 / 128}
 
-_LINEAR_START = {"class_length": None, "learning_rate": 1e-5, "epochs": 5, "patience": 2}
+_LINEAR_START = {"class_length": None, "learning_rate": 1e-5, "epochs": 3, "patience": 2}
 _RANDOM_START = {
     "start": "random",
     "activation": "relu",
