@@ -7,7 +7,6 @@ from toys import QUICK, toy_dataset
 
 import tfzsl
 from tfzsl.training import protocol, results
-from tfzsl.training.validation import Selection
 
 DATA = toy_dataset(noise=2.0)
 
@@ -32,7 +31,7 @@ def tried(monkeypatch):
         contest = first[0].contests[0]
         guesses = contest.unseen_class.copy()
         guesses[: int(len(guesses) * getattr(settings, "class_noise", 0))] = -1
-        return Selection(first[0].chosen, [replace(contest, unseen_class=guesses)])
+        return replace(first[0], contests=[replace(contest, unseen_class=guesses)])
 
     monkeypatch.setattr(protocol, "select", quick_select)
     return settings_seen

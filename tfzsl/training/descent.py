@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -21,7 +22,7 @@ from tfzsl.training.optimizers import make_optimizer
 from tfzsl.training.phase import Phase, Validated, run_phase
 from tfzsl.training.preparing import prepare
 from tfzsl.training.settings import DeepSettings, GradientSettings
-from tfzsl.training.validation import Selection, Validator, mean_figures, objective
+from tfzsl.training.validation import Selection, Validator, mean_figures, objective, spread_probe
 from tfzsl.training.workspace import Workspace
 
 # A pass over a tiny dataset is a step or two, which would end training before it began.
@@ -35,7 +36,8 @@ def select(folds: list[Fold], settings: GradientSettings, backbone: Backbone | N
         name = f"validation-{number}"
         states.append(Trainer(fold.fitting, settings, backbone, workspace).run(name, settings.epochs, fold.held_out))
     epochs = statistics.median_high(state.best_epoch for state in states)
-    return Selection({"epochs": epochs}, [Contest(**state.best) for state in states])
+    spreads = [float(state.best.pop("spread")) for state in states]
+    return Selection({"epochs": epochs}, [Contest(**state.best) for state in states], spreads)
 
 
 def refit(
@@ -63,7 +65,7 @@ class Trainer:
         self, samples: Samples, settings: GradientSettings, backbone: Backbone | None, workspace: Workspace
     ) -> None:
         keras.utils.set_random_seed(settings.seed)
-        self._settings, self._workspace = settings, workspace
+        self._samples, self._settings, self._workspace = samples, settings, workspace
         prepared = prepare(samples, settings, backbone)
         self.network = settings.build(prepared)
         self.steps_per_epoch = steps_per_epoch(len(samples), settings)
@@ -97,28 +99,25 @@ class Trainer:
         """Trains, validating after each epoch if there are held-out samples, and updates `network`."""
         if isinstance(self._source, Pictures) and held_out is None and (logs := self._workspace.logs()):
             boards.log_pictures(logs, next(iter(self.batches(0, Shard())))[0]["samples"].numpy())
-        validator = held_out and Validator(self.network, held_out, self._settings)
+        validate = None if held_out is None else self._validation(held_out)
+        phase = Phase(name, self.model, self.batches, epochs, self.steps_per_epoch, validate, self._settings.patience)
+        state = run_phase(phase, self._workspace)
+        self._update_network()
+        return state
+
+    def _validation(self, held_out: Samples) -> Callable[[], Validated]:
+        validator = Validator(self.network, held_out, self._settings)
+        probe = spread_probe(self.network, self._samples, self._settings)
 
         def validate() -> Validated:
-            assert isinstance(validator, Validator)
             self._update_network()
             contest = validator.contest()
             figures = mean_figures([contest], self._settings)
             logged = {metric: figures[metric] for metric in ("t1", "h") if metric in figures}
-            return Validated(objective(figures, self._settings), logged, dict(vars(contest)))
+            keep = vars(contest) | {"spread": probe.score_spread()}
+            return Validated(objective(figures, self._settings), logged, keep)
 
-        phase = Phase(
-            name,
-            self.model,
-            self.batches,
-            epochs,
-            self.steps_per_epoch,
-            validate if validator else None,
-            self._settings.patience,
-        )
-        state = run_phase(phase, self._workspace)
-        self._update_network()
-        return state
+        return validate
 
     def _compile(self, optimizer: keras.optimizers.Optimizer, one_step_a_call: bool) -> None:
         most = 1 if one_step_a_call else self._settings.steps_per_execution

@@ -13,7 +13,7 @@ from tfzsl.serving.network import Network
 from tfzsl.serving.ranking import Calibration
 from tfzsl.training import descent, solving
 from tfzsl.training.settings import GradientSettings, Settings
-from tfzsl.training.validation import Selection, mean_figures, penalty_for
+from tfzsl.training.validation import Selection, mean_figures, penalty_for, spread_probe
 from tfzsl.training.workspace import Workspace
 
 
@@ -40,15 +40,19 @@ def select(folds: list[Fold], settings: Settings, backbone: Backbone | None, wor
 
 def fit(samples: Samples, settings: Settings, backbone: Backbone | None, workspace: Workspace) -> Fitted:
     folds = folds_for(samples, settings)
-    selection = select(folds, settings, backbone, workspace) if folds else Selection({}, [])
+    selection = select(folds, settings, backbone, workspace) if folds else Selection({}, [], [])
     if settings.penalty is None and not any(contest.is_seen.any() for contest in selection.contests):
         log.warning("There are no held-out samples of seen classes to choose the seen-class penalty on, so it is 0.")
     network = _refit(samples, settings, selection.chosen, backbone, workspace)
     if not all(np.isfinite(weight).all() for weight in network.get_weights()):
         raise TrainingError("The model diverged: its weights are not finite. Train again with a lower --learning-rate.")
+    penalty = penalty_for(selection.contests, settings)
+    if settings.penalty is None and any(selection.spreads):
+        # The refitted model has seen more classes and steps, so its scores have another scale.
+        penalty *= spread_probe(network, samples, settings).score_spread() / float(np.mean(selection.spreads))
     return Fitted(
         network if settings.fine_tunes else network.with_backbone(backbone),
-        Calibration(penalty_for(selection.contests, settings), settings.sigmoid_scores),
+        Calibration(penalty, settings.sigmoid_scores),
         folds,
         selection,
         mean_figures(selection.contests, settings) if folds else {},

@@ -17,7 +17,7 @@ from tfzsl.serving.testing import inputs_for, needs_pictures, score_test_samples
 from tfzsl.training import boards
 from tfzsl.training.protocol import Fitted
 from tfzsl.training.settings import Settings
-from tfzsl.training.validation import in_dataset_classes
+from tfzsl.training.validation import in_dataset_classes, penalty_for
 
 _METRICS = ("t1", "u", "s", "h", "ausuc")
 _PROJECTED_SAMPLES, _PROJECTED_PICTURES = 2000, 500
@@ -42,6 +42,7 @@ def assess(
     elif fitted.folds:
         fold, measured_on = fitted.folds[0], "held-out seen classes"
         contest, images = in_dataset_classes(fitted.selection.contests[0], fold.class_ids), fold.held_out.images
+        penalty = penalty_for(fitted.selection.contests, settings)
         held_out[fold.class_ids[~fold.held_out.seen]] = True
         figures, choices = figures | fitted.validation, int(held_out.sum())
         remarks.append(
@@ -62,7 +63,7 @@ def assess(
         "measured_on": measured_on,
         "chance": 100 / choices if choices else None,
         "at_chance": at_chance,
-        "penalty": penalty,
+        "penalty": parts.calibration.penalty,
         "chosen": fitted.selection.chosen,
         "validation": fitted.validation,
         "remarks": remarks,

@@ -11,23 +11,26 @@ from tfzsl.progress import progress_bar
 from tfzsl.serving.network import Network
 from tfzsl.training.preparing import prepare
 from tfzsl.training.settings import Settings
-from tfzsl.training.validation import Selection, Validator, mean_figures, objective
+from tfzsl.training.validation import Selection, Validator, mean_figures, objective, spread_probe
 
 
 def select(folds: list[Fold], settings: Settings) -> Selection:
     """Tries every point of the model's grid on every fold. A setting that the user fixed is not searched."""
     contests: dict[tuple[float, ...], list[Contest]] = defaultdict(list)
+    spreads: dict[tuple[float, ...], list[float]] = defaultdict(list)
     with progress_bar("validation", len(folds), "fold") as bar:
         for fold in folds:
             network, model, solve = _decomposed(fold.fitting, settings)
             grid = model.grid | {name: (value,) for name, value in _fixed(model, settings).items()}
             validator = Validator(network, fold.held_out, settings)
+            probe = spread_probe(network, fold.fitting, settings)
             for point in itertools.product(*grid.values()):
                 solve(**dict(zip(grid, point, strict=True)))
                 contests[point].append(validator.contest())
+                spreads[point].append(probe.score_spread())
             bar.update()
     best = max(contests, key=lambda point: objective(mean_figures(contests[point], settings), settings))
-    return Selection(dict(zip(grid, best, strict=True)), contests[best])
+    return Selection(dict(zip(grid, best, strict=True)), contests[best], spreads[best])
 
 
 def refit(samples: Samples, settings: Settings, chosen: dict[str, Any]) -> Network:

@@ -1,6 +1,6 @@
 """Scores a network on a fold's held-out samples."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,6 +15,8 @@ from tfzsl.serving.ranking import Calibration
 from tfzsl.serving.scorer import Scorer
 from tfzsl.training.settings import Settings
 
+_SPREAD_SAMPLES = 256
+
 
 @dataclass(frozen=True, eq=False)
 class Selection:
@@ -23,33 +25,49 @@ class Selection:
     Attributes:
         chosen: Values for the final fit, such as the number of epochs.
         contests: Each fold's held-out samples, scored with those values.
+        spreads: Each fold's `score_spread`.
     """
 
     chosen: dict[str, Any]
     contests: list[Contest]
+    spreads: list[float]
 
 
 class Validator:
-    """Scores held-out samples again and again while the network's model changes."""
+    """Scores some samples again and again while the network's model changes."""
 
-    def __init__(self, network: Network, held_out: Samples, settings: Settings) -> None:
-        self._network, self._held_out, self._fine_tunes = network, held_out, settings.fine_tunes
+    def __init__(self, network: Network, samples: Samples, settings: Settings) -> None:
+        self._network, self._samples, self._fine_tunes = network, samples, settings.fine_tunes
         self._scorer = Scorer(network, Calibration(sigmoid=settings.sigmoid_scores))
         if not settings.fine_tunes:
-            self._prepared = held_out.rows.mapped(network.sample_preparation.apply)
+            self._prepared = samples.rows.mapped(network.sample_preparation.apply)
 
     def contest(self) -> Contest:
-        held_out = self._held_out
-        if self._fine_tunes:
-            embedded = self._scorer.embedded(held_out.images or ())
-        else:
-            embedded = (self._network.model.embed_samples(block) for block in self._prepared.blocks())
-        contest = self._scorer.contest(embedded, held_out.labels, held_out.vectors, held_out.seen)
+        samples = self._samples
+        contest = self._scorer.contest(self._embedded(), samples.labels, samples.vectors, samples.seen)
         if not np.isfinite(contest.margin).all():
             raise TrainingError(
                 "The model diverged: its scores are not finite. Train again with a lower --learning-rate."
             )
         return contest
+
+    def score_spread(self) -> float:
+        """How far a sample's best seen class is above its mean one: the unit in which a penalty carries over."""
+        classes = self._scorer.embed_classes(self._samples.vectors[self._samples.seen])
+        scores = np.concatenate([self._scorer.scores(block, classes) for block in self._embedded()])
+        scores = np.asarray(self._scorer.calibration.link(scores))
+        return float(scores.max(axis=1).mean() - scores.mean())
+
+    def _embedded(self) -> Iterator[Any]:
+        if self._fine_tunes:
+            return self._scorer.embedded(self._samples.images or ())
+        return (self._network.model.embed_samples(block) for block in self._prepared.blocks())
+
+
+def spread_probe(network: Network, fitting: Samples, settings: Settings) -> Validator:
+    """Returns a validator of enough training samples to measure `score_spread`."""
+    picked = np.random.default_rng(0).permutation(len(fitting))[:_SPREAD_SAMPLES]
+    return Validator(network, fitting.take(np.sort(picked)), settings)
 
 
 def penalty_for(contests: Sequence[Contest], settings: Settings) -> float:

@@ -16,12 +16,11 @@ _TUNED = {
     "feature_length": 8.0,
     "class_length": 8.0,
     "batch_size": 256,
-    "learning_rate": 3e-4,
-    "epochs": 20,
+    "learning_rate": 4.5e-4,
+    "epochs": 12,
     "class_power": 1.0,
     "patience": 2,
     "folds": 1,
-    "steps_per_execution": 1,
 }
 _PAPER_STATED = {
     "hidden_units": 1800,
@@ -45,7 +44,6 @@ _PAPER_FILLED_IN = {
     "epochs": 20,
     "patience": None,
     "folds": 1,
-    "steps_per_execution": 1,
 }
 
 
@@ -53,7 +51,7 @@ _PAPER_FILLED_IN = {
 class SSAESettings(GradientSettings):
     recipes = ("tuned", "paper")
 
-    hidden_units: int = option(1800, "the encoder's and decoder's hidden width", at_least=1, at_most=16384)
+    hidden_units: int = option(1024, "the encoder's and decoder's hidden width", at_least=1, at_most=16384)
     temperature: float = option(125.0, "sharpens the similarity targets", above=0)
     negative_slope: float = option(0.2, "LeakyReLU's slope", at_least=0, at_most=1)
     prototype_weight: float = option(1.0, "the weight of the first loss term", at_least=0)
@@ -72,7 +70,7 @@ class SSAESettings(GradientSettings):
             "temperature": hp.Float("temperature", 5.0, 250.0, sampling="log", default=125.0),
             "classification_weight": hp.Float("classification_weight", 1.0, 100.0, sampling="log", default=30.0),
             "class_noise": hp.Float("class_noise", 0.0, 0.8, default=0.3),
-            "learning_rate": hp.Float("learning_rate", 1e-4, 1e-3, sampling="log", default=3e-4),
+            "learning_rate": hp.Float("learning_rate", 1e-4, 1e-3, sampling="log", default=4.5e-4),
         }
 
     def build(self, prepared: "Prepared") -> "Network":
