@@ -13,7 +13,8 @@ from tfzsl.files import atomic
 
 # From a linear start these variants hardly differ, so they start at random as in the paper. They report T1
 # alone, also as in the paper, and share one length of training.
-_RANDOM_START = {"start": "random", "validate": False, "penalty": 0, "epochs": 20, "schedule": "cosine"}
+_T1_ONLY = {"validate": False, "penalty": 0}
+_RANDOM_START = {"start": "random", **_T1_ONLY, "epochs": 15, "schedule": "cosine"}
 
 
 @dataclass(frozen=True)
@@ -55,9 +56,9 @@ ABLATIONS = (
         "iciness",
         "t1",
         {
-            "Shallow": {},
-            "Deep-Image": {"deep": True, "validate": False, "penalty": 0},
-            "Deep-ALL": {"deep": True, "validate": False, "penalty": 0, "class_units": "512,128"},
+            "Shallow": _RANDOM_START,
+            "Deep-Image": _RANDOM_START | {"deep": True},
+            "Deep-ALL": _RANDOM_START | {"deep": True, "class_units": "512,128"},
         },
         on_demo=True,
     ),

@@ -86,9 +86,20 @@ def iciness_training(dataset: Dataset, repeats: int) -> list[Row]:
         classes = tf.gather(vectors, tf.reshape(x["candidates"], [-1]))
         return (tf.repeat(x["samples"], 4, axis=0), classes), tf.tile([[1.0], [0], [0], [0]], (32, 1))
 
-    ours, theirs = _fit_side_by_side(trainer, plain, as_pairs, repeats)
+    # Compared early, because at this learning rate any two runs drift apart from rounding alone.
+    model.fit(trainer.batches(0, Shard()), steps_per_epoch=model.steps_per_execution, verbose=0, shuffle=False)
+    plain.fit(trainer.batches(0, Shard()).map(as_pairs), steps_per_epoch=model.steps_per_execution, verbose=0)
     apart = np.abs(plain_iciness(model).get_weights()[0] - plain.get_weights()[0]).max()
-    return [_rates("ICINESS training, steps/s", 300, ours, theirs, f"weights differ by {apart:.0e}")]
+    ours, theirs = _fit_side_by_side(trainer, plain, as_pairs, repeats)
+    return [
+        _rates(
+            "ICINESS training, steps/s",
+            300,
+            ours,
+            theirs,
+            f"weights differ by {apart:.0e} after {model.steps_per_execution} steps",
+        )
+    ]
 
 
 def ssae_training(dataset: Dataset, repeats: int) -> list[Row]:
@@ -100,8 +111,10 @@ def ssae_training(dataset: Dataset, repeats: int) -> list[Row]:
     machine_rate = 2 * 2048**3 / median_seconds(lambda: square @ square, repeats=9)[0]
     classes, width = model.class_vectors.shape
     near, far = width * model.hidden_units, model.hidden_units * model.feature_width
-    # A layer's product is done three times: forward, for its weights and for its input. The first needs no third.
-    products = classes * (2 * near + 3 * far) + 64 * 3 * (far + near) + 64 * classes * (2 * model.feature_width + width)
+    # A product is done forward, and again for each factor that needs a gradient.
+    encoding = 2 * classes * near + 3 * 64 * far
+    scoring = 2 * 64 * far + 3 * 64 * classes * model.hidden_units + 64 * classes * width
+    products = encoding + scoring + 3 * 64 * (far + near)
     losses = [each.history.history["loss"][-1] for each in (model, plain)]
     remark = (
         f"losses {losses[0]:.4f} and {losses[1]:.4f}; "

@@ -70,7 +70,7 @@ def test_photos_from_extraction_to_a_class_added_by_one_row(cli, tmp_path):
     status, _, message = cli(*command)
     assert status == 2 and "broken.jpg" in message and "--skip-bad-images" in message
     assert cli(*command, "--skip-bad-images", "--xlsa17")[0] == 0
-    assert scipy.io.loadmat(features / "features.mat")["features"].shape == (256, 40)
+    assert scipy.io.loadmat(features / "features.mat")["features"].shape == (512, 40)
     assert "other settings" in cli(*command, "--skip-bad-images", "--image-size=20")[2]
 
     assert cli("train", "prototypes", "--data", features, "--out", run, "--folds=1")[0] == 0

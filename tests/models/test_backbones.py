@@ -49,8 +49,9 @@ def test_a_weights_file_is_loaded_and_folding_changes_nothing(tmp_path):
     original.network.save_weights(tmp_path / "small.weights.h5")
     loaded = build_backbone("small", str(tmp_path / "small.weights.h5"), 32)
     np.testing.assert_allclose(folded(loaded)(PIXELS), original(PIXELS), atol=1e-5)
+    (tmp_path / "small.weights.h5").write_text("not weights")
     with pytest.raises(tfzsl.InputError, match="does not fit small"):
-        build_backbone("small", str(tmp_path / "small.weights.h5"), 64)
+        build_backbone("small", str(tmp_path / "small.weights.h5"), 32)
 
 
 @pytest.mark.parametrize(

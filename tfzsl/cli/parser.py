@@ -21,9 +21,9 @@ DATA_FLAGS = {
 
 
 class _Parser(argparse.ArgumentParser):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, **kwargs: Any) -> None:
         # An abbreviation that works today would break when a later release adds a flag.
-        super().__init__(*args, allow_abbrev=False, **kwargs)
+        super().__init__(allow_abbrev=False, **kwargs)
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"tfzsl: error: {message}. See `{self.prog} --help`.\n")

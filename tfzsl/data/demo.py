@@ -61,7 +61,7 @@ def load_demo() -> Dataset:
 def _letter_table() -> ClassTable:
     letters: dict[frozenset[str], str] = {}
     for letter in map(chr, _LATIN):
-        base, *marks = unicodedata.normalize("NFD", letter)
+        base, *marks = list(unicodedata.normalize("NFD", letter))
         if marks and base.isascii():
             # Two letters with the same marks in another order would share a vector, so the first stands for both.
             letters.setdefault(frozenset([base, *marks]), letter)

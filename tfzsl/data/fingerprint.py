@@ -21,12 +21,12 @@ def files_digest(paths: Iterable[str | Path]) -> str:
 def fingerprint(dataset: Dataset) -> str:
     """Returns a digest of the samples, labels, split and classes."""
     digest = hashlib.sha256("\0".join(dataset.classes.names).encode())
-    digest.update(np.ascontiguousarray(dataset.classes.vectors, np.float32))
+    digest.update(np.ascontiguousarray(dataset.classes.vectors, np.float32).data)
     for indices in (dataset.labels, dataset.split.train, dataset.split.test_seen, dataset.split.test_unseen):
-        digest.update(np.append(indices, -1).astype(np.int64))
+        digest.update(np.append(indices, -1).astype(np.int64).data)
     if dataset.features is None:
         digest.update(files_digest(dataset.images or ()).encode())
     else:
         for block in Rows(dataset.features).blocks():
-            digest.update(np.ascontiguousarray(block))
+            digest.update(np.ascontiguousarray(block).data)
     return digest.hexdigest()

@@ -1,6 +1,7 @@
 """Builds backbones by name: built-in ones, `keras.applications` and KerasHub presets."""
 
 import inspect
+import math
 from pathlib import Path
 from typing import Any
 
@@ -51,14 +52,14 @@ def _pixels(shape: tuple[int, int, int]) -> keras.Model:
 
 
 def _small(shape: tuple[int, int, int]) -> keras.Model:
-    """A network for training from scratch. It flattens its last map, so features keep where things are."""
+    """A network for training from scratch. It pools to a grid of at most 6 by 6, so features keep where things are."""
     inputs = x = keras.Input(shape)
-    for stage, (filters, stride) in enumerate([(16, 2), (32, 1), (48, 2), (64, 2)], start=1):
-        x = keras.layers.Conv2D(filters, 3, stride, padding="same", use_bias=False, name=f"stage{stage}_conv")(x)
+    for stage, (filters, size, stride) in enumerate([(16, 5, 2), (32, 3, 1)], start=1):
+        x = keras.layers.Conv2D(filters, size, stride, padding="same", use_bias=False, name=f"stage{stage}_conv")(x)
         x = keras.layers.BatchNormalization(momentum=0.9, name=f"stage{stage}_bn")(x)
         x = keras.layers.ReLU()(x)
-    x = keras.layers.Dense(256, use_bias=False, name="stage5_dense")(keras.layers.Flatten()(x))
-    return keras.Model(inputs, keras.layers.BatchNormalization(momentum=0.9, name="stage5_bn")(x))
+    x = keras.layers.AveragePooling2D(math.ceil(x.shape[1] / 6), padding="same")(x)
+    return keras.Model(inputs, keras.layers.Flatten()(x))
 
 
 def _application(name: str, shape: tuple[int, int, int], pretrained: bool) -> tuple[keras.Model, dict[str, Any]]:

@@ -160,8 +160,9 @@ def _as_samples(inputs: Inputs, network: Network) -> Rows | list[ImageSource]:
         return [inputs]
     if len(inputs) == 0:
         raise InputError("inputs: there is nothing to classify. Give at least one picture or feature row.")
-    if isinstance(next(iter(inputs)), str | bytes | Path) and not hasattr(inputs, "columns"):
-        return list(inputs)
+    listed: list[Any] = [] if getattr(inputs, "ndim", 1) > 1 else list(inputs)
+    if listed and isinstance(listed[0], str | bytes | Path):
+        return listed
     features = np.atleast_2d(inputs)
     check_width(features, network, "inputs")
     check_finite(features, "inputs", "features")

@@ -1,5 +1,6 @@
 """Writes a SavedModel version for TF Serving, whole or not at all."""
 
+import errno
 import io
 from collections.abc import Callable
 from pathlib import Path
@@ -36,9 +37,14 @@ def export(parts: Parts, base: Path, groups: tuple[np.ndarray, np.ndarray], top_
         "feature_names": parts.feature_names,
     }
     with atomic(target) as partial:
-        serving_archive(parts, groups, top_k).write_out(str(partial), verbose=False)
-        write_json(partial / "assets.extra" / "tfzsl.json", description)
-        _write_warm_up(partial / "assets.extra" / "tf_serving_warmup_requests", requests)
+        try:
+            serving_archive(parts, groups, top_k).write_out(str(partial), verbose=False)
+            write_json(partial / "assets.extra" / "tfzsl.json", description)
+            _write_warm_up(partial / "assets.extra" / "tf_serving_warmup_requests", requests)
+        except tf.errors.ResourceExhaustedError as error:  # TensorFlow's name for a full disk.
+            raise OSError(errno.ENOSPC, error.message) from error
+        except tf.errors.PermissionDeniedError as error:
+            raise OSError(errno.EACCES, "Permission denied") from error
         _verify(partial, requests, expected)
     return target
 

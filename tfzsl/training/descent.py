@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfzsl.data.folds import Fold, Samples
@@ -113,8 +114,8 @@ class Trainer:
             self._update_network()
             contest = validator.contest()
             figures = mean_figures([contest], self._settings)
-            logged = {metric: figures[metric] for metric in ("t1", "h") if metric in figures}
-            keep = vars(contest) | {"spread": probe.score_spread()}
+            logged = {metric: value for metric, value in figures.items() if metric in ("t1", "h")}
+            keep = vars(contest) | {"spread": np.array(probe.score_spread())}
             return Validated(objective(figures, self._settings), logged, keep)
 
         return validate

@@ -53,28 +53,21 @@ _RANDOM_START = {
     "patience": 10,
     "folds": 1,
 }
+# A linear start is already a solved head, so here the backbone is the part that has something to learn.
 _FINE_TUNING = {
     "fusion_units": (512, 512),
-    "epochs": 5,
-    "patience": None,
+    "epochs": 8,
+    "patience": 3,
     "schedule": "cosine",
     "folds": 1,
-    "frozen_batch_norm": True,
-    "learning_rate": 1e-4,
+    "rotation": 5.0,
+    "backbone_rate": 10.0,
 }
-_FROM_SCRATCH = {
-    **UNPREPARED_FEATURES,
-    "fusion_units": (256, 256),
-    "first_layer_deviation": 0.3,
-    "learning_rate": 2e-3,
-    "epochs": 16,
-    "patience": None,
-    "schedule": "cosine",
-    "frozen_batch_norm": False,
-    "backbone_rate": 1.0,
-}
+# Even untrained, this shallow network's features are good enough for a linear start.
+_SMALL_BACKBONE = {"fusion_units": (256, 256), "epochs": 4, "frozen_batch_norm": True, "backbone_rate": 300.0}
+_FROM_SCRATCH = {**UNPREPARED_FEATURES, "schedule": "cosine", "backbone_rate": 1.0}
 # A mirrored acute accent is a grave one.
-_DEMO = {"flip": False, "rotation": 5.0}
+_DEMO = {"flip": False, "rotation": 2.0}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,17 +96,15 @@ class ICINESSSettings(DeepSettings):
         if name == "paper":
             regression = {"sigmoid_scores": False, "loss_weight": 1.0} if given.get("pair_loss") == "regression" else {}
             return _PAPER_STATED | _PAPER_FILLED_IN | (_PAPER_DEEP if deep else {}) | regression | demo
-        backbone = given.get("backbone") or ("small" if is_demo else "")
-        weights = given.get("weights", "pretrained")
-        from_scratch = deep and (weights == "none" or (backbone == "small" and weights == "pretrained"))
+        is_small = (given.get("backbone") or ("small" if is_demo else "")) == "small"
+        from_scratch = deep and not is_small and given.get("weights") == "none"
         can_be_linear = given.get("activation", "square") == "square" and not given.get("class_units")
         start = given.get("start", "linear" if can_be_linear and not from_scratch else "random")
-        values = dict(_LINEAR_START if start == "linear" else _RANDOM_START)
-        if from_scratch:
-            return values | _FROM_SCRATCH | demo
-        if deep and start == "random":
-            return _FINE_TUNING | values | {"backbone_rate": 0.1} | demo
-        return values | (_FINE_TUNING if deep else {}) | demo
+        fine_tuning = _FINE_TUNING | (_SMALL_BACKBONE if is_small else {}) if deep else {}
+        if start == "linear":
+            return _LINEAR_START | fine_tuning | demo
+        slower_backbone = {"backbone_rate": 1.0 if is_small else 0.1} if deep else {}
+        return fine_tuning | _RANDOM_START | slower_backbone | (_FROM_SCRATCH if from_scratch else {}) | demo
 
     @classmethod
     def search_space(cls, hp: "HyperParameters") -> dict[str, Any]:

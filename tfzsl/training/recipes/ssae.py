@@ -41,7 +41,7 @@ _PAPER_FILLED_IN = {
     "class_length": 1.0,
     "negative_slope": 0.2,
     "zero_start": False,
-    "epochs": 20,
+    "epochs": 12,
     "patience": None,
     "folds": 1,
 }
