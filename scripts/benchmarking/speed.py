@@ -76,30 +76,22 @@ def _fit_side_by_side(trainer: Any, plain: keras.Model, as_plain: Any, repeats: 
 
 
 def iciness_training(dataset: Dataset, repeats: int) -> list[Row]:
-    trainer = _trainer("iciness", dataset, 300)
-    model, plain = trainer.model, plain_iciness(trainer.model)
-    optimizer = keras.optimizers.SGD(0.01, momentum=0.5, weight_decay=5e-5)
-    plain.compile(optimizer, keras.losses.BinaryCrossentropy(from_logits=True, reduction="sum"))
-    vectors = model.class_vectors.numpy()
+    def side_by_side(steps: int, repeats: int) -> tuple[list[float], float]:
+        trainer = _trainer("iciness", dataset, steps)
+        plain, vectors = plain_iciness(trainer.model), trainer.model.class_vectors.numpy()
+        optimizer = keras.optimizers.SGD(0.01, momentum=0.5, weight_decay=5e-5)
+        plain.compile(optimizer, keras.losses.BinaryCrossentropy(from_logits=True, reduction="sum"))
 
-    def as_pairs(x: dict[str, tf.Tensor], _: tf.Tensor) -> tuple:
-        classes = tf.gather(vectors, tf.reshape(x["candidates"], [-1]))
-        return (tf.repeat(x["samples"], 4, axis=0), classes), tf.tile([[1.0], [0], [0], [0]], (32, 1))
+        def as_pairs(x: dict[str, tf.Tensor], _: tf.Tensor) -> tuple:
+            classes = tf.gather(vectors, tf.reshape(x["candidates"], [-1]))
+            return (tf.repeat(x["samples"], 4, axis=0), classes), tf.tile([[1.0], [0], [0], [0]], (32, 1))
 
-    # Compared early, because at this learning rate any two runs drift apart from rounding alone.
-    model.fit(trainer.batches(0, Shard()), steps_per_epoch=model.steps_per_execution, verbose=0, shuffle=False)
-    plain.fit(trainer.batches(0, Shard()).map(as_pairs), steps_per_epoch=model.steps_per_execution, verbose=0)
-    apart = np.abs(plain_iciness(model).get_weights()[0] - plain.get_weights()[0]).max()
-    ours, theirs = _fit_side_by_side(trainer, plain, as_pairs, repeats)
-    return [
-        _rates(
-            "ICINESS training, steps/s",
-            300,
-            ours,
-            theirs,
-            f"weights differ by {apart:.0e} after {model.steps_per_execution} steps",
-        )
-    ]
+        times = _fit_side_by_side(trainer, plain, as_pairs, repeats)
+        return times, np.abs(plain_iciness(trainer.model).get_weights()[0] - plain.get_weights()[0]).max()
+
+    # Weights are compared early, because at this learning rate any two runs drift apart from rounding alone.
+    apart, (ours, theirs) = side_by_side(5, 1)[1], side_by_side(300, repeats)[0]
+    return [_rates("ICINESS training, steps/s", 300, ours, theirs, f"weights differ by {apart:.0e} after 10 steps")]
 
 
 def ssae_training(dataset: Dataset, repeats: int) -> list[Row]:

@@ -93,6 +93,7 @@ def test_photos_from_extraction_to_a_class_added_by_one_row(cli, tmp_path):
         ("train ssae --data nowhere", "nowhere"),
         ("train ssae --epochs 0", "epochs: '0' cannot be used. Give a whole number, at least 1."),
         ("train ssae --learning-rate nan", "learning_rate"),
+        ("train ssae --penalty none", "penalty: 'none' cannot be used. Give a number, or auto."),
         ("train ssae --deep", "unrecognized arguments: --deep"),
         ("train ssae --config typo.toml", "typo.toml: ssae has no setting 'epoch'. Did you mean 'epochs'?"),
         ("train ssae --config broken.toml", "line 2"),

@@ -7,6 +7,7 @@ import numpy as np
 from tfzsl import limits
 from tfzsl.data.classes import ClassTable, name_key
 from tfzsl.data.dataset import Dataset
+from tfzsl.data.rows import release_pages
 from tfzsl.errors import InputError
 
 _BLOCK_VALUES = 4_000_000
@@ -105,6 +106,7 @@ def check_finite(matrix: np.ndarray, place: str | Path, what: str, columns: tupl
     step = max(1, _BLOCK_VALUES // max(1, matrix.shape[1]))
     for start in range(0, len(matrix), step):
         finite = np.isfinite(as_float32(matrix[start : start + step]))
+        release_pages(matrix)
         if not finite.all():
             row, column = np.argwhere(~finite)[0]
             value = matrix[start + row, column]

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from tfzsl.files import cache_folder
-
 BLOCK_ROWS = 2048
 _IN_MEMORY_BYTES = 512 * 1024**2
 
@@ -32,7 +30,7 @@ class Rows:
     def read(self, positions: np.ndarray | slice) -> np.ndarray:
         """Returns a float32 copy of the rows at `positions`."""
         block = np.asarray(self._array[self._indices[positions]], np.float32)
-        self._release_pages()
+        release_pages(self._array)
         return block
 
     def blocks(self) -> Iterator[np.ndarray]:
@@ -44,6 +42,8 @@ class Rows:
         width = function(self.read(slice(1))).shape[1]
         if len(self) * width * 4 <= _IN_MEMORY_BYTES:
             return Rows(np.concatenate([function(block) for block in self.blocks()]))
+        from tfzsl.files import cache_folder  # Late, because input errors should not wait for its imports.
+
         # The cache is on a disk, whereas the system's temporary folder may be in memory.
         with tempfile.TemporaryFile(dir=cache_folder("scratch")) as file:
             for block in self.blocks():
@@ -51,9 +51,14 @@ class Rows:
             file.flush()
             return Rows(np.memmap(file, np.float32, "r", shape=(len(self), width)))
 
-    def _release_pages(self) -> None:
-        # Pages of a mapped file count as this process's memory until released. The system still caches them.
-        array = self._array
-        is_large_map = isinstance(array, np.memmap) and array.mode == "r" and array.nbytes > _IN_MEMORY_BYTES
-        if is_large_map and isinstance(array.base, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-            array.base.madvise(mmap.MADV_DONTNEED)
+
+def release_pages(array: np.ndarray) -> None:
+    """Stops the pages read from a large mapped file from counting as this process's. The system still caches them."""
+    if array.nbytes <= _IN_MEMORY_BYTES or not hasattr(mmap, "MADV_DONTNEED"):
+        return
+    owner: object = array
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    # A writable map may hold changes that exist nowhere else.
+    if isinstance(owner, mmap.mmap) and memoryview(owner).readonly:
+        owner.madvise(mmap.MADV_DONTNEED)

@@ -1,5 +1,6 @@
 """Where training runs: one device, several on one machine, or several machines."""
 
+import functools
 import os
 from collections.abc import Callable
 from typing import Any
@@ -9,8 +10,6 @@ import tensorflow as tf
 
 from tfzsl.data.pipelines import Shard
 from tfzsl.errors import InputError
-
-_multi_worker: tf.distribute.Strategy | None = None
 
 
 class Cluster:
@@ -78,8 +77,9 @@ def layers_of(model: keras.layers.Layer) -> list[keras.layers.Layer]:
     return list(model._flatten_layers())
 
 
+@functools.cache
 def _strategy(name: str) -> tf.distribute.Strategy:
-    global _multi_worker
+    """One for each process: a second would number its collective operations as the first did, and clash."""
     if name == "single":
         return tf.distribute.get_strategy()
     if name == "mirrored":
@@ -88,10 +88,8 @@ def _strategy(name: str) -> tf.distribute.Strategy:
     if "TF_CONFIG" not in os.environ:
         raise InputError("--strategy multi-worker: TF_CONFIG is not set. Describe the cluster in it on every worker.")
     try:
-        # A process can join a cluster only once.
-        _multi_worker = _multi_worker or tf.distribute.MultiWorkerMirroredStrategy()
+        return tf.distribute.MultiWorkerMirroredStrategy()
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
             f"TF_CONFIG: does not describe a cluster ({error}). See docs/scaling.md for its form."
         ) from error
-    return _multi_worker

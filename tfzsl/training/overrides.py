@@ -14,7 +14,6 @@ from tfzsl.training.recipes import METHODS
 from tfzsl.training.settings import Settings
 
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_NOTHING = ("none", "auto", "null", "")
 _KINDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
 
 
@@ -41,7 +40,9 @@ def gather(
     stored = _read_config(Path(config)) if config else {}
     if stored.pop("model", model) != model:
         raise InputError(f"{config}: holds settings for another model than {model}. Train the model that it names.")
-    stored_recipe = stored.pop("recipe", "tuned")
+    stored_recipe, recipes = str(stored.pop("recipe", "tuned")).strip().lower(), method(model).recipes
+    if stored_recipe not in recipes:
+        raise InputError(f"{config}: recipe: {stored_recipe!r} cannot be used. Give one of {', '.join(recipes)}.")
     return recipe or stored_recipe, checked(model, stored, f"{config}: ") | checked(model, given)
 
 
@@ -58,15 +59,16 @@ def checked(model: str, values: dict[str, Any], place: str = "") -> dict[str, An
             )
         try:
             result[name] = _converted(known[name], value)
-        except (ValueError, TypeError, KeyError, OverflowError):
+        except (ValueError, TypeError, KeyError, AttributeError, OverflowError):
             raise InputError(f"{place}{name}: {value!r} cannot be used. Give {_expected(known[name])}.") from None
     return result
 
 
 def config_text(model: str, recipe: str, values: dict[str, Any]) -> str:
     """Returns a config file. JSON's scalars and lists are also TOML's, but TOML has no null."""
-    pairs = {"model": model, "recipe": recipe} | values
-    return "".join(f"{k} = {json.dumps('auto' if v is None else v, ensure_ascii=False)}\n" for k, v in pairs.items())
+    words = {each.name: each.metadata["unset"] for each in fields(method(model))}
+    pairs = {"model": model, "recipe": recipe} | {k: words[k] if v is None else v for k, v in values.items()}
+    return "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in pairs.items())
 
 
 def base_type(setting: Field) -> Any:
@@ -75,22 +77,24 @@ def base_type(setting: Field) -> Any:
 
 
 def _read_config(path: Path) -> dict[str, Any]:
+    is_json = path.suffix.lower() == ".json"
     try:
         raw = path.read_bytes()
         text = raw.decode(json.detect_encoding(raw))
-        values = json.loads(text) if path.suffix.lower() == ".json" else tomllib.loads(text)
-        return dict(values)
+        if not text.strip():
+            raise ValueError("it is empty")
+        return dict(json.loads(text) if is_json else tomllib.loads(text))
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path given to --config.") from error
     except (ValueError, TypeError) as error:
-        raise InputError(
-            f'{path}: not a valid config file ({error}). Save it as UTF-8, with lines such as: optimizer = "adam"'
-        ) from error
+        example = '{"optimizer": "adam"}' if is_json else 'optimizer = "adam"'
+        raise InputError(f"{path}: not a valid config file ({error}). Write it in UTF-8, like: {example}") from error
 
 
 def _converted(setting: Field, value: Any) -> Any:
     kind = base_type(setting)
-    is_nothing = value is None or (isinstance(value, str) and value.strip().lower() in _NOTHING)
+    words = ("none", "") if get_origin(kind) is tuple else (setting.metadata["unset"],)
+    is_nothing = value is None or (isinstance(value, str) and value.strip().lower() in words)
     if get_origin(kind) is tuple:
         items = [] if is_nothing else value.split(",") if isinstance(value, str) else value
         return tuple(_scalar(setting, int, item) for item in ([items] if isinstance(items, int) else items))
@@ -104,7 +108,7 @@ def _scalar(setting: Field, kind: type, value: Any) -> Any:
     if kind is bool:
         return _TRUTH[str(value).strip().lower()]
     if kind is str:
-        text = os.fspath(value)
+        text = value.strip().lower() if rules["choices"] else os.fspath(value)
         if rules["choices"] and text not in rules["choices"]:
             raise ValueError
         return text
@@ -124,4 +128,4 @@ def _expected(setting: Field) -> str:
         return f"one of {', '.join(rules['choices'])}"
     bounds = [f"{rule.replace('_', ' ')} {rules[rule]}" for rule in ("at_least", "above", "at_most") if rule in rules]
     what = ", ".join([_KINDS.get(kind, "whole numbers separated by commas"), *bounds])
-    return what if kind is setting.type else f"{what}, or none or auto"
+    return what if kind is setting.type else f"{what}, or {rules['unset']}"

@@ -15,9 +15,11 @@ if TYPE_CHECKING:
     from tfzsl.training.preparing import Prepared
 
 
-def option(default: Any, description: str, *, choices: tuple[str, ...] = (), **bounds: float) -> Any:
-    """Declares a setting. `bounds` may hold `at_least`, `above` and `at_most`."""
-    return field(default=default, metadata={"help": description, "choices": choices, **bounds})
+def option(
+    default: Any, description: str, *, choices: tuple[str, ...] = (), unset: str = "auto", **bounds: float
+) -> Any:
+    """Declares a setting. `unset` is the word that stands for None. `bounds` are `at_least`, `above` and `at_most`."""
+    return field(default=default, metadata={"help": description, "choices": choices, "unset": unset, **bounds})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,12 +40,14 @@ class Settings:
     standardise: bool | None = option(None, "scale each feature column; auto: if they are few or uneven")
     power: float | None = option(None, "raise features to this; auto: 0.5 if non-negative", above=0, at_most=2)
     centre: bool = option(True, "centre the features")
-    whitening: float | None = option(3.0, "ridge of within-class whitening, in mean eigenvalues; none: off", above=0)
-    feature_length: float | None = option(1.0, "scale each sample to this length; none: off", above=0)
+    whitening: float | None = option(
+        3.0, "ridge of within-class whitening, in mean eigenvalues; none: off", unset="none", above=0
+    )
+    feature_length: float | None = option(1.0, "scale each sample to this length; none: off", unset="none", above=0)
     standardise_classes: bool | None = option(None, "scale each class-vector column; auto: if they are few or uneven")
     class_power: float = option(0.75, "raise class vectors to this", above=0, at_most=2)
     centre_classes: bool = option(True, "centre class vectors on the seen classes' mean")
-    class_length: float | None = option(1.0, "scale each class vector to this length; none: off", above=0)
+    class_length: float | None = option(1.0, "scale each class vector to this length; none: off", unset="none", above=0)
 
     validate: bool = option(True, "rehearse on held-out training classes before the final fit")
     folds: int = option(3, "how many class-disjoint validation folds", at_least=1, at_most=20)
@@ -89,14 +93,16 @@ class GradientSettings(Settings):
 
     epochs: int = option(10, "the most epochs; validation picks how many the final fit gets", at_least=1)
     steps_per_epoch: int | None = option(None, "auto: about one pass over the samples", at_least=1)
-    patience: int | None = option(3, "epochs without gain before validation stops; none: run all", at_least=1)
+    patience: int | None = option(
+        3, "epochs without gain before validation stops; none: run all", unset="none", at_least=1
+    )
     batch_size: int = option(32, "samples in a batch, over all replicas", at_least=1, at_most=65536)
     optimizer: str = option("adam", "the optimizer", choices=("adam", "sgd"))
     learning_rate: float = option(1e-3, "the starting rate", above=0)
     momentum: float = option(0.9, "SGD's momentum", at_least=0, at_most=1)
     weight_decay: float = option(0.0, "decoupled weight decay", at_least=0)
     schedule: str = option("constant", "step: a tenth of the rate after 75%", choices=("constant", "cosine", "step"))
-    steps_per_execution: int = option(20, "the most steps in one call into TensorFlow", at_least=1)
+    steps_per_execution: int = option(100, "the most steps in one call into TensorFlow", at_least=1)
     xla: bool = option(False, "compile the training step with XLA")
 
     @property
@@ -109,7 +115,9 @@ class DeepSettings(GradientSettings):
     """The settings of a model that can also train its backbone."""
 
     deep: bool = option(False, "fine-tune the backbone end to end")
-    freeze_until: str | None = option(None, "freeze the backbone up to this stage, such as conv3 or stack1")
+    freeze_until: str | None = option(
+        None, "freeze the backbone up to this stage, such as conv3 or stack1", unset="none"
+    )
     backbone_rate: float = option(1.0, "the backbone's learning rate, as a multiple of the head's", above=0)
     frozen_batch_norm: bool = option(False, "keep the backbone's batch-norm statistics as they are")
     flip: bool = option(True, "mirror training pictures at random")

@@ -21,6 +21,7 @@ _TUNED = {
     "class_power": 1.0,
     "patience": 2,
     "folds": 1,
+    "steps_per_execution": 20,
 }
 _PAPER_STATED = {
     "hidden_units": 1800,
@@ -44,6 +45,7 @@ _PAPER_FILLED_IN = {
     "epochs": 12,
     "patience": None,
     "folds": 1,
+    "steps_per_execution": 20,
 }
 
 
