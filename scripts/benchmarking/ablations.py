@@ -15,6 +15,7 @@ from tfzsl.files import atomic
 # alone, also as in the paper, and share one length of training.
 _T1_ONLY = {"validate": False, "penalty": 0}
 _RANDOM_START = {"start": "random", **_T1_ONLY, "epochs": 15, "schedule": "cosine"}
+_ON_DEMO = _RANDOM_START | {"epochs": 6, "learning_rate": 3e-3}
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,9 @@ ABLATIONS = (
         "iciness",
         "t1",
         {
-            "Shallow": _RANDOM_START,
-            "Deep-Image": _RANDOM_START | {"deep": True},
-            "Deep-ALL": _RANDOM_START | {"deep": True, "class_units": "512,128"},
+            "Shallow": _ON_DEMO,
+            "Deep-Image": _ON_DEMO | {"deep": True},
+            "Deep-ALL": _ON_DEMO | {"deep": True, "class_units": "512,128"},
         },
         on_demo=True,
     ),
