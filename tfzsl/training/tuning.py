@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -17,6 +16,7 @@ from tfzsl.errors import InputError, TrainingError
 from tfzsl.files import locked, read_versioned_json, remove, write_json, write_text
 from tfzsl.progress import log
 from tfzsl.training import intake, overrides, run_folder
+from tfzsl.training.oracles import run_search
 from tfzsl.training.run import admit, train
 from tfzsl.training.settings import GradientSettings, Settings
 
@@ -25,8 +25,6 @@ if TYPE_CHECKING:
 
 SEARCHES = ("bayesian", "random", "hyperband")
 JOURNAL, BEST_CONFIG, TRIAL_LOGS = "search.json", "best.toml", "trials"
-# The oracle may propose settings that were already tried, which cost nothing and do not count.
-_PROPOSALS_PER_TRIAL = 20
 
 
 @dataclass(frozen=True)
@@ -90,7 +88,9 @@ def tune(
         journal = _open_journal(folder, record, resume)
         if not journal["ended"]:
             run_trial = _trial_runner(dataset, base, settings_for, journal, folder)
-            _search(model, search, base, run_trial, lambda: Budget(trials, minutes).is_spent(journal["trials"]), trials)
+            run_search(
+                model, search, base, run_trial, lambda: Budget(trials, minutes).is_spent(journal["trials"]), trials
+            )
         best = _best(journal["trials"], folder)
         write_text(folder / BEST_CONFIG, overrides.config_text(model, recipe, best | given))
         write_json(folder / JOURNAL, journal | {"ended": True})
@@ -154,49 +154,6 @@ def _trial_runner(
         return trial["figure"]
 
     return run_trial
-
-
-def _search(
-    model: str,
-    search: str,
-    base: Settings,
-    run_trial: Callable[[dict[str, Any]], float | None],
-    is_spent: Callable[[], bool],
-    trials: int,
-) -> None:
-    """Drives a seeded oracle from its start. On resuming it proposes the same trials, which the journal answers.
-
-    keras-tuner's own files are written in place, so a kill could damage them. They go to a temporary folder.
-    """
-    import keras_tuner
-
-    space = keras_tuner.HyperParameters()
-    base.search_space(space)
-    proposals = trials * _PROPOSALS_PER_TRIAL
-    common = {"objective": keras_tuner.Objective("figure", "max"), "hyperparameters": space, "seed": base.seed + 1}
-    common["max_consecutive_failed_trials"] = proposals
-    if isinstance(base, GradientSettings) and search == "hyperband":
-        oracle = keras_tuner.oracles.HyperbandOracle(max_epochs=base.epochs, hyperband_iterations=trials, **common)
-    elif search == "bayesian":
-        oracle = keras_tuner.oracles.BayesianOptimizationOracle(max_trials=proposals, num_initial_points=5, **common)
-    else:
-        oracle = keras_tuner.oracles.RandomSearchOracle(max_trials=proposals, **common)
-    run_trial({"epochs": base.epochs} if isinstance(base, GradientSettings) and search == "hyperband" else {})
-    with tempfile.TemporaryDirectory() as scratch:
-        keras_tuner.Tuner(oracle, lambda _: None, directory=scratch)  # Gives the oracle its folder.
-        oracle.verbose = 0
-        while not is_spent() and (trial := oracle.create_trial("tfzsl")).status == "RUNNING":
-            drawn = overrides.checked(model, base.search_space(trial.hyperparameters))
-            figure = run_trial(drawn | _epoch_share(trial.hyperparameters.values))
-            if figure is not None:
-                oracle.update_trial(trial.trial_id, {"figure": figure})
-            trial.status = "FAILED" if figure is None else "COMPLETED"
-            oracle.end_trial(trial)
-
-
-def _epoch_share(values: dict[str, Any]) -> dict[str, int]:
-    """Hyperband's allowance. A promoted trial trains again from the start, with more epochs."""
-    return {"epochs": values["tuner/epochs"]} if "tuner/epochs" in values else {}
 
 
 def _best(trials: list[dict[str, Any]], folder: Path) -> dict[str, Any]:
