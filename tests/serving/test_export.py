@@ -53,7 +53,9 @@ def test_the_cpp_loader_gets_the_same_answer(served, tmp_path):
     export, picture, check = served
     home, program = Path(tf.__file__).parent, tmp_path / "load"
     compiling = ["-std=c++17", "-O0", "-w", "-DNDEBUG", *tf.sysconfig.get_compile_flags()]
-    linking = [f"-L{home}", "-l:libtensorflow_cc.so.2", "-l:libtensorflow_framework.so.2", f"-Wl,-rpath,{home}"]
+    # The first library only registers the session factory, so the linker would drop it as unused.
+    libraries = ["-Wl,--no-as-needed", "-l:libtensorflow_cc.so.2", "-l:libtensorflow_framework.so.2"]
+    linking = [f"-L{home}", *libraries, f"-Wl,-rpath,{home}"]
     subprocess.run(
         ["g++", *compiling, Path(__file__).with_name("load_saved_model.cc"), *linking, "-o", program], check=True
     )
