@@ -37,7 +37,7 @@ ABLATIONS = (
         "SSAE: temperature",
         "ssae",
         "h",
-        {"3": {"temperature": 3}, "10": {"temperature": 10}, "25": {"temperature": 25}, "125": {}},
+        {"3": {"temperature": 3}, "25": {"temperature": 25}, "125": {}},
     ),
     Ablation(
         "ICINESS: loss",
