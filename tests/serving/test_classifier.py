@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 import unicodedata
 import zipfile
 from pathlib import Path
@@ -91,6 +93,12 @@ def test_classifiers_stored_in_format_1_still_predict_the_same(kind):
     prediction = tfzsl.load(RELEASED / "format-1" / kind).predict(inputs)
     assert prediction.classes == expected["classes"]
     np.testing.assert_allclose(prediction.scores, expected["scores"], atol=1e-4)
+
+
+def test_a_process_that_has_never_trained_loads_every_kind():
+    program = "import sys, tfzsl; print([len(tfzsl.load(path).classes) for path in sys.argv[1:]])"
+    folders = [RELEASED / "format-1" / kind for kind in (*QUICK, "pictures")]
+    assert subprocess.check_output([sys.executable, "-c", program, *folders], text=True) == "[24, 24, 24, 24, 5]\n"
 
 
 def test_features_stored_in_format_1_still_open():

@@ -4,8 +4,10 @@ from typing import Any, Self
 
 import keras
 
+# Loading a network finds its layers in Keras's registry, so every kind that it may hold is imported here.
 from tfzsl.models.backbone import Backbone
 from tfzsl.models.base import Tensor, ZeroShotModel
+from tfzsl.models.chain import Chain
 from tfzsl.models.preparation import Preparation
 
 _PARTS = ("model", "sample_preparation", "class_preparation", "backbone")
@@ -19,7 +21,7 @@ class Network(keras.Model):
         self,
         model: ZeroShotModel,
         sample_preparation: Preparation,
-        class_preparation: keras.layers.Layer,
+        class_preparation: Preparation | Chain,
         backbone: Backbone | None = None,
         **kwargs: Any,
     ) -> None:
