@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfzsl.data.images import read_image
+from tfzsl.data.untuned import untuned
 
 ImageSource = str | Path | bytes
 
@@ -25,7 +26,7 @@ def load(images: Sequence[ImageSource], index: tf.Tensor, size: int) -> tf.Tenso
 
 def image_batches(images: Sequence[ImageSource], size: int, batch_size: int) -> tf.data.Dataset:
     """Returns the pictures in order, without augmentation."""
-    dataset = tf.data.Dataset.range(len(images))
+    dataset = untuned(tf.data.Dataset.range(len(images)))
     dataset = dataset.map(lambda index: load(images, index, size), num_parallel_calls=tf.data.AUTOTUNE)
     return dataset.batch(batch_size).prefetch(2)
 

@@ -9,6 +9,7 @@ import tensorflow as tf
 from tfzsl.data import image_pipeline
 from tfzsl.data.rows import Rows
 from tfzsl.data.sampler import Sampler
+from tfzsl.data.untuned import untuned
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,11 @@ def training_batches(source: Rows | Pictures, sampler: Sampler, first_step: int,
         return {"samples": samples, "candidates": candidates} if sampler.negatives else samples, candidates[..., 0]
 
     first_chunk, skipped = divmod(first_step, sampler.steps_in_chunk)
-    chunks = tf.data.Dataset.counter(first_chunk).map(chunk_tensors)
+    chunks = untuned(tf.data.Dataset.counter(first_chunk)).map(chunk_tensors)
     if isinstance(source, Rows):
-        return chunks.map(as_inputs).prefetch(2).unbatch().skip(skipped * shard.local_replicas)
+        # `unbatch` would copy each batch out of its chunk, slowly and while the step waits.
+        sliced = chunks.map(as_inputs).prefetch(2).flat_map(lambda *chunk: tf.data.Dataset.from_tensor_slices(chunk))
+        return sliced.skip(skipped * shard.local_replicas)
     batches = chunks.unbatch().skip(skipped * shard.local_replicas)
     return _with_pixels(batches, source, batch_size).map(as_inputs).prefetch(2)
 
