@@ -4,6 +4,7 @@ from toys import toy_arrays
 
 from tfzsl.data import rows
 from tfzsl.data.rows import Rows
+from tfzsl.data.spilled import SpilledRows
 from tfzsl.models.preparation_fitter import PreparationFitter
 
 FEATURES, LABELS, _ = toy_arrays()
@@ -46,5 +47,5 @@ def test_large_results_go_to_disk_with_the_same_values(monkeypatch):
     monkeypatch.setattr(rows, "BLOCK_ROWS", 50)
     picked = np.arange(0, 360, 3)
     doubled = Rows(FEATURES, picked).mapped(lambda block: 2 * block)
-    assert isinstance(doubled._array, np.memmap)
+    assert isinstance(doubled._array, SpilledRows)
     np.testing.assert_array_equal(np.concatenate(list(doubled.blocks())), 2 * FEATURES[picked])

@@ -1,19 +1,22 @@
 """A selection of feature rows that is read in blocks and never copied whole."""
 
 import mmap
-import tempfile
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from tfzsl.data.spilled import SpilledRows
 
 BLOCK_ROWS = 2048
 _IN_MEMORY_BYTES = 512 * 1024**2
 
 
 class Rows:
-    """Some rows of an array that may be memory-mapped."""
+    """Some rows of an array that may be memory-mapped or in a temporary file."""
 
-    def __init__(self, array: np.ndarray, indices: np.ndarray | None = None) -> None:
+    def __init__(self, array: "np.ndarray | SpilledRows", indices: np.ndarray | None = None) -> None:
         self._array = array
         self._indices = np.arange(len(array)) if indices is None else indices
 
@@ -30,7 +33,8 @@ class Rows:
     def read(self, positions: np.ndarray | slice) -> np.ndarray:
         """Returns a float32 copy of the rows at `positions`."""
         block = np.asarray(self._array[self._indices[positions]], np.float32)
-        release_pages(self._array)
+        if isinstance(self._array, np.ndarray):
+            release_pages(self._array)
         return block
 
     def blocks(self) -> Iterator[np.ndarray]:
@@ -41,15 +45,13 @@ class Rows:
         """Applies `function` to every block. A large result goes to a temporary file."""
         width = function(self.read(slice(1))).shape[1]
         if len(self) * width * 4 <= _IN_MEMORY_BYTES:
-            return Rows(np.concatenate([function(block) for block in self.blocks()]))
-        from tfzsl.files import cache_folder  # Late, because input errors should not wait for its imports.
+            result = np.empty((len(self), width), np.float32)
+            for start, block in zip(range(0, len(self), BLOCK_ROWS), self.blocks(), strict=True):
+                result[start : start + BLOCK_ROWS] = function(block)
+            return Rows(result)
+        from tfzsl.data.spilled import SpilledRows  # Late, because input errors should not wait for its imports.
 
-        # The cache is on a disk, whereas the system's temporary folder may be in memory.
-        with tempfile.TemporaryFile(dir=cache_folder("scratch")) as file:
-            for block in self.blocks():
-                file.write(np.ascontiguousarray(function(block), np.float32).data)
-            file.flush()
-            return Rows(np.memmap(file, np.float32, "r", shape=(len(self), width)))
+        return Rows(SpilledRows(map(function, self.blocks()), width))
 
 
 def release_pages(array: np.ndarray) -> None:
