@@ -1,5 +1,6 @@
 """Atomic writes, folder locks and versioned JSON."""
 
+import errno
 import json
 import os
 import shutil
@@ -15,6 +16,7 @@ import platformdirs
 from tfzsl.errors import InputError
 
 LOCK_NAME = ".lock"
+_FULL_BELOW_BYTES = 256 * 1024
 
 
 def cache_folder(kind: str) -> Path:
@@ -47,8 +49,15 @@ def atomic(target: Path) -> Iterator[Path]:
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
         partial.replace(target)
-    except OSError as error:
-        if error.errno and (error.filename is None or partial.name in str(error.filename)):
+    except Exception as error:
+        # NumPy, HDF5 and TensorFlow each report a full disk in words of their own.
+        if not isinstance(error, InputError) and shutil.disk_usage(target.parent).free < _FULL_BELOW_BYTES:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(target)) from error
+        if (
+            isinstance(error, OSError)
+            and error.errno
+            and (error.filename is None or partial.name in str(error.filename))
+        ):
             error.filename = str(target)
         raise
     finally:

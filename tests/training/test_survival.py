@@ -1,5 +1,7 @@
 import errno
+import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -84,6 +86,19 @@ def test_a_full_disk_other_settings_and_a_second_process_damage_nothing(cli, tmp
         assert "another process" in cli(*command, "--resume")[2]
     assert cli(*command, "--resume")[0] == 0
     assert not (run / "checkpoints").exists()
+
+
+def test_a_real_disk_that_fills_at_each_stage_gets_a_message_and_loses_nothing(tmp_path):
+    isolated = ["unshare", "--map-root-user", "--mount"]
+    if not shutil.which("unshare") or subprocess.run([*isolated, "mount", "-t", "tmpfs", "x", tmp_path]).returncode:
+        pytest.skip("no small disk can be mounted here")
+    job = Path(__file__).with_name("full_disk_job.py")
+    found = json.loads(subprocess.check_output([*isolated, sys.executable, job, tmp_path, "100"], timeout=400))
+    assert {command for command, _, _ in found["failures"]} == {"train", "export"}
+    for _, status, message in found["failures"]:
+        assert status == 1 and "the disk is full" in message and "Traceback" not in message
+    assert found["metrics"][0] == found["metrics"][1]
+    assert found["exports"] == ["1"]
 
 
 def test_sigkill_at_random_moments():
