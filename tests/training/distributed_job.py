@@ -23,7 +23,7 @@ DEEP = {"learning_rate": 0.05, "backbone_rate": 0.5, "frozen_batch_norm": False,
 DEEP |= {"start": "random", "power": 1, "whitening": None, "centre": False}
 JOBS = {
     "ssae": ("ssae", toys.QUICK["ssae"] | SGD | {"epochs": 2}),
-    "shallow": ("iciness", toys.QUICK["iciness"] | {"activation": "tanh", "epochs": 1, "validate": False}),
+    "shallow": ("iciness", toys.QUICK["iciness"] | {"activation": "tanh", "epochs": 1, "validate": False, "xla": True}),
     "deep": ("iciness", toys.QUICK_DEEP | SGD | DEEP),
 }
 

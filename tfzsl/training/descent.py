@@ -19,7 +19,7 @@ from tfzsl.models.saving import copy_of
 from tfzsl.serving.network import Network
 from tfzsl.training import boards, fine_tuning
 from tfzsl.training.checkpoints import PhaseState
-from tfzsl.training.optimizers import make_optimizer
+from tfzsl.training.optimizers import make_optimizer, uses_xla
 from tfzsl.training.phase import Phase, Validated, run_phase
 from tfzsl.training.preparing import prepare
 from tfzsl.training.settings import DeepSettings, GradientSettings
@@ -126,7 +126,7 @@ class Trainer:
         at_a_time = max(
             count for count in range(1, min(most, self.steps_per_epoch) + 1) if self.steps_per_epoch % count == 0
         )
-        self.model.compile(optimizer=optimizer, steps_per_execution=at_a_time, jit_compile=self._settings.xla)
+        self.model.compile(optimizer=optimizer, steps_per_execution=at_a_time, jit_compile=uses_xla(self._settings))
         optimizer.build(self.model.trainable_weights)
         self._workspace.cluster.adapt(self.model)
 

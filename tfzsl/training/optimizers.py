@@ -40,6 +40,11 @@ class FusedSGD(keras.optimizers.SGD):
         )
 
 
+def uses_xla(settings: GradientSettings) -> bool:
+    """Whether the step is compiled. Under a strategy Keras's step spans the replicas, which XLA cannot."""
+    return settings.xla and not tf.distribute.has_strategy()
+
+
 def make_optimizer(settings: GradientSettings, steps: int, rate_factor: float = 1.0) -> keras.optimizers.Optimizer:
     """Returns the optimizer for a schedule of `steps` steps."""
     rate: Any = settings.learning_rate * rate_factor

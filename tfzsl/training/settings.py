@@ -103,7 +103,7 @@ class GradientSettings(Settings):
     weight_decay: float = option(0.0, "decoupled weight decay", at_least=0)
     schedule: str = option("constant", "step: a tenth of the rate after 75%", choices=("constant", "cosine", "step"))
     steps_per_execution: int = option(100, "the most steps in one call into TensorFlow", at_least=1)
-    xla: bool = option(False, "compile the training step with XLA")
+    xla: bool = option(False, "compile the training step with XLA, on a single device")
 
     @property
     def negatives_per_sample(self) -> int:

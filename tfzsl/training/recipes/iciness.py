@@ -95,7 +95,7 @@ class ICINESSSettings(DeepSettings):
         deep, demo = given.get("deep", False), _DEMO if is_demo else {}
         if name == "paper":
             regression = {"sigmoid_scores": False, "loss_weight": 1.0} if given.get("pair_loss") == "regression" else {}
-            return _PAPER_STATED | _PAPER_FILLED_IN | (_PAPER_DEEP if deep else {}) | regression | demo
+            return _PAPER_STATED | _PAPER_FILLED_IN | (_PAPER_DEEP if deep else {"xla": True}) | regression | demo
         is_small = (given.get("backbone") or ("small" if is_demo else "")) == "small"
         from_scratch = deep and not is_small and given.get("weights") == "none"
         can_be_linear = given.get("activation", "square") == "square" and not given.get("class_units")

@@ -46,6 +46,7 @@ _PAPER_FILLED_IN = {
     "patience": None,
     "folds": 1,
     "steps_per_execution": 20,
+    "xla": True,
 }
 
 
