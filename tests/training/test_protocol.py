@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from toys import QUICK, toy_arrays, toy_dataset
+from toys import QUICK, QUICK_DEEP, toy_arrays, toy_dataset, write_picture_data
 
 import tfzsl
 from tfzsl.training.optimizers import FusedAdam, FusedSGD, make_optimizer
@@ -28,6 +28,17 @@ def test_replacing_the_test_samples_changes_neither_weights_nor_penalty(model, t
     assert not trained(model).metrics["at_chance"]
 
 
+def test_replacing_the_test_pictures_changes_nothing_in_a_deep_run(tmp_path):
+    data = tfzsl.load_dataset(write_picture_data(tmp_path), unseen=["cyan"])
+    images = np.array(data.images)
+    images[data.split.tested] = images[data.split.tested[::-1]]
+    first, second = (
+        tfzsl.train("iciness", each, **QUICK_DEEP) for each in (data, replace(data, images=tuple(images.tolist())))
+    )
+    np.testing.assert_array_equal(weights(first), weights(second))
+    assert first.penalty == second.penalty and first.metrics["s"] != second.metrics["s"]
+
+
 def test_another_seed_gives_other_weights(trained):
     assert not np.array_equal(
         weights(tfzsl.train("ssae", toy_dataset(), seed=1, **QUICK["ssae"])), weights(trained("ssae"))
@@ -44,7 +55,7 @@ def test_the_paper_recipes_keep_the_papers_values():
     assert [float(schedule(step)) for step in (0, 74_999, 75_000)] == pytest.approx([0.01, 0.01, 0.001])
 
 
-def test_the_papers_t1_protocol_trains_on_seen_test_samples_and_gives_no_h():
+def test_the_papers_t1_protocol_trains_on_seen_test_samples_and_gives_no_h(tmp_path):
     data, options = toy_dataset(), {"recipe": "paper", "epochs": 1, "steps_per_epoch": 10, "validate": False}
     everything = replace(
         data.split, train=np.concatenate([data.split.train, data.split.test_seen]), test_seen=np.arange(0)
@@ -54,6 +65,22 @@ def test_the_papers_t1_protocol_trains_on_seen_test_samples_and_gives_no_h():
         weights(classifier), weights(tfzsl.train("iciness", replace(data, split=everything), **options))
     )
     assert classifier.metrics["t1"] > 0 and classifier.metrics["h"] is None and classifier.penalty == 0.1
+    classifier.save(tmp_path)
+    for each in (classifier, tfzsl.load(tmp_path), classifier.with_classes({"new": np.ones(5)})):
+        assert each.evaluate(data)["h"] is None
+    assert classifier.evaluate(data)["t1"] == classifier.metrics["t1"]
+
+
+@pytest.mark.parametrize("model", ["ssae", "iciness"])
+def test_the_papers_compiled_step_repeats_exactly_and_matches_the_plain_step(model):
+    options = {"recipe": "paper", "epochs": 1, "steps_per_epoch": 10, "validate": False, "optimizer": "sgd"}
+    options |= {"hidden_units": 16} if model == "ssae" else {"fusion_units": (16,)}
+    assert resolve(model, "paper", {}, is_demo=False).xla
+    first, second, plain = (
+        weights(tfzsl.train(model, toy_dataset(), xla=xla, **options)) for xla in (True, True, False)
+    )
+    np.testing.assert_array_equal(first, second)
+    np.testing.assert_allclose(first, plain, atol=1e-5)
 
 
 def test_a_diverging_loss_stops_the_run():

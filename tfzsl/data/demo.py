@@ -12,6 +12,7 @@ from tfzsl.data.dataset import Dataset, Split
 from tfzsl.files import atomic, cache_folder, locked
 
 NAME = "accented letters (a demo, not a benchmark)"
+DEMO_REMARK = "This is the built-in demo, not a benchmark."
 IMAGE_SIZE = 36
 PIXELS_BACKBONE = {
     "name": "pixels",

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+METRIC_NAMES = ("t1", "u", "s", "h", "ausuc")
+
 
 @dataclass(frozen=True, eq=False)
 class Contest:
@@ -82,7 +84,7 @@ def seen_unseen_curve(contest: Contest) -> Curve:
 def summarise(contest: Contest, penalty: float) -> dict[str, float | None]:
     """Returns `t1`, `u`, `s`, `h` and `ausuc` in percent, with None for those that lack samples."""
     seen, unseen = contest.is_seen, ~contest.is_seen
-    figures: dict[str, float | None] = dict.fromkeys(("t1", "u", "s", "h", "ausuc"))
+    figures: dict[str, float | None] = dict.fromkeys(METRIC_NAMES)
     if unseen.any():
         figures["t1"] = per_class_accuracy(contest.labels[unseen], contest.unseen_class[unseen])
     if unseen.any() and seen.any():

@@ -114,7 +114,10 @@ class Classifier:
         return Classifier(extension.extended(self._parts, added))
 
     def evaluate(self, dataset: Dataset) -> dict[str, float | None]:
-        """Returns `t1`, `u`, `s`, `h` and `ausuc` on a dataset's test samples, matching classes by name."""
+        """Returns `t1`, `u`, `s`, `h` and `ausuc` on a dataset's test samples, matching classes by name.
+
+        After `train_on_seen_test`, all but `t1` are None.
+        """
         return summarise(score_test_samples(self._parts, dataset), self.penalty)
 
     def save(self, folder: PathLike) -> None:

@@ -10,7 +10,7 @@ from tfzsl.data.classes import ClassTable
 from tfzsl.errors import InputError
 from tfzsl.files import atomic, read_versioned_json, write_json
 from tfzsl.models.saving import read_keras_file
-from tfzsl.run_layout import CLASSIFIER, FORMAT_VERSION, METRICS, require_classifier
+from tfzsl.run_layout import CLASSIFIER, FORMAT_VERSION, METRICS, SETTINGS, require_classifier
 from tfzsl.serving.network import Network
 from tfzsl.serving.ranking import Calibration
 
@@ -27,6 +27,7 @@ class Parts:
     calibration: Calibration
     feature_names: tuple[str, ...] | None = None
     is_demo: bool = False
+    trained_on_seen_test: bool = False
 
 
 def save(parts: Parts, folder: Path) -> None:
@@ -38,6 +39,7 @@ def save(parts: Parts, folder: Path) -> None:
         "backbone": None if backbone is None else backbone.record,
         "calibration": asdict(parts.calibration),
         "is_demo": parts.is_demo,
+        "trained_on_seen_test": parts.trained_on_seen_test,
         "encoder": parts.classes.encoder,
         "attributes": parts.classes.attributes,
         "feature_names": parts.feature_names,
@@ -64,7 +66,15 @@ def load(run: Path) -> Parts:
     except (OSError, ValueError, KeyError, TypeError, EOFError) as error:
         raise InputError(f"{folder}: damaged ({error}). Restore it from a copy, or train again.") from error
     network = read_keras_file(folder / _NETWORK, Network, needs_hub)
-    return Parts(network, classes, seen, calibration, feature_names and tuple(feature_names), is_demo)
+    feature_names = feature_names and tuple(feature_names)
+    return Parts(network, classes, seen, calibration, feature_names, is_demo, _trained_on_seen_test(description, run))
+
+
+def _trained_on_seen_test(description: dict[str, Any], run: Path) -> bool:
+    """The key is optional, and without it the run's settings tell."""
+    if "trained_on_seen_test" in description or not (run / SETTINGS).exists():
+        return bool(description.get("trained_on_seen_test"))
+    return bool(read_versioned_json(run / SETTINGS, FORMAT_VERSION).get("settings", {}).get("train_on_seen_test"))
 
 
 def read_metrics(run: Path) -> dict[str, Any] | None:

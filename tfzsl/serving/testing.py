@@ -15,14 +15,15 @@ from tfzsl.serving.storage import Parts
 def score_test_samples(parts: Parts, dataset: Dataset) -> Contest:
     """Classes are matched by name, and those that the classifier lacks are added as unseen."""
     parts, class_index = covering(parts, dataset.classes)
-    labels = class_index[dataset.labels[dataset.split.tested]]
+    tested = dataset.split.test_unseen if parts.trained_on_seen_test else dataset.split.tested
+    labels = class_index[dataset.labels[tested]]
     if parts.seen[labels].all():
         raise InputError(
             f"{dataset.name}: has no test samples of a class that the classifier has not seen. "
             "Give data with such samples, and name their classes with --unseen."
         )
     scorer = Scorer(parts.network, parts.calibration)
-    embedded = scorer.embedded(inputs_for(parts, dataset, dataset.split.tested))
+    embedded = scorer.embedded(inputs_for(parts, dataset, tested))
     return scorer.contest(embedded, labels, parts.classes.vectors, parts.seen)
 
 

@@ -22,6 +22,10 @@ class Cluster:
         self.replicas: int = self._strategy.num_replicas_in_sync
         self.is_chief: bool = self._strategy.extended.should_checkpoint if self._is_multi_worker else True
 
+    @property
+    def has_gpu(self) -> bool:
+        return bool(tf.config.list_physical_devices("GPU"))
+
     def describe(self) -> str:
         gpus = tf.config.list_physical_devices("GPU")
         device = tf.config.experimental.get_device_details(gpus[0]).get("device_name", "GPU") if gpus else "CPU"

@@ -28,7 +28,13 @@ def carry_out(record: dict[str, Any], dataset: Dataset, settings: Settings, work
     dataset, backbone = pictures.with_backbone(dataset, settings, workspace)
     fitted = protocol.fit(training_samples(dataset), settings, backbone, workspace)
     parts = Parts(
-        fitted.network, dataset.classes, dataset.seen, fitted.calibration, dataset.feature_names, dataset.is_demo
+        fitted.network,
+        dataset.classes,
+        dataset.seen,
+        fitted.calibration,
+        dataset.feature_names,
+        dataset.is_demo,
+        settings.train_on_seen_test,
     )
     classifier = Classifier(parts)
     writes_to = folder if cluster.is_chief else None

@@ -41,7 +41,7 @@ def _announce(dataset: Dataset, backbone: Backbone, settings: DeepSettings, work
     log.info(
         "Fine-tuning %s at %d pixels in %s", settings.backbone, backbone.image_size, fine_tuning.precision_of(settings)
     )
-    if not workspace.cluster.describe().startswith("CPU"):
+    if workspace.cluster.has_gpu:
         return
     count, folds = len(dataset.split.train), settings.folds if settings.validate else 0
     fitting = round(count * (1 - settings.validation_share) * 0.8)

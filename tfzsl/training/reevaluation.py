@@ -5,6 +5,7 @@ from typing import Any
 
 from tfzsl import run_layout as layout
 from tfzsl.data.dataset import Dataset
+from tfzsl.data.demo import DEMO_REMARK
 from tfzsl.data.fingerprint import fingerprint
 from tfzsl.data.image_checks import with_readable_images
 from tfzsl.data.loading import load_dataset
@@ -30,10 +31,9 @@ def evaluate_run(run: Path, dataset: Dataset | None) -> dict[str, Any]:
             raise InputError(f"{run}: was trained on arrays in memory. Give --data, or call Classifier.evaluate.")
         dataset = load_dataset(**data["source"])
     settings = overrides.method(record["model"])(**overrides.checked(record["model"], record["settings"], f"{run}: "))
-    if dataset.images is None and dataset.features is not None:
-        # Features given in place of the run's pictures are taken as they are.
-        settings = overrides.method("prototypes")(train_on_seen_test=settings.train_on_seen_test)
-    dataset = intake.admitted(dataset, settings)
+    # Features given in place of the run's pictures are taken as they are.
+    features_alone = dataset.images is None and dataset.features is not None
+    dataset = (intake.with_run_split if features_alone else intake.admitted)(dataset, settings)
     is_same = fingerprint(dataset) == data["fingerprint"]
     if is_own and not is_same:
         log.warning("The data has changed since this run was trained.")
@@ -51,7 +51,7 @@ def _figures(run: Path, dataset: Dataset) -> dict[str, Any]:
     from tfzsl.serving.classifier import load
 
     classifier = load(run)
-    remarks = ["This is the built-in demo, not a benchmark."] if dataset.is_demo else []
+    remarks = [DEMO_REMARK] if dataset.is_demo else []
     return classifier.evaluate(dataset) | {
         "measured_on": "test samples",
         "penalty": classifier.penalty,
