@@ -27,6 +27,7 @@ from tfzsl.training.descent import Trainer
 from tfzsl.training.workspace import Workspace
 
 Row = list[str]
+_ICINESS_STEPS = 1000  # One epoch of the paper's recipe.
 
 
 def _trainer(model: str, dataset: Dataset, steps: int) -> Any:
@@ -67,6 +68,7 @@ def iciness_scoring(dataset: Dataset, repeats: int) -> list[Row]:
 def _fit_side_by_side(trainer: Any, plain: keras.Model, as_plain: Any, repeats: int) -> list[float]:
     """Fits both on the same batches. The plain model's are made beforehand, so it pays for no input pipeline."""
     steps, batches = trainer.steps_per_epoch, trainer.batches(0, Shard())
+    # `ready` inherits the pipeline's options, so neither side waits for tf.data's tuner.
     ready = batches.take(steps).map(as_plain).cache()
     return median_seconds(
         lambda: trainer.model.fit(batches, steps_per_epoch=steps, verbose=0, shuffle=False),
@@ -90,8 +92,9 @@ def iciness_training(dataset: Dataset, repeats: int) -> list[Row]:
         return times, np.abs(plain_iciness(trainer.model).get_weights()[0] - plain.get_weights()[0]).max()
 
     # Weights are compared early, because at this learning rate any two runs drift apart from rounding alone.
-    apart, (ours, theirs) = side_by_side(5, 1)[1], side_by_side(300, repeats)[0]
-    return [_rates("ICINESS training, steps/s", 300, ours, theirs, f"weights differ by {apart:.0e} after 10 steps")]
+    apart, (ours, theirs) = side_by_side(5, 1)[1], side_by_side(_ICINESS_STEPS, repeats)[0]
+    remark = f"weights differ by {apart:.0e} after 10 steps"
+    return [_rates("ICINESS training, steps/s", _ICINESS_STEPS, ours, theirs, remark)]
 
 
 def ssae_training(dataset: Dataset, repeats: int) -> list[Row]:
