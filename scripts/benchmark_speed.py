@@ -16,7 +16,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="xlsa17's CUB folder")
     parser.add_argument("--images", type=Path, help="a folder of JPEG files, for the extraction rate")
     parser.add_argument("--backbone", default="ResNet101")
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=9)
     parser.add_argument("--only", nargs="+", choices=MEASURES, default=MEASURES)
     options = parser.parse_args()
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

@@ -7,7 +7,8 @@ import tensorflow as tf
 from tfzsl.models.base import ZeroShotModel
 
 # One block's hidden units, sized to stay in the processor's cache.
-_BLOCK_VALUES = 2**19
+_BLOCK_VALUES = 2**21
+_MAX_PAIRS_IN_BLOCK = 2**19
 _MIN_SAMPLES_IN_BLOCK = 4
 _MAX_CLASSES_IN_BLOCK = 2048
 
@@ -33,7 +34,7 @@ class Calibration:
 def top_classes(model: ZeroShotModel, samples: tf.Tensor, classes: tf.Tensor, k: int | tf.Tensor) -> Ranked:
     """Returns the scores and indices of each embedded sample's best `min(k, classes)` classes, best first."""
     sample_count, class_count = tf.shape(samples)[0], tf.shape(classes)[0]
-    pairs = max(_BLOCK_VALUES // model.pair_width, _MIN_SAMPLES_IN_BLOCK)
+    pairs = max(min(_BLOCK_VALUES // model.pair_width, _MAX_PAIRS_IN_BLOCK), _MIN_SAMPLES_IN_BLOCK)
     class_block = tf.clip_by_value(class_count, 1, min(pairs // _MIN_SAMPLES_IN_BLOCK, _MAX_CLASSES_IN_BLOCK))
     sample_block = pairs // class_block
     block_count = tf.maximum((sample_count + sample_block - 1) // sample_block, 1)
