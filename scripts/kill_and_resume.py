@@ -7,6 +7,8 @@ import logging
 import multiprocessing
 import os
 import random
+import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -55,21 +57,31 @@ def main() -> int:
         process.start()
         return process
 
-    with tempfile.TemporaryDirectory() as scratch:
-        process, began = start(Path(scratch, "undisturbed")), time.monotonic()
-        process.join()
-        duration, expected = time.monotonic() - began, result(Path(scratch, "undisturbed"))
-        for number in range(options.kills):
-            folder, aims_at_save = Path(scratch, str(number)), number % 2 == 0
+    def kill_once(folder: Path, aims_at_save: bool, duration: float) -> float:
+        """Returns the moment of the kill. A run that ends first proves nothing, so it is drawn again."""
+        while True:
             process, began = start(folder), time.monotonic()
             time.sleep(moments.uniform(0, (0.5 if aims_at_save else 0.9) * duration))
             while aims_at_save and process.is_alive() and not is_saving(folder):
                 time.sleep(0.0002)
             process.kill()
             process.join()
-            moment, was_saving = time.monotonic() - began, is_saving(folder)
+            if process.exitcode not in (0, -signal.SIGKILL):
+                raise SystemExit(f"Training failed by itself, with status {process.exitcode}.")
+            if not (folder / "metrics.json").exists():
+                return time.monotonic() - began
+            shutil.rmtree(folder)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        process, began = start(Path(scratch, "undisturbed")), time.monotonic()
+        process.join()
+        duration, expected = time.monotonic() - began, result(Path(scratch, "undisturbed"))
+        for number in range(options.kills):
+            folder = Path(scratch, str(number))
+            moment = kill_once(folder, number % 2 == 0, duration)
+            was_saving = is_saving(folder)
             phases = sorted(path.stem for path in folder.glob("checkpoints/[!.]*"))
-            state = "had already ended" if process.exitcode == 0 else "saving" if was_saving else "running"
+            state = "saving" if was_saving else "running"
             start(folder).join()
             same = (folder / "scores.sha256").exists() and result(folder) == expected
             matches, during_saves = matches + same, during_saves + was_saving

@@ -70,6 +70,12 @@ def test_the_papers_t1_protocol_trains_on_seen_test_samples_and_gives_no_h(tmp_p
         assert each.evaluate(data)["h"] is None
     assert classifier.evaluate(data)["t1"] == classifier.metrics["t1"]
 
+    path = tmp_path / "classifier" / "classifier.json"
+    path.write_text(path.read_text().replace('"trained_on_seen_test": true,', ""))
+    assert tfzsl.load(tmp_path).evaluate(data)["h"] is not None
+    (tmp_path / "settings.json").write_text('{"format_version": 1, "settings": {"train_on_seen_test": true}}')
+    assert tfzsl.load(tmp_path).evaluate(data)["h"] is None
+
 
 @pytest.mark.parametrize("model", ["ssae", "iciness"])
 def test_the_papers_compiled_step_repeats_exactly_and_matches_the_plain_step(model):

@@ -37,10 +37,10 @@ def at_saves(monkeypatch, numbers, action):
     return saved
 
 
-@pytest.mark.parametrize("deep", [False, True])
-def test_ctrl_c_in_any_phase_resumes_to_the_same_weights(deep, tmp_path, monkeypatch):
-    model, settings, data, stops = "ssae", SSAE, toy_dataset(), (1, 4, 17)
-    if deep:
+@pytest.mark.parametrize("kind", ["shallow", "compiled", "deep"])
+def test_ctrl_c_in_any_phase_resumes_to_the_same_weights(kind, tmp_path, monkeypatch):
+    model, settings, data, stops = "ssae", SSAE | {"xla": kind == "compiled"}, toy_dataset(), (1, 4, 17)
+    if kind == "deep":
         data = tfzsl.load_dataset(write_picture_data(tmp_path / "colours"), unseen=["cyan"])
         model, settings, stops = "iciness", QUICK_DEEP, (5,)
     whole = tfzsl.train(model, data, **settings)
