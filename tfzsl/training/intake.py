@@ -42,7 +42,7 @@ def with_backbone_named(settings: Settings, dataset: Dataset) -> Settings:
 
 def admitted(dataset: Dataset, settings: Settings) -> Dataset:
     """Returns the dataset as the run will use it, or refuses it."""
-    refuse_leaks(dataset)  # Also here, so that it need not wait for the check of every picture.
+    refuse_leaks(dataset)
     if uses_pictures(dataset, settings):
         if dataset.images is None:
             lack = "features nor pictures" if dataset.features is None else "pictures for a backbone to read"
@@ -57,8 +57,7 @@ def admitted(dataset: Dataset, settings: Settings) -> Dataset:
 
 
 def with_run_split(dataset: Dataset, settings: Settings) -> Dataset:
-    """Returns the dataset with the split that the run trains on, or refuses that split."""
-    refuse_leaks(dataset)
+    """Returns the dataset with the split that the run trains on, which must have two seen classes."""
     if settings.train_on_seen_test:
         split = dataset.split
         train = np.concatenate([split.train, split.test_seen])

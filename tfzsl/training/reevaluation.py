@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from tfzsl import run_layout as layout
+from tfzsl.data.checks import refuse_leaks
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.demo import DEMO_REMARK
 from tfzsl.data.fingerprint import fingerprint
@@ -31,9 +32,12 @@ def evaluate_run(run: Path, dataset: Dataset | None) -> dict[str, Any]:
             raise InputError(f"{run}: was trained on arrays in memory. Give --data, or call Classifier.evaluate.")
         dataset = load_dataset(**data["source"])
     settings = overrides.method(record["model"])(**overrides.checked(record["model"], record["settings"], f"{run}: "))
-    # Features given in place of the run's pictures are taken as they are.
-    features_alone = dataset.images is None and dataset.features is not None
-    dataset = (intake.with_run_split if features_alone else intake.admitted)(dataset, settings)
+    if dataset.images is None and dataset.features is not None:
+        # Features given in place of the run's pictures are taken as they are.
+        refuse_leaks(dataset)
+        dataset = intake.with_run_split(dataset, settings)
+    else:
+        dataset = intake.admitted(dataset, settings)
     is_same = fingerprint(dataset) == data["fingerprint"]
     if is_own and not is_same:
         log.warning("The data has changed since this run was trained.")
