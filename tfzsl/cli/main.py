@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from tfzsl.cli.notices import hide_notices
 from tfzsl.cli.parser import build_parser
 from tfzsl.errors import InputError, TrainingError
 
@@ -19,7 +20,7 @@ _RESUMING = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    hide_notices()
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     # Keras's own settings file may name another backend, and the pipelines and export need this one.
     os.environ["KERAS_BACKEND"] = "tensorflow"
