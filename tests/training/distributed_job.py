@@ -1,13 +1,15 @@
-"""Trains three models under a strategy and stores their weights. `test_distribution.py` starts it."""
+"""Trains under a strategy, also with interruptions, and stores the results. `test_distribution.py` starts it."""
 
 import fcntl
 import json
 import os
+import signal
 import socket
 import struct
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -33,9 +35,42 @@ def train_all(strategy, folder):
     for name, (model, settings) in JOBS.items():
         data = tfzsl.load_dataset(folder / "colours", unseen=["cyan"]) if name == "deep" else toys.toy_dataset()
         out = folder / "run" if (name, strategy) == ("ssae", "multi-worker") else None
-        network = tfzsl.train(model, data, out, strategy=strategy, **settings)._parts.network
-        weights[name] = np.concatenate([weight.ravel() for weight in network.get_weights()])
+        weights[name] = weights_of(tfzsl.train(model, data, out, strategy=strategy, **settings))
     return weights
+
+
+def weights_of(classifier):
+    return np.concatenate([weight.ravel() for weight in classifier._parts.network.get_weights()])
+
+
+def disturb_second_worker(index, folder):
+    """Gives it a Ctrl-C, resumes, and then lets it die in a new run."""
+    from tqdm import tqdm
+
+    model, settings = JOBS["shallow"]
+
+    def train(action=lambda: None, **options):
+        steps = []
+
+        def after_step(*_):
+            steps.append(None)
+            if index == 1 and len(steps) == 3:
+                action()
+
+        with mock.patch.object(tqdm, "update", after_step):
+            return tfzsl.train(model, toys.toy_dataset(), strategy="multi-worker", **options, **settings)
+
+    try:
+        train(lambda: signal.raise_signal(signal.SIGINT), out=folder / "interrupted")
+    except KeyboardInterrupt:
+        with np.load(folder / "interrupted" / "checkpoints" / "refit.npz") as stored:
+            step = json.loads(str(stored["state"]))["step"]
+        resumed = weights_of(train(out=folder / "interrupted", resume=True))
+        np.savez(folder / f"resumed-{index}.npz", shallow=resumed, step=step)
+    try:
+        train(lambda: os._exit(0))
+    except tfzsl.TrainingError as error:
+        (folder / "lost.txt").write_text(str(error))
 
 
 def start_workers(folder):
@@ -65,3 +100,5 @@ if __name__ == "__main__":
         cpu = tf.config.list_physical_devices("CPU")[0]
         tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
     np.savez(folder / f"{role}.npz", **train_all("mirrored" if role == "mirrored" else "multi-worker", folder))
+    if role != "mirrored":
+        disturb_second_worker(int(role[-1]), folder)

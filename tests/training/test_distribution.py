@@ -33,7 +33,7 @@ def test_two_logical_devices_give_one_devices_weights(one_device):
     assert_same_weights(folder / "mirrored.npz", expected)
 
 
-def test_two_workers_give_one_devices_weights_and_only_the_chief_writes(one_device):
+def test_two_workers_give_one_devices_weights_and_stop_and_resume_together(one_device):
     if not shutil.which("unshare") or subprocess.run([*ISOLATED, "true"]).returncode:
         pytest.skip("workers listen on every interface, and no network namespace can be made here")
     folder, expected = one_device
@@ -41,7 +41,10 @@ def test_two_workers_give_one_devices_weights_and_only_the_chief_writes(one_devi
     for worker in range(2):
         assert_same_weights(folder / f"worker-{worker}.npz", expected)
     assert (folder / "run" / "metrics.json").exists()
-    assert len(list((folder / "run" / "logs" / "refit").iterdir())) == 1
+    assert len(list((folder / "run" / "logs" / "refit").iterdir())) == 1, "only the chief writes"
+    for worker in range(2):
+        assert_same_weights(folder / f"resumed-{worker}.npz", {"shallow": expected["shallow"], "step": 3})
+    assert "Another worker has stopped" in (folder / "lost.txt").read_text()
 
 
 def test_a_missing_cluster_description_gets_a_message(monkeypatch):

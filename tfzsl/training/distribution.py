@@ -2,14 +2,15 @@
 
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import keras
 import tensorflow as tf
 
 from tfzsl.data.pipelines import Shard
-from tfzsl.errors import InputError
+from tfzsl.errors import InputError, TrainingError
 
 
 class Cluster:
@@ -56,8 +57,31 @@ class Cluster:
         """Returns the mean of `value` over the workers, so that all of them take the same decision."""
         if not self._is_multi_worker:
             return value
-        local = self._strategy.run(lambda: tf.constant(value, tf.float64))
-        return float(self._strategy.reduce("MEAN", local, axis=None))
+        return float(self._mean(tf.constant(value, tf.float64)))
+
+    @tf.function  # It runs after every step, and an eager call starts threads each time.
+    def _mean(self, value: tf.Tensor) -> tf.Tensor:
+        return self._strategy.reduce("MEAN", self._strategy.run(tf.identity, (value,)), axis=None)
+
+    def on_any_worker(self, condition: bool) -> bool:
+        return self.agreed(condition) > 0
+
+    def wait_for_workers(self) -> None:
+        """Returns once all have come this far. One that left early would look to the others like a crash."""
+        self.agreed(0)
+
+    @contextmanager
+    def reporting_lost_workers(self) -> Iterator[None]:
+        try:
+            yield
+        except tf.errors.OpError as error:
+            # The error's class depends on how the loss was noticed.
+            if not self._is_multi_worker or "Collective ops is aborted" not in error.message:
+                raise
+            raise TrainingError(
+                "Another worker has stopped or cannot be reached: look at its output. Nothing already saved is "
+                "damaged. To go on, repeat the command with --resume on every worker."
+            ) from error
 
     def adapt(self, model: keras.Model) -> None:
         """Makes a built model train under the strategy as it would on one device."""

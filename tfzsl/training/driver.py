@@ -48,5 +48,5 @@ def carry_out(record: dict[str, Any], dataset: Dataset, settings: Settings, work
         # The metrics come last, and mark the run as finished.
         write_json(writes_to / layout.METRICS, classifier.metrics)
         remove(writes_to / layout.CHECKPOINTS)
-    cluster.agreed(0)  # A worker that left early would look to the others like a crash.
+    cluster.wait_for_workers()
     return classifier

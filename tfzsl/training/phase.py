@@ -150,9 +150,12 @@ class _Supervisor(keras.callbacks.Callback):
     def _checkpoint_if_due(self) -> None:
         state, path = self._state, self._workspace.checkpoint_to_write(self._phase.name)
         overdue = time.monotonic() - self._saved_at >= self._workspace.checkpoint_seconds
-        if path and (overdue or state.finished or self._interrupted):
+        # Only the chief can save, so it has to hear of a Ctrl-C on any worker.
+        interrupted = self._workspace.cluster.on_any_worker(self._interrupted)
+        if path and (overdue or state.finished or interrupted):
             optimizer_variables = [] if state.finished else self.model.optimizer.variables
             checkpoints.save(path, state, [*_model_variables(self.model), *optimizer_variables])
             self._saved_at = time.monotonic()
-        if self._interrupted:
+        if interrupted:
+            self._workspace.cluster.wait_for_workers()
             raise KeyboardInterrupt

@@ -71,10 +71,11 @@ def train(
     from tfzsl.training.workspace import Workspace
 
     workspace = Workspace(folder, resume, checkpoint_seconds, Cluster(strategy))
-    if folder is None or not workspace.cluster.is_chief:
-        return carry_out(record, dataset, resolved, workspace)
-    with run_folder.claimed(folder, record, resume, overwrite):
-        return carry_out(record, dataset, resolved, workspace)
+    with workspace.cluster.reporting_lost_workers():
+        if folder is None or not workspace.cluster.is_chief:
+            return carry_out(record, dataset, resolved, workspace)
+        with run_folder.claimed(folder, record, resume, overwrite):
+            return carry_out(record, dataset, resolved, workspace)
 
 
 def admit(model: str, data: Dataset | PathLike | None, recipe: str, given: dict[str, Any]) -> tuple[Dataset, Settings]:
