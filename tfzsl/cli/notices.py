@@ -17,7 +17,8 @@ def hide_notices() -> None:
     """Quietens TensorFlow whenever it comes to be imported, unless the user has chosen a log level."""
     if "TF_CPP_MIN_LOG_LEVEL" not in os.environ:
         os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
-        sys.meta_path.insert(0, _FilteredImport())
+        if sys.__stderr__ is not None:
+            sys.meta_path.insert(0, _FilteredImport())
 
 
 class _FilteredImport:
