@@ -56,6 +56,26 @@ def test_ctrl_c_in_any_phase_resumes_to_the_same_weights(kind, tmp_path, monkeyp
         np.testing.assert_array_equal(ours, theirs)
 
 
+def test_ctrl_c_during_the_last_save_of_a_phase_is_not_lost(tmp_path, monkeypatch):
+    saved = at_saves(monkeypatch, [1], lambda: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        tfzsl.train("ssae", toy_dataset(), tmp_path, checkpoint_seconds=1e6, **SSAE)
+    assert [phase for phase, _ in saved] == ["validation-1"]
+
+
+@pytest.mark.parametrize("model", ["ssae", "iciness"])
+def test_a_run_interrupted_in_format_1_still_resumes(model, tmp_path, monkeypatch):
+    released = Path(__file__).parents[1] / "released" / "format-1"
+    run = shutil.copytree(released / f"unfinished-{model}", tmp_path / "run")
+    record, expected = (json.loads((run / name).read_text()) for name in ("settings.json", "expected.json"))
+    data, saved = tfzsl.load_dataset(released / "features"), at_saves(monkeypatch, [], None)
+    classifier = tfzsl.train(model, data, run, resume=True, checkpoint_seconds=0, **record["settings"])
+    assert saved == [("refit", 20)], "the stored 15 steps were taken again"
+    prediction = classifier.predict(data.features[::10])
+    assert prediction.classes == expected["classes"]
+    np.testing.assert_allclose(prediction.scores, expected["scores"], atol=1e-4)
+
+
 def test_a_full_disk_other_settings_and_a_second_process_damage_nothing(cli, tmp_path, monkeypatch):
     run, savez = tmp_path / "run", np.savez
     command = [

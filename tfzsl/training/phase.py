@@ -80,6 +80,9 @@ def run_phase(phase: Phase, workspace: Workspace) -> PhaseState:
                     verbose=0,
                 )
         bar.total = bar.n
+    # A Ctrl-C during the last save had no later step to notice it.
+    if workspace.cluster.on_any_worker(supervisor.interrupted):
+        raise KeyboardInterrupt
     return state
 
 
@@ -94,7 +97,7 @@ class _Supervisor(keras.callbacks.Callback):
         super().__init__()
         self._phase, self._workspace, self._state, self._bar = phase, workspace, state, bar
         self._saved_at = time.monotonic()
-        self._interrupted = False
+        self.interrupted = False
 
     @contextmanager
     def deferring_interrupts(self) -> Iterator[None]:
@@ -104,7 +107,7 @@ class _Supervisor(keras.callbacks.Callback):
             return
 
         def note(*_: Any) -> None:
-            self._interrupted = True
+            self.interrupted = True
             signal.signal(signal.SIGINT, previous)
 
         previous = signal.signal(signal.SIGINT, note)
@@ -151,7 +154,7 @@ class _Supervisor(keras.callbacks.Callback):
         state, path = self._state, self._workspace.checkpoint_to_write(self._phase.name)
         overdue = time.monotonic() - self._saved_at >= self._workspace.checkpoint_seconds
         # Only the chief can save, so it has to hear of a Ctrl-C on any worker.
-        interrupted = self._workspace.cluster.on_any_worker(self._interrupted)
+        interrupted = self._workspace.cluster.on_any_worker(self.interrupted)
         if path and (overdue or state.finished or interrupted):
             optimizer_variables = [] if state.finished else self.model.optimizer.variables
             checkpoints.save(path, state, [*_model_variables(self.model), *optimizer_variables])
