@@ -11,10 +11,12 @@ import shutil
 import signal
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 
 import numpy as np
+from tqdm import tqdm
 
 import tfzsl
 
@@ -24,6 +26,7 @@ SETTINGS = {"hidden_units": 128, "epochs": 5, "patience": 2, "batch_size": 32, "
 def train(folder: Path) -> None:
     """Trains or resumes SSAE on synthetic data, saving after every step, and stores a digest of its scores."""
     logging.getLogger("tfzsl").setLevel(logging.ERROR)
+    tqdm.set_lock(threading.RLock())  # Its own lock is a system semaphore, which a killed process would leak.
     generator = np.random.default_rng(0)
     vectors, labels = generator.normal(size=(30, 8)), np.repeat(np.arange(30), 20)
     features = (vectors @ generator.normal(size=(8, 96)))[labels] + 5 * generator.normal(size=(600, 96))
