@@ -12,9 +12,11 @@ from tensorboard.backend.event_processing.plugin_event_multiplexer import EventM
 from tensorboard.plugins.base_plugin import TBContext
 from tensorboard.plugins.hparams.hparams_plugin import HParamsPlugin
 from tensorboard.plugins.projector.projector_plugin import ProjectorPlugin
+from toys import toy_dataset
 from werkzeug.test import Client
 
-from tfzsl.training import boards
+from tfzsl.training import boards, score_map
+from tfzsl.training.projector import log_projector
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
@@ -100,7 +102,7 @@ def test_pictures_form_a_grid_in_order_and_are_clipped(tmp_path):
 def test_projector_shows_from_the_run_or_its_logs_after_a_move(tmp_path, logdir):
     outcome, prototypes = small_outcome(AWKWARD_NAMES), np.arange(18.0).reshape(6, 3)
     samples = np.array([[0.5, 1, 2], [np.nan, 0, 0], [7, 8, 9]])
-    boards.log_projector(tmp_path / "run/logs", samples, np.array([3, 0, 1]), prototypes, outcome.classes, outcome.seen)
+    log_projector(tmp_path / "run/logs", samples, np.array([3, 0, 1]), prototypes, outcome.classes, outcome.seen)
     (tmp_path / "run").rename(tmp_path / "moved")
     points, rows = projected(tmp_path / logdir)
     np.testing.assert_array_equal(points, [*prototypes, samples[0], samples[2]])
@@ -111,15 +113,22 @@ def test_projector_shows_from_the_run_or_its_logs_after_a_move(tmp_path, logdir)
     ]
 
 
-def test_projector_thins_and_narrows_but_keeps_samples_at_their_prototypes(tmp_path):
-    outcome = large_outcome(classes=5_000, samples=15_000)
+def test_projector_narrows_but_keeps_samples_at_their_prototypes(tmp_path):
+    outcome = large_outcome(classes=1_000, samples=2_000)
     labels = outcome.contest.labels
     prototypes = outcome.classes.vectors @ np.random.default_rng(0).standard_normal((16, 200), np.float32)
-    boards.log_projector(tmp_path, prototypes[labels], labels, prototypes, outcome.classes, outcome.seen)
+    log_projector(tmp_path, prototypes[labels], labels, prototypes, outcome.classes, outcome.seen)
     points, rows = projected(tmp_path)
     assert points.shape == (3_000, 64)
-    groups = {name: group for name, group, kind in rows if kind == "prototype"}
-    assert list(groups.values()).count("unseen") == 500
-    assert {name for name, _, _ in rows} == set(groups)
     original = prototypes[[int(name.split()[1]) for name, _, _ in rows]]
     np.testing.assert_allclose(points[::20] @ points.T, original[::20] @ original.T, atol=1)
+
+
+def test_a_thinned_projector_keeps_the_few_unseen_classes(trained, tmp_path, monkeypatch):
+    monkeypatch.setattr(score_map, "_PROJECTED_CLASSES", 12)
+    monkeypatch.setattr(score_map, "_PROJECTED_SAMPLES", 40)
+    score_map.log_score_map(tmp_path, trained("eszsl")._parts, toy_dataset())
+    _, rows = projected(tmp_path)
+    groups = {name: group for name, group, kind in rows if kind == "prototype"}
+    assert sorted(groups.values()) == ["seen"] * 6 + ["unseen"] * 6
+    assert len(rows) == 12 + 40 and {name for name, _, _ in rows} == set(groups)

@@ -16,9 +16,6 @@ from tfzsl.evaluation.mistakes import Mistakes
 from tfzsl.evaluation.outcome import Outcome
 from tfzsl.files import remove
 from tfzsl.training.events import append_events
-from tfzsl.training.projector import log_projector
-
-__all__ = ["log_hparams", "log_outcome", "log_pictures", "log_projector", "log_scalars"]
 
 _MAX_PICTURES = 16
 _TILE_SIZE = (192, 192)

@@ -8,8 +8,6 @@ from tfzsl.data.classes import ClassTable
 from tfzsl.files import atomic, write_text
 from tfzsl.training.events import append_events
 
-MAX_PROTOTYPES = 1_000
-MAX_POINTS = 3_000
 MAX_WIDTH = 64
 # The paths are relative so that a run can be moved.
 _CONFIG = """embeddings {
@@ -28,20 +26,19 @@ def log_projector(
     classes: ClassTable,
     seen: np.ndarray,
 ) -> None:
-    """Writes prototypes and samples as one embedding, thinned and narrowed until a browser handles it easily.
+    """Writes prototypes and samples as one embedding, narrowed until a browser handles it easily.
 
     Args:
         folder: The run's log folder.
         sample_points: `[samples, width]`.
         sample_labels: `[samples]`, rows of `classes`.
         class_points: `[classes, width]`, in the same space as the samples.
-        classes: Every class.
+        classes: The classes to show.
         seen: bool `[classes]`.
     """
-    prototypes, samples = _choose(sample_labels, seen)
-    points = np.concatenate([class_points[prototypes], sample_points[samples]], dtype=np.float64)
-    labels = np.concatenate([prototypes, sample_labels[samples]])
-    kinds = np.repeat(["prototype", "sample"], [len(prototypes), len(samples)])
+    points = np.concatenate([class_points, sample_points], dtype=np.float64)
+    labels = np.concatenate([np.arange(len(classes)), sample_labels])
+    kinds = np.repeat(["prototype", "sample"], [len(classes), len(sample_labels)])
     # One NaN would blank the whole view.
     finite = np.isfinite(points).all(axis=1)
     if not finite.any():
@@ -56,20 +53,6 @@ def log_projector(
     write_text(folder / "projector_config.pbtxt", _CONFIG)
     # From a parent folder, TensorBoard finds the config only beside an event file.
     append_events(folder)
-
-
-def _choose(labels: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the classes to show, and samples of those classes."""
-    random = np.random.default_rng(0)
-    has_samples = np.bincount(labels, minlength=len(seen)) > 0
-    # Seen and unseen classes take turns, so that the smaller group is not crowded out.
-    turn = np.empty(len(seen), int)
-    for group in (seen, ~seen):
-        members = random.permutation(np.flatnonzero(group))
-        turn[members[np.argsort(~has_samples[members], kind="stable")]] = np.arange(len(members))
-    prototypes = np.sort(np.argsort(turn, kind="stable")[:MAX_PROTOTYPES])
-    samples = random.permutation(np.flatnonzero(np.isin(labels, prototypes)))
-    return prototypes, np.sort(samples[: MAX_POINTS - len(prototypes)])
 
 
 def _narrow(points: np.ndarray) -> np.ndarray:

@@ -8,15 +8,15 @@ from tfzsl.data.dataset import Dataset
 from tfzsl.serving.scorer import Scorer
 from tfzsl.serving.storage import Parts
 from tfzsl.serving.testing import inputs_for, needs_pictures
-from tfzsl.training.projector import MAX_PROTOTYPES, log_projector
+from tfzsl.training.projector import log_projector
 
-_PROJECTED_SAMPLES, _PROJECTED_PICTURES = 2000, 500
+_PROJECTED_CLASSES, _PROJECTED_SAMPLES, _PROJECTED_PICTURES = 1000, 2000, 500
 
 
 def log_score_map(logs: Path, parts: Parts, dataset: Dataset) -> None:
     random = np.random.default_rng(0)
     pool = dataset.split.tested if len(dataset.split.test_unseen) else dataset.split.train
-    shown = np.sort(random.permutation(len(parts.classes))[:MAX_PROTOTYPES])
+    shown = _classes_to_show(dataset.labels[pool], parts.seen, random)
     pool = pool[np.isin(dataset.labels[pool], shown)]
     count = _PROJECTED_PICTURES if needs_pictures(parts, dataset) else _PROJECTED_SAMPLES
     picked = np.sort(random.permutation(pool)[:count])
@@ -30,6 +30,16 @@ def log_score_map(logs: Path, parts: Parts, dataset: Dataset) -> None:
     sample_points, class_points = _joint_points(scores)
     labels = np.searchsorted(shown, dataset.labels[picked])
     log_projector(logs, sample_points, labels, class_points, parts.classes.take(shown), parts.seen[shown])
+
+
+def _classes_to_show(labels: np.ndarray, seen: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Seen and unseen classes take turns, so that the smaller group is not crowded out. Those with samples lead."""
+    has_samples = np.bincount(labels, minlength=len(seen)) > 0
+    turn = np.empty(len(seen), int)
+    for group in (seen, ~seen):
+        members = random.permutation(np.flatnonzero(group))
+        turn[members[np.argsort(~has_samples[members], kind="stable")]] = np.arange(len(members))
+    return np.sort(np.argsort(turn, kind="stable")[:_PROJECTED_CLASSES])
 
 
 def _joint_points(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
