@@ -5,6 +5,7 @@ from toys import toy_arrays
 from tfzsl.data import rows
 from tfzsl.data.rows import Rows
 from tfzsl.data.spilled import SpilledRows
+from tfzsl.models import statistics
 from tfzsl.models.preparation_fitter import PreparationFitter
 
 FEATURES, LABELS, _ = toy_arrays()
@@ -16,6 +17,7 @@ def unit(values):
 
 def test_root_and_whitening_match_a_direct_computation(monkeypatch):
     monkeypatch.setattr(rows, "BLOCK_ROWS", 50)
+    monkeypatch.setattr(statistics, "BLOCK_ROWS", 5)
     features = np.abs(FEATURES) + 0.5
     layer = PreparationFitter(Rows(features), LABELS, None, None, narrow=0).layer(True, 2.0, 8.0)
     rooted = unit(np.sqrt(features.astype(np.float64)))

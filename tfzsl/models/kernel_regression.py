@@ -8,6 +8,7 @@ from keras import ops
 
 from tfzsl.limits import MAX_KERNEL_CLASSES
 from tfzsl.models.base import Tensor
+from tfzsl.models.statistics import Moments
 
 KERNEL_WIDTHS = (1.0, 2.0, 4.0, 8.0)
 KERNEL_RIDGES = (0.003, 0.01, 0.03, 0.1, 0.3)
@@ -47,13 +48,13 @@ class KernelRidge:
     """Solves the regression for many settings, with one decomposition for each kernel width.
 
     Args:
-        vectors: The seen classes' vectors.
-        means: Their mean features. These are predicted in their own leading `rank` directions.
+        vectors: Every class's vector.
+        measured: Their features' moments. The seen classes' means are predicted in their leading `rank` directions.
     """
 
-    def __init__(self, vectors: np.ndarray, means: np.ndarray, rank: int) -> None:
-        kept = np.sort(np.random.default_rng(0).permutation(len(vectors))[:MAX_KERNEL_CLASSES])
-        self._anchors, means = vectors[kept].astype(np.float64), means[kept]
+    def __init__(self, vectors: np.ndarray, measured: Moments, rank: int) -> None:
+        kept = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(measured.counts))[:MAX_KERNEL_CLASSES])
+        self._anchors, means = vectors[kept].astype(np.float64), measured.means_of(kept)
         self._basis = np.linalg.svd(means, full_matrices=False)[2][:rank].T
         self._targets = means @ self._basis
         squares = np.sum(self._anchors**2, axis=1)

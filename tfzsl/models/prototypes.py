@@ -47,9 +47,7 @@ class Prototypes(ClosedFormModel):
 
     def decompose(self, rows: Rows, labels: np.ndarray) -> Solve:
         vectors = ops.convert_to_numpy(self.class_vectors)
-        measured = moments(rows, labels, len(vectors))
-        seen = measured.counts > 0
-        regression = KernelRidge(vectors[seen], measured.means[seen], self.predictor.rank)
+        regression = KernelRidge(vectors, moments(rows, labels, len(vectors)), self.predictor.rank)
 
         def solve(kernel_width: float, kernel_ridge: float) -> None:
             self.sample_projection.assign(regression.solve(self.predictor, kernel_width, kernel_ridge))

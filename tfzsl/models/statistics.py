@@ -7,7 +7,7 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse
 
-from tfzsl.data.rows import Rows
+from tfzsl.data.rows import BLOCK_ROWS, Rows
 
 Transform = Callable[[np.ndarray], np.ndarray]
 
@@ -20,10 +20,9 @@ class Moments:
     sums: np.ndarray
     outer: np.ndarray
 
-    @property
-    def means(self) -> np.ndarray:
-        """Each class's mean, and zero for a class without samples."""
-        return self.sums / np.maximum(self.counts, 1)[:, None]
+    def means_of(self, classes: np.ndarray | slice) -> np.ndarray:
+        """Returns some classes' means, and zero for a class without samples."""
+        return self.sums[classes] / np.maximum(self.counts[classes], 1)[:, None]
 
     @property
     def mean(self) -> np.ndarray:
@@ -31,7 +30,8 @@ class Moments:
 
     @property
     def within_class_covariance(self) -> np.ndarray:
-        return (self.outer - self.sums.T @ self.means) / self.counts.sum()
+        blocks = (slice(start, start + BLOCK_ROWS) for start in range(0, len(self.counts), BLOCK_ROWS))
+        return (self.outer - sum(self.sums[block].T @ self.means_of(block) for block in blocks)) / self.counts.sum()
 
 
 def moments(

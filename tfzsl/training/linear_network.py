@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tfzsl.data.rows import Rows
 from tfzsl.data.sampler import Sampler
 from tfzsl.models import ICINESS
 from tfzsl.models.chain import Chain
@@ -21,11 +22,11 @@ def linear_network(prepared: Prepared, model_for: Callable[[np.ndarray], ICINESS
     """The class side becomes a fixed step that predicts prototypes, as section 3.4 of the paper allows."""
     rows, labels, seen = prepared.samples.rows, prepared.samples.labels, prepared.samples.seen
     rank = min(full_rank(int(seen.sum()), rows.width), max_rank)
-    regression = KernelRidge(prepared.vectors[seen], moments(rows, labels, len(seen)).means[seen], rank)
+    regression = KernelRidge(prepared.vectors, moments(rows, labels, len(seen)), rank)
     settings = max(itertools.product(KERNEL_WIDTHS, KERNEL_RIDGES), key=lambda s: regression.leave_one_out_cosine(*s))
     predictor = PrototypePredictor(int(seen.sum()), prepared.vectors.shape[1], rank)
     projection = regression.solve(predictor, *settings)
-    prototypes = np.asarray(predictor(prepared.vectors))
+    prototypes = np.concatenate([predictor(block) for block in Rows(prepared.vectors).blocks()])
 
     model = model_for(prototypes)
     pairs = Sampler(labels, _CALIBRATING_SAMPLES, model.negatives, seed).chunk(0)
