@@ -21,6 +21,10 @@ PARTS = {
             ("iciness", "paper", *SIZES[-1]),
         ],
     ),
+    "growth": (
+        ["epoch of a tenth, s", "epoch of all, s", "ratio"],
+        [(model, "tuned", *SIZES[1]) for model in ("iciness", "ssae")],
+    ),
     "whole_run": (
         ["run, s", "ranking 10,000 in the export, s", "peak memory, GB"],
         [("iciness", "tuned", *SIZES[1]), ("iciness", "tuned", *SIZES[-1])],
