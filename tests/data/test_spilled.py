@@ -18,6 +18,11 @@ def test_any_selection_reads_as_from_the_array(seed):
         np.testing.assert_array_equal(spilled[indices], array[indices])
 
 
+def test_a_row_past_the_end_is_refused():
+    with pytest.raises(IndexError, match="last of 3"):
+        SpilledRows([np.ones((3, 2))], 2)[np.array([2, 3])]
+
+
 def test_training_from_the_file_gives_the_result_from_memory(monkeypatch, trained):
     expected = trained("iciness").metrics
     monkeypatch.setattr(rows, "_IN_MEMORY_BYTES", 0)

@@ -40,9 +40,18 @@ class SpilledRows:
         flat = indices.ravel()
         rows = np.empty((len(flat), self.shape[1]), np.float32)
         # Consecutive rows are read at once.
-        edges = [*np.flatnonzero(np.diff(flat, prepend=-2) != 1).tolist(), len(flat)]
+        starts = np.flatnonzero(np.diff(flat, prepend=-2) != 1)
+        # Indexing arrays for each row, or going through the file's buffer, would add half as much time again.
+        offsets = (flat[starts].astype(np.int64) * self._row_bytes).tolist()
+        edges = [*(starts * self._row_bytes).tolist(), rows.nbytes]
+        file, target = self._file.raw, rows.reshape(-1).view(np.uint8).data
         with self._lock:
-            for start, end in itertools.pairwise(edges):
-                self._file.seek(int(flat[start]) * self._row_bytes)
-                self._file.readinto(rows[start:end].data)
+            for offset, (start, end) in zip(offsets, itertools.pairwise(edges), strict=True):
+                file.seek(offset)
+                # One read may return less than was asked for.
+                while start < end:
+                    count = file.readinto(target[start:end])
+                    if not count:
+                        raise IndexError(f"A row past the last of {len(self)} was asked for.")
+                    start += count
         return rows.reshape(*indices.shape, self.shape[1])
