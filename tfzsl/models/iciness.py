@@ -123,6 +123,14 @@ class ICINESS(ZeroShotModel):
             return output(ops.square(samples)) + 2 * crossed + ops.transpose(output(ops.square(classes)) - output.bias)
         return self._fuse(ops.expand_dims(samples, 1) + ops.expand_dims(classes, 0))
 
+    def _score_for_xla(self, samples: Tensor, classes: Tensor) -> Tensor:
+        if len(self.fusion_units) > 1:
+            return self.score(samples, classes)
+        # XLA fuses a weighted sum with the activation, where a matrix product makes it store the hidden units.
+        hidden = ACTIVATIONS[self.activation](ops.expand_dims(samples, 1) + ops.expand_dims(classes, 0))
+        output = self.later_layers[0]
+        return ops.sum(hidden * output.kernel[:, 0], axis=-1) + output.bias
+
     def call(self, inputs: Tensor, training: bool = False) -> Tensor:
         table = ops.convert_to_tensor(self.class_vectors)
         if not isinstance(inputs, dict):

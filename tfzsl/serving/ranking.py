@@ -1,10 +1,9 @@
 """Ranks classes in blocks with a running top-k. Evaluation, prediction and the export all run these graphs."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import tensorflow as tf
-
-from tfzsl.models.base import ZeroShotModel
 
 # One block's hidden units, sized to stay in the processor's cache.
 _BLOCK_VALUES = 2**21
@@ -13,6 +12,14 @@ _MIN_SAMPLES_IN_BLOCK = 4
 _MAX_CLASSES_IN_BLOCK = 2048
 
 Ranked = tuple[tf.Tensor, tf.Tensor]
+
+
+class Scoring(Protocol):
+    """What ranking needs of a model."""
+
+    pair_width: int
+
+    def score(self, samples: tf.Tensor, classes: tf.Tensor) -> tf.Tensor: ...
 
 
 @dataclass(frozen=True)
@@ -31,7 +38,7 @@ class Calibration:
         return tf.sigmoid(scores) if self.sigmoid else scores
 
 
-def top_classes(model: ZeroShotModel, samples: tf.Tensor, classes: tf.Tensor, k: int | tf.Tensor) -> Ranked:
+def top_classes(model: Scoring, samples: tf.Tensor, classes: tf.Tensor, k: int | tf.Tensor) -> Ranked:
     """Returns the scores and indices of each embedded sample's best `min(k, classes)` classes, best first."""
     sample_count, class_count = tf.shape(samples)[0], tf.shape(classes)[0]
     pairs = max(min(_BLOCK_VALUES // model.pair_width, _MAX_PAIRS_IN_BLOCK), _MIN_SAMPLES_IN_BLOCK)
@@ -51,14 +58,14 @@ def top_classes(model: ZeroShotModel, samples: tf.Tensor, classes: tf.Tensor, k:
     return tf.ensure_shape(scores.concat(), (None, None)), tf.ensure_shape(indices.concat(), (None, None))
 
 
-def all_scores(model: ZeroShotModel, samples: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
+def all_scores(model: Scoring, samples: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
     """Returns `[samples, classes]` without ever holding every pair's hidden units."""
     scores, indices = top_classes(model, samples, classes, tf.shape(classes)[0])
     return tf.gather(scores, tf.argsort(indices), batch_dims=1)
 
 
 def calibrated_top(
-    model: ZeroShotModel, samples: tf.Tensor, seen: tf.Tensor, unseen: tf.Tensor, calibration: Calibration, k: tf.Tensor
+    model: Scoring, samples: tf.Tensor, seen: tf.Tensor, unseen: tf.Tensor, calibration: Calibration, k: tf.Tensor
 ) -> Ranked:
     """Ranks two groups of embedded classes together. Indices count through `seen` and then `unseen`.
 
@@ -73,7 +80,7 @@ def calibrated_top(
     )
 
 
-def _running_top(model: ZeroShotModel, rows: tf.Tensor, classes: tf.Tensor, k: tf.Tensor, block: tf.Tensor) -> Ranked:
+def _running_top(model: Scoring, rows: tf.Tensor, classes: tf.Tensor, k: tf.Tensor, block: tf.Tensor) -> Ranked:
     def best_from(start: tf.Tensor) -> Ranked:
         scores = model.score(rows, classes[start : start + block])
         best, positions = tf.math.top_k(scores, tf.minimum(k, tf.shape(scores)[1]))

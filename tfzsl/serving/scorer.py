@@ -12,11 +12,25 @@ from tfzsl.data.rows import Rows
 from tfzsl.errors import InputError
 from tfzsl.evaluation.metrics import Contest
 from tfzsl.serving import ranking
+from tfzsl.serving.compiled_score import CompiledScore
 from tfzsl.serving.network import Network
 from tfzsl.serving.ranking import Calibration
 
 _PIXELS_IN_BATCH = 16 * 224 * 224
 _MATRIX, _COUNT = tf.TensorSpec((None, None)), tf.TensorSpec((), tf.int32)
+_traced = partial(tf.function, autograph=False)
+
+
+class _Graphs:
+    """The functions of `ranking` for one way of scoring, each traced at its first use."""
+
+    def __init__(self, model: ranking.Scoring, calibration: Calibration) -> None:
+        self.top = _traced(partial(ranking.top_classes, model), input_signature=[_MATRIX, _MATRIX, _COUNT])
+        self.all = _traced(partial(ranking.all_scores, model), input_signature=[_MATRIX, _MATRIX])
+        self.calibrated = _traced(
+            lambda samples, seen, unseen, k: ranking.calibrated_top(model, samples, seen, unseen, calibration, k),
+            input_signature=[_MATRIX, _MATRIX, _MATRIX, _COUNT],
+        )
 
 
 class Scorer:
@@ -25,16 +39,11 @@ class Scorer:
     def __init__(self, network: Network, calibration: Calibration) -> None:
         self.network = network
         self.calibration = calibration
-        traced, model = partial(tf.function, autograph=False), network.model
-        self._top = traced(partial(ranking.top_classes, model), input_signature=[_MATRIX, _MATRIX, _COUNT])
-        self._all = traced(partial(ranking.all_scores, model), input_signature=[_MATRIX, _MATRIX])
-        self._calibrated = traced(
-            lambda samples, seen, unseen, k: ranking.calibrated_top(model, samples, seen, unseen, calibration, k),
-            input_signature=[_MATRIX, _MATRIX, _MATRIX, _COUNT],
-        )
+        self._compiled_score = CompiledScore(network.model)
+        self._plain, self._compiled = (_Graphs(each, calibration) for each in (network.model, self._compiled_score))
         if network.backbone is not None:
             pixels = tf.TensorSpec((None, network.backbone.image_size, network.backbone.image_size, 3))
-            self._backbone = traced(lambda batch: network.backbone(batch, training=False), input_signature=[pixels])
+            self._backbone = _traced(lambda batch: network.backbone(batch, training=False), input_signature=[pixels])
 
     def features(self, samples: Rows | Sequence[ImageSource]) -> Iterator[np.ndarray]:
         """Yields blocks of features, from the backbone if the samples are pictures."""
@@ -62,11 +71,11 @@ class Scorer:
 
     def scores(self, embedded: tf.Tensor, classes: tf.Tensor) -> np.ndarray:
         """Returns uncalibrated `[samples, classes]`."""
-        return self._all(embedded, classes).numpy()
+        return self._graphs(embedded, len(classes)).all(embedded, classes).numpy()
 
     def rank(self, embedded: tf.Tensor, seen: tf.Tensor, unseen: tf.Tensor, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Returns calibrated top scores, and their indices counted through `seen` and then `unseen`."""
-        scores, indices = self._calibrated(embedded, seen, unseen, k)
+        scores, indices = self._graphs(embedded, len(seen) + len(unseen)).calibrated(embedded, seen, unseen, k)
         return scores.numpy(), indices.numpy()
 
     def contest(
@@ -77,8 +86,11 @@ class Scorer:
         classes = [self.embed_classes(vectors[group]) for group in groups]
         best_scores, best_classes = [], []
         for block in embedded:
-            tops = [self._top(block, group, 1) for group in classes]
+            tops = [self._graphs(block, len(vectors)).top(block, group, 1) for group in classes]
             best_scores.append([self.calibration.link(scores).numpy()[:, 0] for scores, _ in tops])
             best_classes.append([group[top.numpy()[:, 0]] for group, (_, top) in zip(groups, tops, strict=True)])
         scores, winners = np.concatenate(best_scores, axis=1), np.concatenate(best_classes, axis=1)
         return Contest(labels, seen[labels], winners[0], winners[1], scores[0] - scores[1])
+
+    def _graphs(self, embedded: tf.Tensor, class_count: int) -> _Graphs:
+        return self._compiled if self._compiled_score.repays(len(embedded) * class_count) else self._plain
