@@ -52,7 +52,7 @@ def main() -> int:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # Each child is forked from a server that has imported TensorFlow, so kills land in training, not in imports.
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["tfzsl.training.driver"])
+    context.set_forkserver_preload(["tfzsl.workflows.run"])
     moments, matches, during_saves = random.Random(options.seed), 0, 0
 
     def start(folder: Path) -> multiprocessing.process.BaseProcess:
@@ -83,13 +83,13 @@ def main() -> int:
             folder = Path(scratch, str(number))
             moment = kill_once(folder, number % 2 == 0, duration)
             was_saving = is_saving(folder)
-            phases = sorted(path.stem for path in folder.glob("checkpoints/[!.]*"))
+            fits = sorted(path.stem for path in folder.glob("checkpoints/[!.]*"))
             state = "saving" if was_saving else "running"
             start(folder).join()
             same = (folder / "scores.sha256").exists() and result(folder) == expected
             matches, during_saves = matches + same, during_saves + was_saving
             print(
-                f"killed at {moment:.2f} s, {state}, checkpoints {phases}: {'same' if same else 'DIFFERENT'}",
+                f"killed at {moment:.2f} s, {state}, checkpoints {fits}: {'same' if same else 'DIFFERENT'}",
                 flush=True,
             )
     print(f"{matches} of {options.kills} resumed runs match; {during_saves} kills came during a save.")

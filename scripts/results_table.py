@@ -11,7 +11,7 @@ from benchmarking.table import results_table
 
 import tfzsl
 from tfzsl.files import write_text
-from tfzsl.training.recipes import METHODS
+from tfzsl.recipes import METHODS
 
 
 def main() -> None:

@@ -2,7 +2,9 @@ import functools
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
+import scipy.io
 from hypothesis import settings
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -27,7 +29,7 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def trained(private_cache, tmp_path_factory):
-    """Returns a classifier by kind: a model's name for the toy features, `pictures` or `deep` for the colours."""
+    """Returns a classifier by kind: a model's name for the toy features, `images` or `deep` for the colours."""
     import toys
 
     import tfzsl
@@ -36,7 +38,7 @@ def trained(private_cache, tmp_path_factory):
     def train(kind):
         if kind in toys.QUICK:
             return tfzsl.train(kind, toys.toy_dataset(), **toys.QUICK[kind])
-        data = tfzsl.load_dataset(toys.write_picture_data(tmp_path_factory.mktemp(kind)), unseen=["cyan"])
+        data = tfzsl.load_dataset(toys.write_image_data(tmp_path_factory.mktemp(kind)), unseen=["cyan"])
         if kind == "deep":
             return tfzsl.train("iciness", data, **toys.QUICK_DEEP)
         return tfzsl.train("prototypes", data, backbone="small", image_size=16, folds=1)
@@ -58,3 +60,47 @@ def cli(capsys):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes text or bytes below the test's folder, and returns the path."""
+
+    def write_file(name, content=b""):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write_file
+
+
+@pytest.fixture
+def benchmark(tmp_path):
+    """Writes a six-sample xlsa17 folder. Keywords replace its variables, and None leaves one out."""
+
+    def write_benchmark(save=scipy.io.savemat, **changes):
+        def column(*values):
+            return np.array(values, object if isinstance(values[0], str) else np.uint8).reshape(-1, 1)
+
+        files = ("dog/1.jpg", "dog/2.jpg", "cat/1.jpg", "cat/2.jpg", "fox/1.jpg", "fox/2.jpg")
+        samples = {
+            "features": np.array([[1.0, 2, 3, 4, 5, 6], [10, 20, 30, 40, 50, 60]]),
+            "labels": column(1, 1, 2, 2, 3, 3),
+            "image_files": column(*(f"/authors/own/images//{name}" for name in files)),
+        }
+        splits = {
+            "att": np.array([[1.0, 0, 0.6], [0, 1, 0.8]]),
+            "allclasses_names": column("dog", "cat", "fox"),
+            "trainval_loc": column(1, 3),
+            "test_seen_loc": column(2, 4),
+            "test_unseen_loc": column(5, 6),
+        }
+        folder = tmp_path / "PETS"
+        folder.mkdir(exist_ok=True)
+        for name, variables in (("res101.mat", samples), ("att_splits.mat", splits)):
+            changed = {key: changes.get(key, value) for key, value in variables.items()}
+            save(folder / name, {key: value for key, value in changed.items() if value is not None})
+        return folder
+
+    return write_benchmark

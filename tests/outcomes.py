@@ -3,17 +3,17 @@
 import numpy as np
 
 from tfzsl.data.classes import ClassTable
-from tfzsl.evaluation.metrics import Contest, summarise
-from tfzsl.evaluation.outcome import Outcome
+from tfzsl.evaluation.metrics import ScoredSamples, summarise
+from tfzsl.reporting.outcome import Outcome
 
 AWKWARD_NAMES = ("<img src=x onerror=alert(1)>", r"$\broken{$", "plain", "柴犬 brûlée", "</table><b>", "tab\tand\nline")
 
 
-def outcome_of(contest, classes, seen, penalty=0.0):
+def outcome_of(scored, classes, seen, penalty=0.0):
     return Outcome(
         title="a model on some data",
-        metrics=summarise(contest, penalty),
-        contest=contest,
+        metrics=summarise(scored, penalty),
+        scored=scored,
         penalty=penalty,
         classes=classes,
         seen=seen,
@@ -37,7 +37,7 @@ def small_outcome(names=("cat", "dog", "fox", "owl", "bat", "elk"), keep=slice(N
         np.array([3, 3, 3, 0, 1, 1, 1, -1, 1, -1], np.float32),
     )
     classes = ClassTable(tuple(names), np.eye(5, dtype=np.float32)[[0, 1, 2, 3, 4, 0]])
-    return outcome_of(Contest(*(column[keep] for column in columns)), classes, np.arange(6) < 3, penalty=0.5)
+    return outcome_of(ScoredSamples(*(column[keep] for column in columns)), classes, np.arange(6) < 3, penalty=0.5)
 
 
 def large_outcome(classes=20_000, samples=400_000):
@@ -45,7 +45,7 @@ def large_outcome(classes=20_000, samples=400_000):
     first_unseen = classes * 9 // 10
     labels = random.integers(classes, size=samples)
     is_seen, is_right = labels < first_unseen, random.random(samples) < 0.5
-    contest = Contest(
+    scored = ScoredSamples(
         labels,
         is_seen,
         np.where(is_seen & is_right, labels, random.integers(first_unseen, size=samples)),
@@ -53,4 +53,4 @@ def large_outcome(classes=20_000, samples=400_000):
         random.normal(2.0 * is_seen - 1),
     )
     table = ClassTable(tuple(f"kind {i}" for i in range(classes)), random.standard_normal((classes, 16), np.float32))
-    return outcome_of(contest, table, np.arange(classes) < first_unseen)
+    return outcome_of(scored, table, np.arange(classes) < first_unseen)

@@ -64,20 +64,18 @@ def write_table_data(folder):
     return ["--data", str(folder), "--unseen", *(f"class {index}" for index in range(6))]
 
 
-def coloured_picture(colour, random):
+def coloured_image(colour, random):
     pixels = 40 + 170 * np.array(colour) + random.normal(0, 15, (20, 28, 3))
     return Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
 
 
-def write_picture_data(folder, per_class=8):
+def write_image_data(folder, per_class=8):
     """Writes folders of noisy colour patches, described by their red, green and blue."""
     random = np.random.default_rng(0)
     for name, colour in COLOURS.items():
         (folder / "images" / name).mkdir(parents=True)
         for number in range(per_class):
-            coloured_picture(colour, random).save(
-                folder / "images" / name / f"{number}.{'png' if number % 2 else 'jpg'}"
-            )
+            coloured_image(colour, random).save(folder / "images" / name / f"{number}.{'png' if number % 2 else 'jpg'}")
     rows = [",".join([name, *map(str, colour)]) for name, colour in COLOURS.items()]
     (folder / "classes.csv").write_text("\n".join(["name,r,g,b", *rows]) + "\n")
     return folder

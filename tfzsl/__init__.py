@@ -7,13 +7,13 @@ from tfzsl.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from tfzsl import models
-    from tfzsl.data.arrays import from_arrays
     from tfzsl.data.dataset import Dataset
-    from tfzsl.data.loading import load_dataset
+    from tfzsl.datasets.arrays import from_arrays
+    from tfzsl.datasets.loading import load_dataset
     from tfzsl.errors import InputError, TrainingError
     from tfzsl.serving.classifier import Classifier, load
-    from tfzsl.training.run import train
-    from tfzsl.training.tuning import tune
+    from tfzsl.workflows.train import train
+    from tfzsl.workflows.tune import tune
 
 __all__ = [
     "Classifier",
@@ -34,11 +34,11 @@ _HOMES = {
     "Dataset": "data.dataset",
     "InputError": "errors",
     "TrainingError": "errors",
-    "from_arrays": "data.arrays",
+    "from_arrays": "datasets.arrays",
     "load": "serving.classifier",
-    "load_dataset": "data.loading",
-    "train": "training.run",
-    "tune": "training.tuning",
+    "load_dataset": "datasets.loading",
+    "train": "workflows.train",
+    "tune": "workflows.tune",
 }
 
 

@@ -14,12 +14,12 @@ import tensorflow as tf
 import tfzsl
 from benchmarking.timing import median_seconds
 from tfzsl.data.folds import training_samples
-from tfzsl.data.pipelines import Shard
+from tfzsl.pipelines.batches import Shard
+from tfzsl.recipes.overrides import resolve
 from tfzsl.serving.classifier import Classifier
 from tfzsl.serving.ranking import Calibration
 from tfzsl.serving.storage import Parts
-from tfzsl.training.descent import Trainer
-from tfzsl.training.overrides import resolve
+from tfzsl.training.gradient import Trainer
 from tfzsl.training.workspace import Workspace
 
 ATTRIBUTES, RANKED = 85, 10_000

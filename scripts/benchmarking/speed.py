@@ -13,17 +13,18 @@ import tensorflow as tf
 
 from benchmarking.plain_keras import PlainSSAE, plain_iciness
 from benchmarking.timing import median_seconds
+from tfzsl.backbones import extraction
+from tfzsl.backbones.building import build_backbone
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.folds import training_samples
-from tfzsl.data.image_pipeline import image_batches
-from tfzsl.data.images import find_images
-from tfzsl.data.pipelines import Shard
 from tfzsl.data.rows import Rows
-from tfzsl.models.backbone_zoo import build_backbone
+from tfzsl.formats.images import find_images
+from tfzsl.pipelines.batches import Shard
+from tfzsl.pipelines.images import image_batches
+from tfzsl.recipes import overrides
 from tfzsl.serving.ranking import Calibration
 from tfzsl.serving.scorer import Scorer
-from tfzsl.training import extraction, overrides
-from tfzsl.training.descent import Trainer
+from tfzsl.training.gradient import Trainer
 from tfzsl.training.workspace import Workspace
 
 Row = list[str]

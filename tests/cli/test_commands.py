@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import scipy.io
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from toys import QUICK, coloured_picture, flags, toy_arrays, write_picture_data, write_table_data
+from toys import QUICK, coloured_image, flags, toy_arrays, write_image_data, write_table_data
 
 import tfzsl
 from tfzsl.errors import import_extra
@@ -53,8 +53,8 @@ def test_a_table_of_features_from_training_to_a_new_process(cli, tmp_path):
 
 
 def test_photos_from_extraction_to_a_class_added_by_one_row(cli, tmp_path):
-    photos, features, run = write_picture_data(tmp_path / "photos"), tmp_path / "features", tmp_path / "run"
-    (photos / "images" / "red" / "broken.jpg").write_text("not a picture")
+    photos, features, run = write_image_data(tmp_path / "photos"), tmp_path / "features", tmp_path / "run"
+    (photos / "images" / "red" / "broken.jpg").write_text("not an image")
     assert "broken.jpg" in cli("inspect", "--data", photos)[1]
     command = [
         "extract",
@@ -76,15 +76,15 @@ def test_photos_from_extraction_to_a_class_added_by_one_row(cli, tmp_path):
     assert cli("train", "prototypes", "--data", features, "--out", run, "--folds=1")[0] == 0
     (tmp_path / "new.csv").write_text("name,b,g,r\nmagenta,yes,no,yes\n")
     (tmp_path / "query").mkdir()
-    coloured_picture((1, 0, 1), np.random.default_rng(0)).save(tmp_path / "query" / "A.JPG")
+    coloured_image((1, 0, 1), np.random.default_rng(0)).save(tmp_path / "query" / "A.JPG")
     assert cli("extend", run, "--classes", tmp_path / "new.csv", "--out", tmp_path / "more")[0] == 0
     direct = cli("predict", run, tmp_path / "query", "--classes", tmp_path / "new.csv", "--json", "--unseen-only")[1]
     assert json.loads(direct)["classes"] == ["magenta", "cyan"]
     assert cli("predict", tmp_path / "more", tmp_path / "query", "--json", "--unseen-only")[1] == direct
 
     (photos / "images" / "red" / "broken.jpg").unlink()
-    from_pictures = json.loads(cli("evaluate", run, "--data", photos, "--unseen", "cyan", "--json")[1])
-    assert from_pictures["s"] == tfzsl.load(run).metrics["s"]
+    from_images = json.loads(cli("evaluate", run, "--data", photos, "--unseen", "cyan", "--json")[1])
+    assert from_images["s"] == tfzsl.load(run).metrics["s"]
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_photos_from_extraction_to_a_class_added_by_one_row(cli, tmp_path):
         ("train prototypes --data data --strategy mirrored", "solved in one process"),
         ("train prototypes --data data --out typo.toml", "this is a file"),
         ("tune eszsl --data data --out run --search hyperband", "has none"),
-        ("extract --data data --out features", "no pictures"),
+        ("extract --data data --out features", "no images"),
         ("evaluate data", "holds no classifier"),
         ("predict nowhere a.jpg", "no such folder"),
     ],

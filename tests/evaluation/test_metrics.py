@@ -5,14 +5,14 @@ from hypothesis import strategies as st
 from outcomes import small_outcome
 from sklearn.metrics import recall_score, roc_auc_score
 
-from tfzsl.evaluation.metrics import Contest, harmonic_mean, per_class_accuracy, seen_unseen_curve, summarise
+from tfzsl.evaluation.metrics import ScoredSamples, harmonic_mean, per_class_accuracy, seen_unseen_curve, summarise
 
 SEEN, CLASSES = 3, 6
 
 
-def contest_of(scores, labels):
+def scored_of(scores, labels):
     seen, unseen = scores[:, :SEEN], scores[:, SEEN:]
-    return Contest(labels, labels < SEEN, seen.argmax(1), SEEN + unseen.argmax(1), seen.max(1) - unseen.max(1))
+    return ScoredSamples(labels, labels < SEEN, seen.argmax(1), SEEN + unseen.argmax(1), seen.max(1) - unseen.max(1))
 
 
 def naive_accuracy(scores, labels, true_classes, candidates, penalty):
@@ -39,7 +39,7 @@ def scored_samples(draw):
 
 
 def test_figures_worked_out_on_paper():
-    figures = summarise(small_outcome().contest, 0.5)
+    figures = summarise(small_outcome().scored, 0.5)
     # The curve's corners are (0, 100), (12.5, 100), (12.5, 75), (75, 75) and (75, 0).
     area = (12.5 * 100 + 62.5 * 75) / 100
     assert figures == pytest.approx({"t1": 75, "u": 12.5, "s": 75, "h": 2 * 12.5 * 75 / 87.5, "ausuc": area})
@@ -59,13 +59,13 @@ def test_accuracy_is_macro_recall_over_the_classes_present():
 def test_area_is_the_roc_area_when_only_the_group_can_be_wrong():
     is_seen = np.arange(200) < 70
     margin = np.random.default_rng(0).normal(is_seen).round(1)
-    contest = Contest(1 - is_seen, is_seen, np.zeros(200, int), np.ones(200, int), margin)
-    assert seen_unseen_curve(contest).area == pytest.approx(100 * roc_auc_score(is_seen, margin))
+    scored = ScoredSamples(1 - is_seen, is_seen, np.zeros(200, int), np.ones(200, int), margin)
+    assert seen_unseen_curve(scored).area == pytest.approx(100 * roc_auc_score(is_seen, margin))
 
 
 @given(scored_samples(), st.integers(-8, 8))
 def test_figures_match_a_loop_over_all_scores(samples, halves):
-    figures = summarise(contest_of(*samples), halves / 2)
+    figures = summarise(scored_of(*samples), halves / 2)
     u, s = naive_u_and_s(*samples, halves / 2)
     t1 = naive_accuracy(*samples, range(SEEN, CLASSES), range(SEEN, CLASSES), 0)
     h = 2 / (1 / u + 1 / s) if u and s else 0
@@ -74,7 +74,7 @@ def test_figures_match_a_loop_over_all_scores(samples, halves):
 
 @given(scored_samples())
 def test_curve_matches_a_sweep_of_the_penalty(samples):
-    curve = seen_unseen_curve(contest_of(*samples))
+    curve = seen_unseen_curve(scored_of(*samples))
     expected = [naive_u_and_s(*samples, penalty) for penalty in curve.penalties]
     np.testing.assert_allclose(np.stack([curve.u, curve.s], axis=1), expected, atol=1e-9)
     u, s = np.array([naive_u_and_s(*samples, penalty) for penalty in np.arange(-9.5, 10)]).T
@@ -85,33 +85,33 @@ def test_curve_matches_a_sweep_of_the_penalty(samples):
 def test_area_ignores_the_scale_of_scores_and_a_bias_towards_seen_classes(samples, scale, bias):
     scores, labels = samples
     changed = scale * (scores + bias * (np.arange(CLASSES) < SEEN))
-    area = seen_unseen_curve(contest_of(scores, labels)).area
-    assert seen_unseen_curve(contest_of(changed, labels)).area == pytest.approx(area)
+    area = seen_unseen_curve(scored_of(scores, labels)).area
+    assert seen_unseen_curve(scored_of(changed, labels)).area == pytest.approx(area)
 
 
 @given(scored_samples())
 def test_repeating_a_class_changes_nothing(samples):
     scores, labels = samples
     rows = np.concatenate([np.flatnonzero(labels == SEEN), np.arange(len(labels))])
-    assert summarise(contest_of(scores[rows], labels[rows]), 1) == pytest.approx(summarise(contest_of(*samples), 1))
+    assert summarise(scored_of(scores[rows], labels[rows]), 1) == pytest.approx(summarise(scored_of(*samples), 1))
 
 
 def test_a_penalty_from_the_curve_separates_neighbouring_float32_margins():
     margin = np.array([1, np.nextafter(np.float32(1), np.float32(2))], np.float32)
-    contest = Contest(np.array([1, 0]), np.array([False, True]), np.zeros(2, int), np.ones(2, int), margin)
-    curve = seen_unseen_curve(contest)
-    assert summarise(contest, float(curve.penalties[curve.h.argmax()]))["h"] == pytest.approx(100)
+    scored = ScoredSamples(np.array([1, 0]), np.array([False, True]), np.zeros(2, int), np.ones(2, int), margin)
+    curve = seen_unseen_curve(scored)
+    assert summarise(scored, float(curve.penalties[curve.h.argmax()]))["h"] == pytest.approx(100)
 
 
 def test_h_between_and_beyond_the_curves_penalties():
-    curve = seen_unseen_curve(small_outcome().contest)
+    curve = seen_unseen_curve(small_outcome().scored)
     assert curve.h_at(np.array([-99, 1.25, 2, 99])) == pytest.approx([0, (150 / 7 + 75) / 2, 75, 0])
 
 
 def test_figures_that_lack_samples_are_none():
     nothing = dict.fromkeys(("t1", "u", "s", "h", "ausuc"))
-    assert summarise(small_outcome(keep=slice(4, None)).contest, 0) == nothing | {"t1": 75}
-    assert summarise(small_outcome(keep=slice(4)).contest, 0) == nothing
+    assert summarise(small_outcome(keep=slice(4, None)).scored, 0) == nothing | {"t1": 75}
+    assert summarise(small_outcome(keep=slice(4)).scored, 0) == nothing
 
 
 def test_harmonic_mean_of_zeros_is_zero():

@@ -95,14 +95,14 @@ def test_plain_fit_on_unit_inputs_names_unseen_classes_and_survives_saving(tmp_p
 
 def test_any_layer_serves_as_a_backbone(tmp_path):
     backbone = keras.Sequential([keras.layers.Flatten(), keras.layers.Dense(4)])
-    model, pictures = ICINESS(VECTORS, fusion_units=(8,), backbone=backbone), FEATURES.reshape(12, 3, 4)
+    model, images = ICINESS(VECTORS, fusion_units=(8,), backbone=backbone), FEATURES.reshape(12, 3, 4)
     model.compile(optimizer="adam")
-    model(pictures)
+    model(images)
     before = backbone.get_weights()[0]
-    model.fit(pictures, LABELS, verbose=0)
+    model.fit(images, LABELS, verbose=0)
     assert not np.array_equal(backbone.get_weights()[0], before)
     model.save(tmp_path / "deep.keras")
-    np.testing.assert_array_equal(keras.saving.load_model(tmp_path / "deep.keras")(pictures), model(pictures))
+    np.testing.assert_array_equal(keras.saving.load_model(tmp_path / "deep.keras")(images), model(images))
 
 
 @pytest.mark.parametrize("options", [{"fusion_units": ()}, {"activation": "swish"}, {"pair_loss": "hinge"}])

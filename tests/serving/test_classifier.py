@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from toys import QUICK, coloured_picture, toy_dataset
+from toys import QUICK, coloured_image, toy_dataset
 
 import tfzsl
 
@@ -59,13 +59,13 @@ def test_unusable_inputs_get_a_message(inputs, message, trained):
         trained("eszsl").predict(inputs)
 
 
-def test_pictures_are_taken_as_paths_or_bytes_and_a_broken_one_is_named(trained, tmp_path):
-    coloured_picture((0, 1, 0), np.random.default_rng(5)).save(tmp_path / "green.png")
-    prediction = trained("pictures").predict([tmp_path / "green.png", (tmp_path / "green.png").read_bytes()])
+def test_images_are_taken_as_paths_or_bytes_and_a_broken_one_is_named(trained, tmp_path):
+    coloured_image((0, 1, 0), np.random.default_rng(5)).save(tmp_path / "green.png")
+    prediction = trained("images").predict([tmp_path / "green.png", (tmp_path / "green.png").read_bytes()])
     assert [names[0] for names in prediction.classes] == ["green", "green"]
-    (tmp_path / "bad.png").write_text("no picture")
+    (tmp_path / "bad.png").write_text("no image")
     with pytest.raises(tfzsl.InputError, match=r"bad\.png: cannot be read"):
-        trained("pictures").predict([tmp_path / "green.png", tmp_path / "bad.png"])
+        trained("images").predict([tmp_path / "green.png", tmp_path / "bad.png"])
 
 
 def test_damaged_newer_and_code_carrying_files_are_refused(trained, tmp_path):
@@ -86,10 +86,10 @@ def test_damaged_newer_and_code_carrying_files_are_refused(trained, tmp_path):
         tfzsl.load(tmp_path)
 
 
-@pytest.mark.parametrize("kind", [*QUICK, "pictures"])
+@pytest.mark.parametrize("kind", [*QUICK, "images"])
 def test_classifiers_stored_in_format_1_still_predict_the_same(kind):
     expected = json.loads((RELEASED / "format-1" / "expected.json").read_text())[kind]
-    inputs = [RELEASED / "format-1" / "picture.png"] if kind == "pictures" else expected["inputs"]
+    inputs = [RELEASED / "format-1" / "image.png"] if kind == "images" else expected["inputs"]
     prediction = tfzsl.load(RELEASED / "format-1" / kind).predict(inputs)
     assert prediction.classes == expected["classes"]
     np.testing.assert_allclose(prediction.scores, expected["scores"], atol=1e-4)
@@ -97,7 +97,7 @@ def test_classifiers_stored_in_format_1_still_predict_the_same(kind):
 
 def test_a_process_that_has_never_trained_loads_every_kind():
     program = "import sys, tfzsl; print([len(tfzsl.load(path).classes) for path in sys.argv[1:]])"
-    folders = [RELEASED / "format-1" / kind for kind in (*QUICK, "pictures")]
+    folders = [RELEASED / "format-1" / kind for kind in (*QUICK, "images")]
     assert subprocess.check_output([sys.executable, "-c", program, *folders], text=True) == "[24, 24, 24, 24, 5]\n"
 
 
@@ -119,7 +119,7 @@ def test_explanations_name_an_attribute_that_truly_differs(model, trained):
     }
 
 
-def test_on_the_demo_explanations_name_the_mark_that_is_in_the_picture():
+def test_on_the_demo_explanations_name_the_mark_that_is_in_the_image():
     demo = tfzsl.load_dataset()
     classifier = tfzsl.train("prototypes", demo, validate=False, penalty=0)
     samples = demo.split.test_unseen[::16]

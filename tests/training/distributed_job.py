@@ -21,7 +21,7 @@ import tfzsl
 # Adam's first step is the sign of the gradient, which turns rounding near zero into a full step. SGD shows the maths.
 SGD = {"optimizer": "sgd", "learning_rate": 1e-3}
 DEEP = {"learning_rate": 0.05, "backbone_rate": 0.5, "frozen_batch_norm": False, "validate": False}
-# No fitted preparation, which would magnify rounding in directions where the toy pictures never vary.
+# No fitted preparation, which would magnify rounding in directions where the toy images never vary.
 DEEP |= {"start": "random", "power": 1, "whitening": None, "centre": False}
 JOBS = {
     "ssae": ("ssae", toys.QUICK["ssae"] | SGD | {"epochs": 2}),

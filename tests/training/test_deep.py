@@ -3,16 +3,16 @@ import shutil
 
 import numpy as np
 import pytest
-from toys import QUICK_DEEP, write_picture_data
+from toys import QUICK_DEEP, write_image_data
 
 import tfzsl
-from tfzsl.models.backbone_zoo import build_backbone
-from tfzsl.training import extraction
+from tfzsl.backbones import extraction
+from tfzsl.backbones.building import build_backbone
 
 
 @pytest.fixture
 def colours(tmp_path):
-    return tfzsl.load_dataset(write_picture_data(tmp_path / "colours"), unseen=["cyan"])
+    return tfzsl.load_dataset(write_image_data(tmp_path / "colours"), unseen=["cyan"])
 
 
 def changes(classifier, start):
@@ -62,14 +62,14 @@ def test_the_backbone_moves_at_its_own_rate_from_a_head_on_cached_features(preci
     assert classifier._parts.network.backbone.network.layers[1].compute_dtype == "float32"
 
 
-def test_deep_all_has_a_class_network_and_each_picture_passes_the_backbone_once(colours):
+def test_deep_all_has_a_class_network_and_each_image_passes_the_backbone_once(colours):
     from tfzsl.data.folds import training_samples
-    from tfzsl.data.pipelines import Shard
-    from tfzsl.training.descent import Trainer
-    from tfzsl.training.run import admit
+    from tfzsl.pipelines.batches import Shard
+    from tfzsl.training.gradient import Trainer
     from tfzsl.training.workspace import Workspace
+    from tfzsl.workflows.train import load_and_check
 
-    data, settings = admit("iciness", colours, "tuned", QUICK_DEEP | {"class_units": (8, 4)})
+    data, settings = load_and_check("iciness", colours, "tuned", QUICK_DEEP | {"class_units": (8, 4)})
     trainer = Trainer(training_samples(data), settings, build_backbone("small", "none", 16), Workspace())
     backbone, passed = trainer.model.backbone.links[0], []
     call = backbone.call
@@ -97,7 +97,7 @@ def test_extraction_continues_after_a_kill_and_the_cache_notices_changes(colours
     resumed = extraction.with_features(colours, "pixels", "none", 8).features
     extraction.with_features(colours, "pixels", "none", 8)
     assert sum(counted) == 40
-    brightness = [np.mean(tfzsl.data.images.read_image(path)) / 255 for path in colours.images]
+    brightness = [np.mean(tfzsl.formats.images.read_image(path)) / 255 for path in colours.images]
     np.testing.assert_allclose(resumed.mean(axis=1), brightness, atol=0.003)
     assert extraction.with_features(colours, "pixels", "none", 9).features.shape == (40, 81)
     shutil.copy(colours.images[-1], colours.images[0])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from toys import toy_dataset, write_picture_data
+from toys import toy_dataset, write_image_data
 
 import tfzsl
 
@@ -17,7 +17,7 @@ ISOLATED = ["unshare", "--map-root-user", "--net"]
 @pytest.fixture(scope="module")
 def one_device(tmp_path_factory):
     folder = tmp_path_factory.mktemp("distributed")
-    write_picture_data(folder / "colours")
+    write_image_data(folder / "colours")
     return folder, runpy.run_path(str(JOB))["train_all"]("single", folder)
 
 

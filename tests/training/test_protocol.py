@@ -4,11 +4,11 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from toys import QUICK, QUICK_DEEP, toy_arrays, toy_dataset, write_picture_data
+from toys import QUICK, QUICK_DEEP, toy_arrays, toy_dataset, write_image_data
 
 import tfzsl
+from tfzsl.recipes.overrides import resolve
 from tfzsl.training.optimizers import FusedAdam, FusedSGD, make_optimizer
-from tfzsl.training.overrides import resolve
 
 
 def weights(classifier):
@@ -28,8 +28,8 @@ def test_replacing_the_test_samples_changes_neither_weights_nor_penalty(model, t
     assert not trained(model).metrics["at_chance"]
 
 
-def test_replacing_the_test_pictures_changes_nothing_in_a_deep_run(tmp_path):
-    data = tfzsl.load_dataset(write_picture_data(tmp_path), unseen=["cyan"])
+def test_replacing_the_test_images_changes_nothing_in_a_deep_run(tmp_path):
+    data = tfzsl.load_dataset(write_image_data(tmp_path), unseen=["cyan"])
     images = np.array(data.images)
     images[data.split.tested] = images[data.split.tested[::-1]]
     first, second = (

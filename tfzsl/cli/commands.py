@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import tfzsl
 from tfzsl import run_layout
 from tfzsl.cli import printing
-from tfzsl.cli.parser import DATA_FLAGS
+from tfzsl.cli.data_flags import DATA_FLAGS
 from tfzsl.errors import InputError
-from tfzsl.training import overrides
+from tfzsl.recipes import overrides
 
 if TYPE_CHECKING:
     from tfzsl.data.dataset import Dataset
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 def train(options: Namespace) -> None:
     shared, dataset = _training_arguments(options), _dataset(options)
-    from tfzsl.training.run_folder import default_folder
+    from tfzsl.workflows.run_folder import default_folder
 
     if options.out is None and options.strategy == "multi-worker":
         raise InputError("--strategy multi-worker: needs --out, a folder that every worker can read.")
@@ -51,8 +51,8 @@ def tune(options: Namespace) -> None:
 
 def inspect(options: Namespace) -> None:
     dataset = _dataset(options)
-    from tfzsl.data.image_checks import bad_images
     from tfzsl.data.inspection import describe
+    from tfzsl.workflows.image_checks import bad_images
 
     counts, problems = describe(dataset)
     if dataset.features is None and dataset.images:
@@ -64,7 +64,7 @@ def extract(options: Namespace) -> None:
     names = ("backbone", "weights", "image_size", "skip_bad_images")
     settings = overrides.checked("prototypes", {name: getattr(options, name) for name in names})
     dataset = _dataset(options)
-    from tfzsl.training.feature_dataset import write_feature_dataset
+    from tfzsl.workflows.extract import write_feature_dataset
 
     shape = write_feature_dataset(dataset, settings, options.out, options.xlsa17, options.overwrite)
     print(f"Wrote {shape[0]} rows of {shape[1]} features of {dataset.name} to {options.out}")
@@ -75,7 +75,7 @@ def evaluate(options: Namespace) -> None:
     if options.data is None and any(getattr(options, name) for name in (*DATA_FLAGS, "unseen")):
         raise InputError("The flags that describe data need --data beside them. Add it, or leave them out.")
     dataset = None if options.data is None else _dataset(options)
-    from tfzsl.training.reevaluation import evaluate_run
+    from tfzsl.workflows.evaluate import evaluate_run
 
     metrics = evaluate_run(options.run, dataset)
     if options.json:
@@ -86,7 +86,7 @@ def evaluate(options: Namespace) -> None:
 
 def predict(options: Namespace) -> None:
     run_layout.require_classifier(options.run)
-    from tfzsl.data.prediction_inputs import find_inputs
+    from tfzsl.formats.prediction_inputs import find_inputs
 
     groups = find_inputs(options.inputs)
     classifier = _classifier(options)

@@ -29,7 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log.addHandler(handler)
     log.setLevel(logging.WARNING if options.quiet else logging.INFO)
     log.propagate = False
-    # Each phase traces its own graphs on purpose, which TensorFlow takes for a mistake.
+    # Each fit traces its own graphs on purpose, which TensorFlow takes for a mistake.
     logging.getLogger("tensorflow").addFilter(_is_worth_showing)
     how_to_go_on = _RESUMING.get(options.command, "")
     try:

@@ -5,19 +5,11 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, NoReturn
 
-from tfzsl.training.overrides import base_type
-from tfzsl.training.recipes import METHODS
-from tfzsl.training.settings import Settings
+from tfzsl.cli.data_flags import add_data_flags
+from tfzsl.recipes import METHODS
+from tfzsl.recipes.overrides import base_type
+from tfzsl.recipes.settings import Settings
 from tfzsl.version import __version__
-
-DATA_FLAGS = {
-    "features": ("FILE", "a benchmark's feature file (default: res101.mat, or the only one)"),
-    "splits": ("FILE", "a benchmark's split file (default: att_splits.mat)"),
-    "images": ("DIR", "where a benchmark's pictures are"),
-    "classes": ("FILE", "a class table in CSV, TSV or xlsx"),
-    "word_vectors": ("FILE", "a word2vec or GloVe file to look class names up in"),
-    "text_encoder": ("NAME", "the sentence encoder for a description column, by name or folder"),
-}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -48,20 +40,20 @@ def build_parser() -> argparse.ArgumentParser:
         models = command(name, summary).add_subparsers(dest="model", required=True)
         for model, settings in METHODS.items():
             sub = models.add_parser(model, description=summary, usage="%(prog)s [options]")
-            _add_data(sub)
+            add_data_flags(sub)
             add_own(sub)
             _add_run_options(sub, settings)
             _add_quiet(sub, argparse.SUPPRESS)
 
-    _add_data(command("inspect", "Print a dataset's counts and problems."))
-    _add_extract(command("extract", "Turn a dataset's pictures into features."))
+    add_data_flags(command("inspect", "Print a dataset's counts and problems."))
+    _add_extract(command("extract", "Turn a dataset's images into features."))
 
     evaluate = command("evaluate", "Score a run on test samples again.", takes_run=True)
-    _add_data(evaluate, "the run's own")
+    add_data_flags(evaluate, "the run's own")
     evaluate.add_argument("--json", action="store_true", help="print one JSON object")
 
-    predict = command("predict", "Classify pictures or feature rows.", takes_run=True)
-    predict.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="a picture, a folder, a .npy or a .csv")
+    predict = command("predict", "Classify images or feature rows.", takes_run=True)
+    predict.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="an image, a folder, a .npy or a .csv")
     _add_ranking(predict)
     predict.add_argument("--explain", action="store_true", help="name the attributes that favour the top class")
     predict.add_argument("--json", action="store_true", help="print one JSON object a line")
@@ -78,14 +70,6 @@ def build_parser() -> argparse.ArgumentParser:
 
 def _add_quiet(parser: argparse.ArgumentParser, default: Any) -> None:
     parser.add_argument("--quiet", action="store_true", default=default, help="hide progress")
-
-
-def _add_data(parser: argparse.ArgumentParser, default: str = "the built-in demo, which is not a benchmark") -> None:
-    group = parser.add_argument_group("data")
-    group.add_argument("--data", metavar="PATH", help=f"a dataset's folder, or tfds:NAME (default: {default})")
-    for name, (metavar, description) in DATA_FLAGS.items():
-        group.add_argument(f"--{name.replace('_', '-')}", metavar=metavar, help=description)
-    group.add_argument("--unseen", nargs="+", metavar="CLASS", help="classes to hold out, or a text file of them")
 
 
 def _add_train(parser: argparse.ArgumentParser) -> None:
@@ -124,12 +108,12 @@ def _add_run_options(parser: argparse.ArgumentParser, settings: type[Settings]) 
 
 
 def _add_extract(parser: argparse.ArgumentParser) -> None:
-    _add_data(parser)
+    add_data_flags(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="PATH", help="a folder for the feature dataset")
     parser.add_argument("--backbone", metavar="NAME", help="a keras.applications name or KerasHub preset (ResNet101)")
     parser.add_argument("--weights", default="pretrained", metavar="FILE", help="pretrained, none or a file")
-    parser.add_argument("--image-size", metavar="N", help="the side that pictures are resized to (default: 224)")
-    parser.add_argument("--skip-bad-images", action="store_true", help="leave out broken and oversized pictures")
+    parser.add_argument("--image-size", metavar="N", help="the side that images are resized to (default: 224)")
+    parser.add_argument("--skip-bad-images", action="store_true", help="leave out broken and oversized images")
     parser.add_argument("--xlsa17", action="store_true", help="also write features.mat and att_splits.mat")
     parser.add_argument("--overwrite", action="store_true", help="replace the features in --out")
 

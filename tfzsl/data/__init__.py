@@ -1,1 +1,1 @@
-"""Datasets, class tables, their readers and the tf.data pipelines."""
+"""The types: dataset, class table, split, folds and names, with their checks."""

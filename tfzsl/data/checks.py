@@ -26,7 +26,7 @@ def check_dataset(dataset: Dataset) -> None:
     if len(dataset.split.train) == 0:
         raise InputError(f"{place}: has no training samples. Leave some classes with samples out of the unseen ones.")
     if dataset.images is not None and len(dataset.images) != count:
-        raise InputError(f"{place}: has {len(dataset.images):,} pictures and {count:,} labels. Give one label each.")
+        raise InputError(f"{place}: has {len(dataset.images):,} images and {count:,} labels. Give one label each.")
     if dataset.features is not None:
         place = _place(dataset, "features")
         check_feature_shape(place, dataset.features.shape, count)

@@ -30,7 +30,7 @@ class Split:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Labelled samples, as features, pictures or both, with their classes and split.
+    """Labelled samples, as features, images or both, with their classes and split.
 
     Attributes:
         name: What results and messages call it.
@@ -38,7 +38,7 @@ class Dataset:
         labels: int64 `[samples]`, rows of `classes`.
         split: Which samples train and which test.
         features: `[samples, width]`, possibly memory-mapped, or None.
-        images: The path of each sample's picture, or None.
+        images: The path of each sample's image, or None.
         feature_names: The name of each feature column, if they have names.
         backbone: The `name`, `weights`, `image_size` and `preprocessing` that made `features`, if known.
         backbone_file: That backbone, saved.

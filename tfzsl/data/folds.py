@@ -16,8 +16,8 @@ class Samples:
     """Labelled samples and the classes that they are scored against.
 
     Attributes:
-        features: Their features, or None for pictures that have not been through a backbone.
-        images: Their pictures, or None.
+        features: Their features, or None for images that have not been through a backbone.
+        images: Their images, or None.
         labels: `[samples]`, rows of `vectors`.
         vectors: `[classes, width]`.
         seen: bool `[classes]`, the classes that the model fits on.

@@ -23,7 +23,7 @@ def describe(dataset: Dataset) -> tuple[dict[str, str], list[str]]:
         **{part: f"{len(indices):,}" for part, indices in parts.items()},
         "training samples a class": f"{sizes[seen].min():,} to {sizes.max():,}",
         "features": "none" if dataset.features is None else f"{dataset.features.shape[1]:,}",
-        "pictures": "none" if dataset.images is None else f"{len(dataset.images):,}",
+        "images": "none" if dataset.images is None else f"{len(dataset.images):,}",
     }
     problems = [*find_leaks(dataset), *_sample_problems(dataset), *_class_problems(dataset, sizes), *dataset.notes]
     return counts, problems
@@ -40,7 +40,7 @@ def _sample_problems(dataset: Dataset) -> list[str]:
         trained = {dataset.images[i] for i in dataset.split.train}
         tested = np.setdiff1d(np.concatenate([dataset.split.test_seen, dataset.split.test_unseen]), dataset.split.train)
         if shared := sorted(trained.intersection(dataset.images[i] for i in tested)):
-            problems.append(f"Pictures of both a training and a test sample: {some(shared, shown=3)}.")
+            problems.append(f"Images of both a training and a test sample: {some(shared, shown=3)}.")
     return problems
 
 

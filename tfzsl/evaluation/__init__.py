@@ -1,1 +1,1 @@
-"""Metrics, calibration, plots and the report."""
+"""Metrics and calibration, in NumPy."""

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfzsl.evaluation.metrics import Contest, seen_unseen_curve
+from tfzsl.evaluation.metrics import ScoredSamples, seen_unseen_curve
 
 _GRID_POINTS = 2000
 _PLATEAU = 0.95
 
 
-def choose_penalty(contests: Sequence[Contest]) -> float:
+def choose_penalty(scored_folds: Sequence[ScoredSamples]) -> float:
     """Returns the centre of the penalties whose H, averaged over the folds, is near the best.
 
     The single best penalty follows the noise of a few samples, and the centre of the plateau does not.
     """
-    curves = [seen_unseen_curve(contest) for contest in contests if contest.is_seen.any()]
+    curves = [seen_unseen_curve(scored) for scored in scored_folds if scored.is_seen.any()]
     if not curves:
         return 0.0
     penalties = np.linspace(min(c.penalties[0] for c in curves), max(c.penalties[-1] for c in curves), _GRID_POINTS)

@@ -8,7 +8,7 @@ METRIC_NAMES = ("t1", "u", "s", "h", "ausuc")
 
 
 @dataclass(frozen=True, eq=False)
-class Contest:
+class ScoredSamples:
     """Each sample's best seen and best unseen class, which is all that the metrics need.
 
     Attributes:
@@ -68,28 +68,28 @@ def per_class_accuracy(labels: np.ndarray, predictions: np.ndarray) -> float:
     return float(class_balanced_weights(labels) @ (labels == predictions))
 
 
-def seen_unseen_curve(contest: Contest) -> Curve:
+def seen_unseen_curve(scored: ScoredSamples) -> Curve:
     """Returns the exact curve: a sample moves to its best unseen class when the penalty passes its margin."""
-    credit = np.zeros(len(contest.labels))
-    for part, winner in ((contest.is_seen, contest.seen_class), (~contest.is_seen, contest.unseen_class)):
-        credit[part] = class_balanced_weights(contest.labels[part]) * (contest.labels[part] == winner[part])
-    margins, position = np.unique(contest.margin.astype(np.float64), return_inverse=True)
-    gained = np.concatenate([[0], np.bincount(position, credit * ~contest.is_seen).cumsum()])
-    lost = np.concatenate([[0], np.bincount(position, credit * contest.is_seen).cumsum()])
+    credit = np.zeros(len(scored.labels))
+    for part, winner in ((scored.is_seen, scored.seen_class), (~scored.is_seen, scored.unseen_class)):
+        credit[part] = class_balanced_weights(scored.labels[part]) * (scored.labels[part] == winner[part])
+    margins, position = np.unique(scored.margin.astype(np.float64), return_inverse=True)
+    gained = np.concatenate([[0], np.bincount(position, credit * ~scored.is_seen).cumsum()])
+    lost = np.concatenate([[0], np.bincount(position, credit * scored.is_seen).cumsum()])
     step = 1e-3 * (np.abs(margins).max() or 1.0)
     penalties = np.concatenate([[margins[0] - step], (margins[:-1] + margins[1:]) / 2, [margins[-1] + step]])
     return Curve(penalties, gained, lost[-1] - lost)
 
 
-def summarise(contest: Contest, penalty: float) -> dict[str, float | None]:
+def summarise(scored: ScoredSamples, penalty: float) -> dict[str, float | None]:
     """Returns `t1`, `u`, `s`, `h` and `ausuc` in percent, with None for those that lack samples."""
-    seen, unseen = contest.is_seen, ~contest.is_seen
+    seen, unseen = scored.is_seen, ~scored.is_seen
     figures: dict[str, float | None] = dict.fromkeys(METRIC_NAMES)
     if unseen.any():
-        figures["t1"] = per_class_accuracy(contest.labels[unseen], contest.unseen_class[unseen])
+        figures["t1"] = per_class_accuracy(scored.labels[unseen], scored.unseen_class[unseen])
     if unseen.any() and seen.any():
-        predictions = contest.predictions(penalty)
-        u = per_class_accuracy(contest.labels[unseen], predictions[unseen])
-        s = per_class_accuracy(contest.labels[seen], predictions[seen])
-        figures.update(u=u, s=s, h=float(harmonic_mean(u, s)), ausuc=seen_unseen_curve(contest).area)
+        predictions = scored.predictions(penalty)
+        u = per_class_accuracy(scored.labels[unseen], predictions[unseen])
+        s = per_class_accuracy(scored.labels[seen], predictions[seen])
+        figures.update(u=u, s=s, h=float(harmonic_mean(u, s)), ausuc=seen_unseen_curve(scored).area)
     return figures

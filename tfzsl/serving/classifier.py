@@ -11,10 +11,10 @@ import tensorflow as tf
 
 from tfzsl.data.checks import check_finite
 from tfzsl.data.dataset import Dataset
-from tfzsl.data.image_pipeline import ImageSource
 from tfzsl.data.rows import Rows
 from tfzsl.errors import InputError
 from tfzsl.evaluation.metrics import summarise
+from tfzsl.pipelines.images import ImageSource
 from tfzsl.serving import explanation, extension, storage
 from tfzsl.serving.network import Network
 from tfzsl.serving.scorer import Scorer
@@ -80,7 +80,7 @@ class Classifier:
         """Ranks the classes for each input.
 
         Args:
-            inputs: Feature rows `[inputs, width]`, or pictures as paths or encoded bytes, or one of either.
+            inputs: Feature rows `[inputs, width]`, or images as paths or encoded bytes, or one of either.
             top_k: How many classes to return, at most.
             unseen_only: Whether to leave out the seen classes.
         """
@@ -126,7 +126,7 @@ class Classifier:
 
     def export(self, folder: PathLike, top_k: int = 5, *, unseen_only: bool = False) -> Path:
         """Writes a checked SavedModel to `folder/<next integer>` for TF Serving, and returns that path."""
-        from tfzsl.serving.export import export
+        from tfzsl.serving.export.saved_model import export
 
         def expected(inputs: Inputs, added: dict[str, np.ndarray]) -> tuple[list[list[str]], np.ndarray]:
             prediction = (self.with_classes(added) if added else self).predict(inputs, top_k, unseen_only=unseen_only)
@@ -162,7 +162,7 @@ def _as_samples(inputs: Inputs, network: Network) -> Rows | list[ImageSource]:
     if isinstance(inputs, str | bytes | Path):
         return [inputs]
     if len(inputs) == 0:
-        raise InputError("inputs: there is nothing to classify. Give at least one picture or feature row.")
+        raise InputError("inputs: there is nothing to classify. Give at least one image or feature row.")
     listed: list[Any] = [] if getattr(inputs, "ndim", 1) > 1 else list(inputs)
     if listed and isinstance(listed[0], str | bytes | Path):
         return listed

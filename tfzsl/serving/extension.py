@@ -21,7 +21,7 @@ def new_classes(
 ) -> ClassTable:
     """Reads classes from a file or a mapping, with vectors made the way that `like`'s were."""
     if not isinstance(source, Mapping):
-        from tfzsl.data.class_tables import read_new_classes
+        from tfzsl.class_vectors.class_tables import read_new_classes
 
         return read_new_classes(Path(source), like, word_vectors=word_vectors, text_encoder=text_encoder)
     width, vectors = like.vectors.shape[1], []

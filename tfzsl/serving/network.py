@@ -5,7 +5,7 @@ from typing import Any, Self
 import keras
 
 # Loading a network finds its layers in Keras's registry, so every kind that it may hold is imported here.
-from tfzsl.models.backbone import Backbone
+from tfzsl.backbones.backbone import Backbone
 from tfzsl.models.base import Tensor, ZeroShotModel
 from tfzsl.models.chain import Chain
 from tfzsl.models.preparation import Preparation
@@ -15,7 +15,7 @@ _PARTS = ("model", "sample_preparation", "class_preparation", "backbone")
 
 @keras.saving.register_keras_serializable(package="tfzsl")
 class Network(keras.Model):
-    """A model with the fitted preparation of its two inputs and, if it takes pictures, its backbone."""
+    """A model with the fitted preparation of its two inputs and, if it takes images, its backbone."""
 
     def __init__(
         self,

@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 import tensorflow as tf
 
-from tfzsl.data.image_pipeline import ImageSource, image_batches
-from tfzsl.data.images import read_image
 from tfzsl.data.rows import Rows
 from tfzsl.errors import InputError
-from tfzsl.evaluation.metrics import Contest
+from tfzsl.evaluation.metrics import ScoredSamples
+from tfzsl.formats.images import read_image
+from tfzsl.pipelines.images import ImageSource, image_batches
 from tfzsl.serving import ranking
 from tfzsl.serving.compiled_score import CompiledScore
 from tfzsl.serving.network import Network
@@ -46,7 +46,7 @@ class Scorer:
             self._backbone = _traced(lambda batch: network.backbone(batch, training=False), input_signature=[pixels])
 
     def features(self, samples: Rows | Sequence[ImageSource]) -> Iterator[np.ndarray]:
-        """Yields blocks of features, from the backbone if the samples are pictures."""
+        """Yields blocks of features, from the backbone if the samples are images."""
         if isinstance(samples, Rows):
             yield from samples.blocks()
             return
@@ -78,9 +78,9 @@ class Scorer:
         scores, indices = self._graphs(embedded, len(seen) + len(unseen)).calibrated(embedded, seen, unseen, k)
         return scores.numpy(), indices.numpy()
 
-    def contest(
+    def score_samples(
         self, embedded: Iterable[tf.Tensor], labels: np.ndarray, vectors: np.ndarray, seen: np.ndarray
-    ) -> Contest:
+    ) -> ScoredSamples:
         """Finds each sample's best seen and best unseen class among `vectors`."""
         groups = [np.flatnonzero(seen), np.flatnonzero(~seen)]
         classes = [self.embed_classes(vectors[group]) for group in groups]
@@ -90,7 +90,7 @@ class Scorer:
             best_scores.append([self.calibration.link(scores).numpy()[:, 0] for scores, _ in tops])
             best_classes.append([group[top.numpy()[:, 0]] for group, (_, top) in zip(groups, tops, strict=True)])
         scores, winners = np.concatenate(best_scores, axis=1), np.concatenate(best_classes, axis=1)
-        return Contest(labels, seen[labels], winners[0], winners[1], scores[0] - scores[1])
+        return ScoredSamples(labels, seen[labels], winners[0], winners[1], scores[0] - scores[1])
 
     def _graphs(self, embedded: tf.Tensor, class_count: int) -> _Graphs:
         return self._compiled if self._compiled_score.repays(len(embedded) * class_count) else self._plain

@@ -9,7 +9,7 @@ import numpy as np
 from tfzsl.data.classes import ClassTable
 from tfzsl.errors import InputError
 from tfzsl.files import atomic, read_versioned_json, write_json
-from tfzsl.models.saving import read_keras_file
+from tfzsl.keras_files import read_keras_file
 from tfzsl.run_layout import CLASSIFIER, FORMAT_VERSION, METRICS, SETTINGS, require_classifier
 from tfzsl.serving.network import Network
 from tfzsl.serving.ranking import Calibration

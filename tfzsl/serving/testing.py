@@ -5,14 +5,14 @@ import numpy as np
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.rows import Rows
 from tfzsl.errors import InputError
-from tfzsl.evaluation.metrics import Contest
+from tfzsl.evaluation.metrics import ScoredSamples
 from tfzsl.serving.extension import covering
 from tfzsl.serving.network import Network
 from tfzsl.serving.scorer import Scorer
 from tfzsl.serving.storage import Parts
 
 
-def score_test_samples(parts: Parts, dataset: Dataset) -> Contest:
+def score_test_samples(parts: Parts, dataset: Dataset) -> ScoredSamples:
     """Classes are matched by name, and those that the classifier lacks are added as unseen."""
     parts, class_index = covering(parts, dataset.classes)
     tested = dataset.split.test_unseen if parts.trained_on_seen_test else dataset.split.tested
@@ -24,10 +24,10 @@ def score_test_samples(parts: Parts, dataset: Dataset) -> Contest:
         )
     scorer = Scorer(parts.network, parts.calibration)
     embedded = scorer.embedded(inputs_for(parts, dataset, tested))
-    return scorer.contest(embedded, labels, parts.classes.vectors, parts.seen)
+    return scorer.score_samples(embedded, labels, parts.classes.vectors, parts.seen)
 
 
-def needs_pictures(parts: Parts, dataset: Dataset) -> bool:
+def needs_images(parts: Parts, dataset: Dataset) -> bool:
     """Whether the dataset's features are missing, or known not to be those of the classifier's backbone."""
     backbone = parts.network.backbone
     if dataset.features is None or backbone is None:
@@ -39,13 +39,13 @@ def needs_pictures(parts: Parts, dataset: Dataset) -> bool:
 
 def inputs_for(parts: Parts, dataset: Dataset, indices: np.ndarray) -> Rows | list[str]:
     """Returns some of a dataset's samples in the form that the classifier needs."""
-    if dataset.features is not None and not needs_pictures(parts, dataset):
+    if dataset.features is not None and not needs_images(parts, dataset):
         check_width(dataset.features, parts.network, dataset.name)
         if None not in (dataset.feature_names, parts.feature_names) and dataset.feature_names != parts.feature_names:
             raise InputError(f"{dataset.name}: its feature columns differ from those in training. Use the same order.")
         return Rows(dataset.features, indices)
     if dataset.images is None:
-        raise InputError(f"{dataset.name}: this classifier needs the pictures. Say where they are with --images.")
+        raise InputError(f"{dataset.name}: this classifier needs the images. Say where they are with --images.")
     return [dataset.images[index] for index in indices]
 
 
@@ -54,5 +54,5 @@ def check_width(features: np.ndarray, network: Network, place: str) -> None:
     if features.ndim != 2 or features.shape[1] != width:
         raise InputError(
             f"{place}: has shape {features.shape}, and this classifier takes rows of {width} features. "
-            "Give features made as in training, or pictures as paths or encoded bytes."
+            "Give features made as in training, or images as paths or encoded bytes."
         )

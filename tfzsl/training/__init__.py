@@ -1,1 +1,1 @@
-"""Recipes, the fit driver, checkpoints, distribution and tuning."""
+"""The protocol, the fit loop, grid search, fine-tuning, checkpoints and distribution."""

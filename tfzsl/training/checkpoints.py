@@ -1,4 +1,4 @@
-"""Atomic checkpoints, one file for each phase of a run."""
+"""Atomic checkpoints, one file for each fit of a run."""
 
 import json
 import zipfile
@@ -15,12 +15,12 @@ from tfzsl.run_layout import FORMAT_VERSION
 
 
 @dataclass
-class PhaseState:
-    """How far a phase has come. With the variables it is all that resuming needs: batches follow from `step`.
+class FitState:
+    """How far a fit has come. With the variables it is all that resuming needs: batches follow from `step`.
 
     Attributes:
         step: Steps taken.
-        finished: Whether the phase has ended.
+        finished: Whether the fit has ended.
         best_epoch: The epoch with the best validation figure, counted from 1.
         best_figure: That figure.
         best: What validation measured at that epoch.
@@ -33,25 +33,23 @@ class PhaseState:
     best: dict[str, np.ndarray] = field(default_factory=dict)
 
 
-def save(path: Path, state: PhaseState, variables: Sequence[keras.Variable]) -> None:
+def save(path: Path, state: FitState, variables: Sequence[keras.Variable]) -> None:
     scalars = {"format_version": FORMAT_VERSION, **asdict(state), "best": list(state.best)}
     arrays = {f"variable_{index}": keras.ops.convert_to_numpy(variable) for index, variable in enumerate(variables)}
     with atomic(path) as partial:
         np.savez(partial, allow_pickle=False, state=json.dumps(scalars), **state.best, **arrays)
 
 
-def restore(path: Path, weights: Sequence[keras.Variable], optimizer_variables: Sequence[keras.Variable]) -> PhaseState:
-    """Assigns the stored variables. A finished phase has kept its weights alone."""
+def restore(path: Path, weights: Sequence[keras.Variable], optimizer_variables: Sequence[keras.Variable]) -> FitState:
+    """Assigns the stored variables. A finished fit has kept its weights alone."""
     try:
         with np.load(path) as stored:
             scalars = json.loads(str(stored["state"]))
             if scalars.pop("format_version") > FORMAT_VERSION:
                 raise ValueError("a later release of tfzsl wrote it")
-            state = PhaseState(**{**scalars, "best": {name: stored[name] for name in scalars["best"]}})
+            state = FitState(**{**scalars, "best": {name: stored[name] for name in scalars["best"]}})
             for index, variable in enumerate([*weights, *([] if state.finished else optimizer_variables)]):
                 variable.assign(stored[f"variable_{index}"])
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(
-            f"{path}: cannot be restored ({error}). Delete it to repeat that phase, then resume."
-        ) from error
+        raise InputError(f"{path}: cannot be restored ({error}). Delete it to repeat that fit, then resume.") from error
     return state

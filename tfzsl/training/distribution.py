@@ -9,8 +9,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfzsl.data.pipelines import Shard
 from tfzsl.errors import InputError, TrainingError
+from tfzsl.pipelines.batches import Shard
 
 
 class Cluster:

@@ -6,15 +6,15 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfzsl.backbones.backbone import Backbone
+from tfzsl.keras_files import copy_of
 from tfzsl.models import ZeroShotModel
-from tfzsl.models.backbone import Backbone
 from tfzsl.models.chain import Chain
-from tfzsl.models.saving import copy_of
 from tfzsl.progress import log
+from tfzsl.recipes.settings import DeepSettings
 from tfzsl.serving.network import Network
 from tfzsl.training.distribution import layers_of
 from tfzsl.training.optimizers import make_optimizer
-from tfzsl.training.settings import DeepSettings
 
 _TIMED_PIXELS = 4 * 224 * 224
 
@@ -39,8 +39,8 @@ def trainable_copy(backbone: Backbone, settings: DeepSettings) -> Backbone:
     return copy
 
 
-def with_backbone(network: Network, backbone: Backbone) -> tuple[ZeroShotModel, list[keras.Variable]]:
-    """Returns a copy of the network's model that reads pictures through `backbone`, and the weights of its head."""
+def end_to_end_model(network: Network, backbone: Backbone) -> tuple[ZeroShotModel, list[keras.Variable]]:
+    """Returns a copy of the network's model that reads images through `backbone`, and the weights of its head."""
     trunk = Chain([backbone, copy_of(network.sample_preparation)])
     model = type(network.model).from_config(network.model.get_config() | {"backbone": trunk})
     in_trunk = set(map(id, trunk.weights))
@@ -59,7 +59,7 @@ def deep_optimizer(backbone: Backbone, settings: DeepSettings, steps: int) -> ke
 
 
 def announce_duration(backbone: Backbone, settings: DeepSettings, trained: int, read: int) -> None:
-    """Times a few pictures and logs how long training on `trained` and only reading `read` of them would take."""
+    """Times a few images and logs how long training on `trained` and only reading `read` of them would take."""
     copy = trainable_copy(backbone, settings)
 
     @tf.function(autograph=False)

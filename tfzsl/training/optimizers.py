@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfzsl.training.settings import GradientSettings
+from tfzsl.recipes.settings import GradientSettings
 
 
 class FusedAdam(keras.optimizers.Adam):

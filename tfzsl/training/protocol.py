@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from tfzsl.backbones.backbone import Backbone
 from tfzsl.data.folds import Fold, Samples, make_folds
 from tfzsl.errors import TrainingError
-from tfzsl.models.backbone import Backbone
 from tfzsl.progress import log
+from tfzsl.recipes.settings import GradientSettings, Settings
 from tfzsl.serving.network import Network
 from tfzsl.serving.ranking import Calibration
-from tfzsl.training import descent, solving
-from tfzsl.training.settings import GradientSettings, Settings
+from tfzsl.training import closed_form, gradient
 from tfzsl.training.validation import Selection, mean_figures, penalty_for, spread_probe
 from tfzsl.training.workspace import Workspace
 
@@ -34,19 +34,19 @@ def folds_for(samples: Samples, settings: Settings) -> list[Fold]:
 
 def select(folds: list[Fold], settings: Settings, backbone: Backbone | None, workspace: Workspace) -> Selection:
     if isinstance(settings, GradientSettings):
-        return descent.select(folds, settings, backbone, workspace)
-    return solving.select(folds, settings)
+        return gradient.select(folds, settings, backbone, workspace)
+    return closed_form.select(folds, settings)
 
 
 def fit(samples: Samples, settings: Settings, backbone: Backbone | None, workspace: Workspace) -> Fitted:
     folds = folds_for(samples, settings)
     selection = select(folds, settings, backbone, workspace) if folds else Selection({}, [], [])
-    if settings.penalty is None and not any(contest.is_seen.any() for contest in selection.contests):
+    if settings.penalty is None and not any(scored.is_seen.any() for scored in selection.scored_folds):
         log.warning("There are no held-out samples of seen classes to choose the seen-class penalty on, so it is 0.")
     network = _refit(samples, settings, selection.chosen, backbone, workspace)
     if not all(np.isfinite(weight).all() for weight in network.get_weights()):
         raise TrainingError("The model diverged: its weights are not finite. Train again with a lower --learning-rate.")
-    penalty = penalty_for(selection.contests, settings)
+    penalty = penalty_for(selection.scored_folds, settings)
     if settings.penalty is None and any(selection.spreads):
         # The refitted model has seen more classes and steps, so its scores have another scale.
         penalty *= spread_probe(network, samples, settings).score_spread() / float(np.mean(selection.spreads))
@@ -55,7 +55,7 @@ def fit(samples: Samples, settings: Settings, backbone: Backbone | None, workspa
         Calibration(penalty, settings.sigmoid_scores),
         folds,
         selection,
-        mean_figures(selection.contests, settings) if folds else {},
+        mean_figures(selection.scored_folds, settings) if folds else {},
     )
 
 
@@ -63,5 +63,5 @@ def _refit(
     samples: Samples, settings: Settings, chosen: dict[str, Any], backbone: Backbone | None, workspace: Workspace
 ) -> Network:
     if isinstance(settings, GradientSettings):
-        return descent.refit(samples, settings, chosen, backbone, workspace)
-    return solving.refit(samples, settings, chosen)
+        return gradient.refit(samples, settings, chosen, backbone, workspace)
+    return closed_form.refit(samples, settings, chosen)

@@ -9,11 +9,11 @@ import numpy as np
 from tfzsl.data.folds import Samples
 from tfzsl.errors import TrainingError
 from tfzsl.evaluation.calibration import choose_penalty
-from tfzsl.evaluation.metrics import Contest, summarise
+from tfzsl.evaluation.metrics import ScoredSamples, summarise
+from tfzsl.recipes.settings import Settings
 from tfzsl.serving.network import Network
 from tfzsl.serving.ranking import Calibration
 from tfzsl.serving.scorer import Scorer
-from tfzsl.training.settings import Settings
 
 _SPREAD_SAMPLES = 256
 
@@ -24,12 +24,12 @@ class Selection:
 
     Attributes:
         chosen: Values for the final fit, such as the number of epochs.
-        contests: Each fold's held-out samples, scored with those values.
+        scored_folds: Each fold's held-out samples, scored with those values.
         spreads: Each fold's `score_spread`.
     """
 
     chosen: dict[str, Any]
-    contests: list[Contest]
+    scored_folds: list[ScoredSamples]
     spreads: list[float]
 
 
@@ -42,14 +42,14 @@ class Validator:
         if not settings.fine_tunes:
             self._prepared = samples.rows.mapped(network.sample_preparation.apply)
 
-    def contest(self) -> Contest:
+    def score(self) -> ScoredSamples:
         samples = self._samples
-        contest = self._scorer.contest(self._embedded(), samples.labels, samples.vectors, samples.seen)
-        if not np.isfinite(contest.margin).all():
+        scored = self._scorer.score_samples(self._embedded(), samples.labels, samples.vectors, samples.seen)
+        if not np.isfinite(scored.margin).all():
             raise TrainingError(
                 "The model diverged: its scores are not finite. Train again with a lower --learning-rate."
             )
-        return contest
+        return scored
 
     def score_spread(self) -> float:
         """How far a sample's best seen class is above its mean one: the unit in which a penalty carries over."""
@@ -70,14 +70,14 @@ def spread_probe(network: Network, fitting: Samples, settings: Settings) -> Vali
     return Validator(network, fitting.take(np.sort(picked)), settings)
 
 
-def penalty_for(contests: Sequence[Contest], settings: Settings) -> float:
-    return choose_penalty(contests) if settings.penalty is None else settings.penalty
+def penalty_for(scored_folds: Sequence[ScoredSamples], settings: Settings) -> float:
+    return choose_penalty(scored_folds) if settings.penalty is None else settings.penalty
 
 
-def mean_figures(contests: Sequence[Contest], settings: Settings) -> dict[str, float]:
+def mean_figures(scored_folds: Sequence[ScoredSamples], settings: Settings) -> dict[str, float]:
     """Returns the metrics at one shared penalty, averaged over the folds that have them."""
-    penalty = penalty_for(contests, settings)
-    each = [summarise(contest, penalty) for contest in contests]
+    penalty = penalty_for(scored_folds, settings)
+    each = [summarise(scored, penalty) for scored in scored_folds]
     present = {name: [value for one in each if (value := one[name]) is not None] for name in each[0]}
     return {name: float(np.mean(values)) for name, values in present.items() if values}
 
@@ -87,7 +87,7 @@ def objective(figures: dict[str, float], settings: Settings) -> float:
     return {"t1": t1, "h": h, "both": (t1 + h) / 2}[settings.objective]
 
 
-def in_dataset_classes(contest: Contest, class_ids: np.ndarray) -> Contest:
-    """Renumbers a fold's contest to the dataset's classes."""
+def in_dataset_classes(scored: ScoredSamples, class_ids: np.ndarray) -> ScoredSamples:
+    """Renumbers a fold's scored to the dataset's classes."""
     names = ("labels", "seen_class", "unseen_class")
-    return replace(contest, **{name: class_ids[getattr(contest, name)] for name in names})
+    return replace(scored, **{name: class_ids[getattr(scored, name)] for name in names})

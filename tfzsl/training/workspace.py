@@ -1,4 +1,4 @@
-"""What the phases of one run share: where they write, and where they run."""
+"""What the fits of one run share: where they write, and where they run."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,12 +23,12 @@ class Workspace:
     checkpoint_seconds: float = 30.0
     cluster: Cluster = field(default_factory=lambda: Cluster("single"))
 
-    def checkpoint_to_read(self, phase: str) -> Path | None:
-        path = self.folder and self.folder / CHECKPOINTS / f"{phase}.npz"
+    def checkpoint_to_read(self, fit: str) -> Path | None:
+        path = self.folder and self.folder / CHECKPOINTS / f"{fit}.npz"
         return path if path and self.resume and path.exists() else None
 
-    def checkpoint_to_write(self, phase: str) -> Path | None:
-        return self.folder / CHECKPOINTS / f"{phase}.npz" if self.folder and self.cluster.is_chief else None
+    def checkpoint_to_write(self, fit: str) -> Path | None:
+        return self.folder / CHECKPOINTS / f"{fit}.npz" if self.folder and self.cluster.is_chief else None
 
-    def logs(self, phase: str = "") -> Path | None:
-        return self.folder / LOGS / phase if self.folder and self.cluster.is_chief else None
+    def logs(self, fit: str = "") -> Path | None:
+        return self.folder / LOGS / fit if self.folder and self.cluster.is_chief else None

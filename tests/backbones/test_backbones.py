@@ -1,0 +1,73 @@
+import keras
+import numpy as np
+import pytest
+
+import tfzsl
+from tfzsl.backbones.building import build_backbone
+from tfzsl.backbones.extraction import folded
+from tfzsl.pipelines.images import image_batches
+
+PIXELS = np.random.default_rng(0).uniform(0, 255, (2, 32, 32, 3)).astype(np.float32)
+
+
+def stand_in(input_shape, **_):
+    inputs = keras.Input(input_shape)
+    return keras.Model(inputs, keras.layers.Flatten()(inputs))
+
+
+@pytest.mark.parametrize(
+    ("family", "name"), [("resnet", "ResNet101"), ("densenet", "DenseNet121"), ("xception", "Xception")]
+)
+def test_pixels_are_scaled_as_keras_applications_asks(family, name, monkeypatch):
+    module = getattr(keras.applications, family)
+    for _, other in vars(keras.applications).items():
+        if hasattr(other, name):
+            monkeypatch.setattr(other, name, stand_in)
+    expected = module.preprocess_input(PIXELS.copy()).reshape(2, -1)
+    np.testing.assert_allclose(build_backbone(name, "none", 32)(PIXELS), expected, atol=1e-4)
+
+
+def test_a_failed_download_names_the_ways_out(monkeypatch):
+    def offline(**_):
+        raise Exception("URL fetch failure")
+
+    monkeypatch.setattr(keras.applications.resnet, "ResNet101", offline)
+    with pytest.raises(tfzsl.InputError, match=r"could not be fetched.*--weights FILE.*--weights none"):
+        build_backbone("ResNet101", "pretrained", 32)
+
+
+def test_a_misspelt_backbone_or_stage_gets_the_nearest_name():
+    with pytest.raises(tfzsl.InputError, match="Did you mean 'ResNet101'"):
+        build_backbone("ResNet1O1", "none", 32)
+    with pytest.raises(tfzsl.InputError, match="stage1, stage2"):
+        build_backbone("small", "none", 32).freeze_until("conv3")
+
+
+def test_a_weights_file_is_loaded_and_folding_changes_nothing(tmp_path):
+    original = build_backbone("small", "none", 32)
+    original(PIXELS, training=True)  # Moves the batch-norm statistics off their neutral start.
+    original.network.save_weights(tmp_path / "small.weights.h5")
+    loaded = build_backbone("small", str(tmp_path / "small.weights.h5"), 32)
+    np.testing.assert_allclose(folded(loaded)(PIXELS), original(PIXELS), atol=1e-5)
+    (tmp_path / "small.weights.h5").write_text("not weights")
+    with pytest.raises(tfzsl.InputError, match="does not fit small"):
+        build_backbone("small", str(tmp_path / "small.weights.h5"), 32)
+
+
+@pytest.mark.parametrize(
+    ("preset", "reference"),
+    [("hf://timm/resnet50.a1_in1k", "resnet50"), ("hf://facebook/dinov2-small", "dinov2_small")],
+)
+def test_features_match_pytorchs(preset, reference, real_data):
+    try:
+        backbone = build_backbone(preset, "pretrained", 224)
+    except tfzsl.InputError as error:
+        pytest.skip(f"the preset is unavailable: {error}")
+    # The order of the reference rows, which is not that of the file names.
+    paths = [real_data / "parity" / f"image_{number}.jpg" for number in ("06734", "06749", "06764", "05092")]
+    ours, theirs = (
+        folded(backbone)(next(iter(image_batches(paths, 224, 4)))).numpy(),
+        np.load(real_data / "parity" / f"{reference}.npy"),
+    )
+    cosines = np.sum(ours * theirs, axis=1) / np.linalg.norm(ours, axis=1) / np.linalg.norm(theirs, axis=1)
+    assert cosines.min() >= 0.98

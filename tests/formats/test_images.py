@@ -1,0 +1,91 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import tfzsl
+from tfzsl.formats import images
+from tfzsl.formats.images import find_images, read_image
+from tfzsl.serving.export.graph_images import decode
+
+GRADIENT = np.stack(np.meshgrid(np.arange(32) * 7, np.arange(24) * 9), axis=-1)
+RGB = np.dstack([GRADIENT, np.full((24, 32), 90)]).astype(np.uint8)
+GREY = np.dstack([RGB[..., 0]] * 3)
+ALPHA = np.tile(np.array([0, 255, 128, 255], np.uint8), (24, 8))
+
+
+def encoded(image, form, **options):
+    buffer = io.BytesIO()
+    image.save(buffer, form, **options)
+    return buffer.getvalue()
+
+
+def on_white(colour):
+    return colour * (ALPHA[..., None] / 255) + 255 - ALPHA[..., None]
+
+
+def turned_jpeg(orientation, endian):
+    stored = {
+        1: RGB,
+        2: RGB[:, ::-1],
+        3: RGB[::-1, ::-1],
+        4: RGB[::-1],
+        5: RGB.transpose(1, 0, 2),
+        6: np.rot90(RGB),
+        7: RGB[::-1, ::-1].transpose(1, 0, 2),
+        8: np.rot90(RGB, -1),
+    }[orientation]
+    exif = Image.Exif()
+    exif.endian = endian
+    exif.update({0x010F: "a camera", 0x0112: orientation})
+    return encoded(Image.fromarray(stored), "JPEG", exif=exif, quality=98, subsampling=0)
+
+
+# The file, the pixels that it shows, and how far lossy coding may move them.
+CASES = {
+    "jpeg": (encoded(Image.fromarray(RGB), "JPEG", quality=95), RGB, 10),
+    "progressive jpeg": (encoded(Image.fromarray(RGB), "JPEG", quality=95, progressive=True), RGB, 10),
+    "grey jpeg": (encoded(Image.fromarray(GREY[..., 0]), "JPEG", quality=98), GREY, 2),
+    "cmyk jpeg": (encoded(Image.fromarray(RGB).convert("CMYK"), "JPEG", quality=98), RGB, 3),
+    "grey png": (encoded(Image.fromarray(GREY[..., 0]), "PNG"), GREY, 0),
+    "16-bit png": (encoded(Image.fromarray(GREY[..., 0].astype(np.uint16) * 257), "PNG"), GREY, 0),
+    "alpha png": (encoded(Image.fromarray(np.dstack([RGB, ALPHA])), "PNG"), on_white(RGB), 0.5),
+    "grey alpha png": (encoded(Image.fromarray(np.dstack([GREY[..., 0], ALPHA])), "PNG"), on_white(GREY), 0.5),
+    "palette png": (
+        encoded(Image.fromarray(GREY[..., 0]).convert("P"), "PNG", transparency=0),
+        np.where(GREY == 0, 255, GREY),
+        0,
+    ),
+    "webp": (encoded(Image.fromarray(RGB), "WEBP", quality=95), RGB, 12),
+    "alpha webp": (encoded(Image.fromarray(np.dstack([RGB, ALPHA])), "WEBP", lossless=True), on_white(RGB), 0.5),
+    "bmp": (encoded(Image.fromarray(RGB), "BMP"), RGB, 0),
+    "gif": (encoded(Image.fromarray(GREY[..., 0]), "GIF"), GREY, 0),
+    **{f"exif {n}": (turned_jpeg(n, "<" if n % 2 else ">"), RGB, 4) for n in range(1, 9)},
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_training_and_the_export_decode_to_the_same_right_pixels(case):
+    data, expected, tolerance = CASES[case]
+    pixels = read_image(data)
+    np.testing.assert_allclose(pixels.astype(float), expected, atol=tolerance)
+    np.testing.assert_array_equal(decode(data), pixels)
+
+
+def test_stray_files_are_ignored_and_upper_case_extensions_found(write, tmp_path):
+    for name in ("a/1.JPG", "a/2.WebP", "a/.DS_Store", "a/._1.JPG", "a/Thumbs.db", "__MACOSX/a/1.jpg", "a/notes.txt"):
+        write(name)
+    assert [path.name for path in find_images(tmp_path)] == ["1.JPG", "2.WebP"]
+
+
+@pytest.mark.parametrize("content", [b"", b"not an image", CASES["jpeg"][0][:-60], b"%!PS-Adobe-3.0 EPSF-3.0\n"])
+def test_a_broken_image_is_named(content, write):
+    with pytest.raises(tfzsl.InputError, match=r"bad\.jpg: cannot be read"):
+        read_image(write("bad.jpg", content))
+
+
+def test_an_oversized_image_is_refused(monkeypatch):
+    monkeypatch.setattr(images, "MAX_IMAGE_PIXELS", 24 * 32 - 1)
+    with pytest.raises(tfzsl.InputError, match="limit of 767 pixels"):
+        read_image(CASES["bmp"][0])

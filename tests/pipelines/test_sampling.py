@@ -1,0 +1,87 @@
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import chisquare
+from toys import toy_dataset
+
+import tfzsl
+from tfzsl.data.folds import Samples, make_folds, training_samples
+from tfzsl.data.rows import Rows
+from tfzsl.pipelines.batches import Shard, training_batches
+from tfzsl.pipelines.images import augment
+from tfzsl.pipelines.sampler import Sampler
+from tfzsl.recipes.overrides import resolve
+
+# Unbalanced, and without classes 1 and 4, which stand for unseen ones.
+LABELS = np.repeat([0, 2, 3, 5, 6, 7], [50, 5, 10, 20, 10, 5])
+
+
+@pytest.mark.parametrize("recipe", ["tuned", "paper"])
+@pytest.mark.parametrize("deep", [False, True])
+def test_both_recipes_pair_32_samples_one_to_three(recipe, deep):
+    settings = resolve("iciness", recipe, {"deep": deep}, is_demo=False)
+    chunk = Sampler(LABELS, settings.batch_size, settings.negatives, 0).chunk(0)
+    assert chunk.candidates.shape[1:] == (32, 4)
+    np.testing.assert_array_equal(chunk.candidates[..., 0], LABELS[chunk.indices])
+    assert all(len(set(row)) == 4 for row in chunk.candidates.reshape(-1, 4))
+
+
+def test_negatives_are_uniform_over_the_other_seen_classes():
+    sampler = Sampler(LABELS, 32, 3, 0)
+    pairs = np.concatenate([sampler.chunk(number).candidates.reshape(-1, 4) for number in range(30)])
+    for own, place in itertools.product(np.unique(LABELS), (1, 2, 3)):
+        drawn, counts = np.unique(pairs[pairs[:, 0] == own, place], return_counts=True)
+        assert set(drawn) == set(LABELS) - {own}
+        assert chisquare(counts).pvalue > 1e-3
+
+
+def test_more_negatives_than_classes_repeat_but_never_name_the_own_class():
+    pairs = Sampler(np.array([0, 1, 2]), 4, 5, 0).chunk(0).candidates
+    assert (pairs[..., 1:] != pairs[..., :1]).all()
+
+
+def test_each_pass_holds_every_sample_once_in_a_new_order():
+    passes = Sampler(LABELS, 32, 3, 0).chunk(0).indices.ravel()[:1000].reshape(10, 100)
+    assert (np.sort(passes) == np.arange(100)).all()
+    assert len({tuple(order) for order in passes}) == 10
+
+
+def test_a_pipeline_started_late_or_sharded_gives_the_same_batches():
+    def batches(first, count, shard):
+        dataset = training_batches(Rows(np.arange(100.0)[:, None]), Sampler(LABELS, 32, 3, 7), first, shard)
+        return np.array([np.hstack([x["samples"], x["candidates"]]) for x, _ in dataset.take(count)])
+
+    whole = batches(0, 40, Shard())
+    np.testing.assert_array_equal(whole[..., 1], LABELS[whole[..., 0].astype(int)])
+    np.testing.assert_array_equal(batches(35, 5, Shard()), whole[35:])
+    np.testing.assert_array_equal(batches(3, 4, Shard(1, 2, 2)).reshape(2, 16, 5), whole[3:5, 16:])
+
+
+def test_augmentation_mirrors_and_turns():
+    image = np.random.default_rng(0).random((5, 5, 3), np.float32)
+    mirrored, degrees = np.array([False, True, False]), np.array([0, 0, 90], np.float32)
+    expected = [image, image[:, ::-1], np.rot90(image)]
+    np.testing.assert_allclose(augment(np.stack([image] * 3), mirrored, degrees), expected, atol=1e-5)
+
+
+@given(st.lists(st.integers(1, 12), min_size=3, max_size=15), st.integers(0, 100))
+def test_folds_partition_the_samples_and_hold_out_whole_classes(sizes, seed):
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    samples = Samples(
+        Rows(np.arange(len(labels))[:, None]), None, labels, np.eye(len(sizes)), np.ones(len(sizes), bool)
+    )
+    for fold in make_folds(samples, 2, 0.25, seed):
+        identities = np.concatenate([part.rows.read(slice(None)) for part in (fold.fitting, fold.held_out)])
+        assert sorted(identities.ravel()) == list(range(len(labels)))
+        assert set(fold.fitting.labels) == set(np.flatnonzero(fold.fitting.seen))
+        assert 2 <= fold.fitting.seen.sum() < len(sizes)
+
+
+def test_a_fold_keeps_a_fifth_aside_and_two_classes_are_too_few():
+    fold = make_folds(training_samples(toy_dataset(unseen=0, per_class=20)), 1, 0.25, 0)[0]
+    np.testing.assert_array_equal(np.bincount(fold.held_out.labels), np.where(fold.fitting.seen, 4, 20))
+    with pytest.raises(tfzsl.InputError, match="--no-validate"):
+        make_folds(training_samples(toy_dataset(unseen=0, classes=2)), 1, 0.25, 0)

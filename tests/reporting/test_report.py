@@ -1,0 +1,138 @@
+import base64
+import html
+import io
+import re
+import shutil
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from outcomes import AWKWARD_NAMES, large_outcome, small_outcome
+from PIL import Image
+
+from tfzsl.reporting.plots import drawable_name, plot_curve
+from tfzsl.reporting.report import write_report
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
+
+
+def page_of(outcome, folder):
+    write_report(outcome, folder / "report.html")
+    return (folder / "report.html").read_text("utf-8")
+
+
+def sections(page):
+    """Returns the visible words of each section."""
+    found = re.findall(r'<section id="(\w+)">(.*?)</section>', page, re.DOTALL)
+    return {key: " ".join(html.unescape(re.sub("<[^>]*>", " ", body)).split()) for key, body in found}
+
+
+def with_images(outcome, folder):
+    """Gives sample i an image of grey level 20 i."""
+    paths = tuple(str(folder / f"{i}.png") for i in range(len(outcome.scored.labels)))
+    for i, path in enumerate(paths):
+        Image.new("L", (300, 200), 20 * i).save(path)
+    return replace(outcome, images=paths)
+
+
+def test_every_section_tells_the_outcome(tmp_path):
+    text = sections(page_of(replace(small_outcome(), remarks=("Only a demo.",)), tmp_path))
+    assert re.search(r"Only a demo\. T1 75\.0 .* U 12\.5 .* S 75\.0 .* H 21\.4 .* AUSUC 59\.4", text["figures"])
+    assert "estimate" not in text["figures"]
+    assert "elk cat seen 0.000" in text["descriptions"]
+    assert "Diagnostic only: the best H on this curve is 75.0, at a penalty of 2." in text["curve"]
+    assert re.search("bat 2 0.0 50.0 owl 4 25.0 100.0 .* dog 2 50.0 100.0 cat 2 100.0 100.0", text["accuracy"])
+    assert "How many owl unseen cat seen 3 of 4" in text["confusions"]
+    assert text["attractors"].endswith("cat seen 2 6 4")
+    assert text["settings"] == "Settings rate 0.001 layers (8, 4) backbone None"
+
+
+def test_blank_and_strange_descriptions_are_named(tmp_path):
+    outcome = small_outcome()
+    vectors = np.array([[9, 0, 0], [9, 3, 0], [9, 6, 0], [0, 0, 0], [0, 1, 9], [9, 9, 0]], np.float32)
+    classes = replace(outcome.classes, vectors=vectors, attributes=("fur", "tail", "wings"))
+    text = sections(page_of(replace(outcome, classes=classes), tmp_path))["descriptions"]
+    assert "Describe them: owl ." in text
+    assert re.search(r"Unlike every seen class .* bat fox seen 1\.370 wings, fur, tail", text)
+
+
+def test_held_out_figures_are_labelled_as_an_estimate(tmp_path):
+    outcome = replace(small_outcome(), seen=np.arange(6) < 5, held_out=np.isin(np.arange(6), [3, 4]))
+    text = sections(page_of(outcome, tmp_path))
+    assert "an estimate on held-out seen classes" in text["figures"]
+    assert re.search("Held-out classes, .* owl .* Seen classes, .* dog", text["accuracy"])
+    assert "owl held-out cat seen" in text["confusions"]
+    assert "elk cat seen" in text["descriptions"]
+
+
+def test_without_seen_samples_there_is_only_t1(tmp_path):
+    page = page_of(small_outcome(keep=slice(4, 8)), tmp_path)
+    assert re.findall("<strong>(.*?)</strong>", page) == ["100.0"]
+    assert "curve" not in sections(page)
+    assert "Every scored sample was predicted rightly" in page
+
+
+def test_pairs_show_their_own_images_and_skip_unreadable_ones(tmp_path):
+    outcome = with_images(small_outcome(), tmp_path)
+    (tmp_path / "4.png").unlink()
+    (tmp_path / "1.png").write_text("no longer an image")
+    first_pair = page_of(outcome, tmp_path).split('id="confusions"')[1].split("<tr>")[2]
+    images = [Image.open(io.BytesIO(base64.b64decode(one))) for one in re.findall('base64,(.*?)"', first_pair)]
+    assert [round(np.mean(image) / 20) for image in images] == [5, 6, 0]
+    assert {image.size for image in images} == {(128, 85)}
+
+
+def test_a_name_that_is_not_unicode_does_not_lose_the_report(tmp_path):
+    assert "caf?" in page_of(small_outcome(names=("caf\udce9", *"bcdef")), tmp_path)
+
+
+def test_memory_and_page_size_stay_small_with_20000_classes(tmp_path):
+    outcome = large_outcome()
+    tracemalloc.start()
+    try:
+        page = page_of(outcome, tmp_path)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 100e6
+    assert len(page) < 700_000
+    assert "And 17,000 more." in page
+
+
+def test_the_curve_marks_the_chosen_penalty_and_the_best_h():
+    trade, sweep = plot_curve(small_outcome().scored, 0.5).axes
+    marks = {line.get_label(): line.get_xydata().tolist() for line in trade.lines}
+    assert marks["chosen penalty"] == [[12.5, 75]]
+    assert marks["best H, 75.0 (diagnostic)"] == [[75, 75]]
+    assert sweep.lines[-1].get_xdata() == [0.5, 0.5]
+    assert np.interp([1.1, 2, 2.9], *sweep.lines[2].get_data()) == pytest.approx([75, 75, 75])
+
+
+@pytest.mark.parametrize(
+    ("name", "label"),
+    [("cre\u0300me", "crème"), ("ёж", "ёж"), ("柴犬", "class 8"), ("a" * 50 + " male", "aaaaaaaaaa…aaaaaa male")],
+)
+def test_chart_labels_are_short_and_drawable(name, label):
+    assert drawable_name(name, 7) == label
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
+def test_a_browser_shows_names_as_text_and_fetches_nothing(tmp_path):
+    playwright = pytest.importorskip("playwright.sync_api")
+    tag = AWKWARD_NAMES[0]
+    outcome = with_images(small_outcome(AWKWARD_NAMES), tmp_path)
+    write_report(replace(outcome, title=tag, remarks=(tag,), settings={tag: tag}), tmp_path / "report.html")
+    address, requests, messages = (tmp_path / "report.html").as_uri(), [], []
+    with playwright.sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("console", lambda message: messages.append(message.text))
+        page.goto(address)
+        assert page.title() == page.inner_text("h1") == page.inner_text(".remark") == tag
+        assert page.inner_text("#settings td").strip() == tag
+        assert set(page.locator("bdi").all_text_contents()) == set(AWKWARD_NAMES) - {"plain"}
+        widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
+        assert len(widths) > 2 and all(widths)
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert (requests, messages) == ([address], [])

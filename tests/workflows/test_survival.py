@@ -1,0 +1,128 @@
+import errno
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from toys import QUICK, QUICK_DEEP, flags, toy_dataset, write_image_data, write_table_data
+
+import tfzsl
+from tfzsl.files import locked
+from tfzsl.training import checkpoints
+from tfzsl.workflows import results
+
+SSAE = QUICK["ssae"] | {"schedule": "cosine", "patience": 1, "steps_per_execution": 2}
+
+
+@pytest.fixture(autouse=True)
+def no_report(monkeypatch):
+    monkeypatch.setattr(results, "publish", lambda *_: None)
+
+
+def at_saves(monkeypatch, numbers, action):
+    """Calls `action` after the given checkpoints, counted from 1 across runs."""
+    save, saved = checkpoints.save, []
+
+    def saving(path, state, variables):
+        save(path, state, variables)
+        saved.append((path.stem, state.step))
+        if len(saved) in numbers:
+            action()
+
+    monkeypatch.setattr(checkpoints, "save", saving)
+    return saved
+
+
+@pytest.mark.parametrize("kind", ["shallow", "compiled", "deep"])
+def test_ctrl_c_in_any_fit_resumes_to_the_same_weights(kind, tmp_path, monkeypatch):
+    model, settings, data, stops = "ssae", SSAE | {"xla": kind == "compiled"}, toy_dataset(), (1, 4, 17)
+    if kind == "deep":
+        data = tfzsl.load_dataset(write_image_data(tmp_path / "colours"), unseen=["cyan"])
+        model, settings, stops = "iciness", QUICK_DEEP, (5,)
+    whole = tfzsl.train(model, data, **settings)
+    saved = at_saves(monkeypatch, stops, lambda: os.kill(os.getpid(), signal.SIGINT))
+    for _ in stops:
+        with pytest.raises(KeyboardInterrupt):
+            tfzsl.train(model, data, tmp_path / "run", resume=True, checkpoint_seconds=0, **settings)
+    assert saved[-1][0] == "refit"
+    resumed = tfzsl.train(model, data, tmp_path / "run", resume=True, checkpoint_seconds=0, **settings)
+    assert len(saved) == len(set(saved)), "a step was taken twice"
+    assert resumed.metrics == whole.metrics
+    for ours, theirs in zip(*(each._parts.network.get_weights() for each in (resumed, whole)), strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+
+
+def test_ctrl_c_during_the_last_save_of_a_fit_is_not_lost(tmp_path, monkeypatch):
+    saved = at_saves(monkeypatch, [1], lambda: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        tfzsl.train("ssae", toy_dataset(), tmp_path, checkpoint_seconds=1e6, **SSAE)
+    assert [fit for fit, _ in saved] == ["validation-1"]
+
+
+@pytest.mark.parametrize("model", ["ssae", "iciness"])
+def test_a_run_interrupted_in_format_1_still_resumes(model, tmp_path, monkeypatch):
+    released = Path(__file__).parents[1] / "released" / "format-1"
+    run = shutil.copytree(released / f"unfinished-{model}", tmp_path / "run")
+    record, expected = (json.loads((run / name).read_text()) for name in ("settings.json", "expected.json"))
+    data, saved = tfzsl.load_dataset(released / "features"), at_saves(monkeypatch, [], None)
+    classifier = tfzsl.train(model, data, run, resume=True, checkpoint_seconds=0, **record["settings"])
+    assert saved == [("refit", 20)], "the stored 15 steps were taken again"
+    prediction = classifier.predict(data.features[::10])
+    assert prediction.classes == expected["classes"]
+    np.testing.assert_allclose(prediction.scores, expected["scores"], atol=1e-4)
+
+
+def test_a_full_disk_other_settings_and_a_second_process_damage_nothing(cli, tmp_path, monkeypatch):
+    run, savez = tmp_path / "run", np.savez
+    command = [
+        "train",
+        "ssae",
+        *write_table_data(tmp_path / "data"),
+        *flags(SSAE),
+        "--out",
+        run,
+        "--checkpoint-seconds=0",
+    ]
+
+    def full(path, **_):
+        path.write_bytes(b"half a file")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    at_saves(monkeypatch, [2], lambda: monkeypatch.setattr(np, "savez", full))
+    status, _, message = cli(*command)
+    assert status == 1 and "validation-1.npz: the disk is full" in message and "--resume" in message
+    assert [path.name for path in (run / "checkpoints").iterdir()] == ["validation-1.npz"]
+    monkeypatch.setattr(np, "savez", savez)
+
+    assert "unfinished run" in cli(*command)[2]
+    assert "has not finished" in cli("evaluate", run)[2]
+    assert "seed was 0 and is now 1" in cli(*command, "--resume", "--seed=1")[2]
+    assert "the data differs" in cli(*command, "--resume", "--unseen", "class 1", "class 2")[2]
+    with locked(run):
+        assert "another process" in cli(*command, "--resume")[2]
+    assert cli(*command, "--resume")[0] == 0
+    assert not (run / "checkpoints").exists()
+
+
+def test_a_real_disk_that_fills_at_each_stage_gets_a_message_and_loses_nothing(tmp_path):
+    isolated = ["unshare", "--map-root-user", "--mount"]
+    if not shutil.which("unshare") or subprocess.run([*isolated, "mount", "-t", "tmpfs", "x", tmp_path]).returncode:
+        pytest.skip("no small disk can be mounted here")
+    job = Path(__file__).with_name("full_disk_job.py")
+    found = json.loads(subprocess.check_output([*isolated, sys.executable, job, tmp_path, "100"], timeout=400))
+    assert {command for command, _, _ in found["failures"]} == {"train", "export"}
+    for _, status, message in found["failures"]:
+        assert status == 1 and "the disk is full" in message and "Traceback" not in message
+    assert found["metrics"][0] == found["metrics"][1]
+    assert found["exports"] == ["1"]
+
+
+def test_sigkill_at_random_moments():
+    script = Path(__file__).parents[2] / "scripts" / "kill_and_resume.py"
+    printed = subprocess.check_output([sys.executable, script, "--kills", "2"], text=True)
+    assert "2 of 2 resumed runs match" in printed

@@ -1,0 +1,82 @@
+import json
+import tomllib
+from dataclasses import replace
+
+import pytest
+from toys import QUICK, toy_dataset
+
+import tfzsl
+from tfzsl.training import protocol
+from tfzsl.workflows import results
+
+DATA = toy_dataset(noise=2.0)
+
+
+@pytest.fixture(autouse=True)
+def no_report(monkeypatch):
+    monkeypatch.setattr(results, "publish", lambda *_: None)
+
+
+def trials_of(folder):
+    return json.loads((folder / "search.json").read_text())["trials"]
+
+
+@pytest.fixture
+def tried(monkeypatch):
+    """Records each trial's settings. To save time, all share the first one's scores, with fewer right at high noise."""
+    select, settings_seen, first = protocol.select, [], []
+
+    def quick_select(folds, settings, *rest):
+        settings_seen.append(settings)
+        first.extend([] if first else [select(folds, settings, *rest)])
+        scored = first[0].scored_folds[0]
+        guesses = scored.unseen_class.copy()
+        guesses[: int(len(guesses) * getattr(settings, "class_noise", 0))] = -1
+        return replace(first[0], scored_folds=[replace(scored, unseen_class=guesses)])
+
+    monkeypatch.setattr(protocol, "select", quick_select)
+    return settings_seen
+
+
+def test_the_best_trial_is_refitted_and_its_config_trains_the_same_model(tmp_path):
+    tuned = tfzsl.tune("prototypes", DATA, tmp_path, search="random", trials=3, folds=2, objective="h")
+    trials = trials_of(tmp_path)
+    assert len(trials) == 3 and trials[0]["drawn"] == {}
+    assert tuned.metrics["validation"]["h"] == max(trial["figure"] for trial in trials)
+    assert tfzsl.train("prototypes", DATA, config=tmp_path / "best.toml").metrics == tuned.metrics
+    assert len(list((tmp_path / "trials").glob("*/hparams/*"))) == 3
+
+
+@pytest.mark.parametrize("search", ["bayesian", "hyperband"])
+def test_a_killed_search_resumes_without_repeating_a_trial(search, tried, tmp_path, monkeypatch):
+    options = QUICK["ssae"] | {"search": search, "trials": 7}
+    tfzsl.tune("ssae", DATA, tmp_path / "whole", **options)
+    whole, select = list(tried), protocol.select
+    tried.clear()
+    monkeypatch.setattr(protocol, "select", lambda *a: select(*a) if len(tried) < 3 else signal_ctrl_c())
+    with pytest.raises(KeyboardInterrupt):
+        tfzsl.tune("ssae", DATA, tmp_path / "killed", **options)
+    monkeypatch.setattr(protocol, "select", select)
+    with pytest.raises(tfzsl.InputError, match="--resume"):
+        tfzsl.tune("ssae", DATA, tmp_path / "killed", **options)
+    tfzsl.tune("ssae", DATA, tmp_path / "killed", resume=True, **options)
+    assert tried == whole
+    assert {settings.learning_rate for settings in tried} == {options["learning_rate"]}
+    assert ({settings.epochs for settings in tried} == {3}) == (search == "bayesian")
+    best = tomllib.loads((tmp_path / "killed" / "best.toml").read_text())
+    assert best.get("class_noise", tried[0].class_noise) == pytest.approx(min(s.class_noise for s in tried), abs=0.1)
+
+
+def signal_ctrl_c():
+    raise KeyboardInterrupt
+
+
+def test_a_time_budget_ends_the_search(tried, tmp_path):
+    tfzsl.tune("iciness", DATA, tmp_path, minutes=1e-9, **QUICK["iciness"])
+    assert len(trials_of(tmp_path)) == 1
+
+
+def test_failed_trials_are_reported_and_all_failing_is_an_error(tmp_path, caplog):
+    with pytest.raises(tfzsl.TrainingError, match=r"All 2 trials failed.*diverged"):
+        tfzsl.tune("ssae", DATA, tmp_path, trials=2, **QUICK["ssae"] | {"optimizer": "sgd", "learning_rate": 1e6})
+    assert "Trial 2 failed" in caplog.text and not (tmp_path / "best.toml").exists()

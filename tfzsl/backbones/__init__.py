@@ -1,0 +1,1 @@
+"""Image networks, one adapter for each family, and the extraction of their features."""

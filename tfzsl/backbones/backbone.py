@@ -1,0 +1,98 @@
+"""The layer that turns pixels into features."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import keras
+from keras import ops
+
+from tfzsl.errors import InputError, suggestion
+from tfzsl.keras_files import read_keras_file
+
+Tensor = Any
+
+
+@keras.saving.register_keras_serializable(package="tfzsl")
+class Backbone(keras.Model):
+    """An image network with its own pixel scaling and pooling.
+
+    It maps RGB pixels from 0 to 255, `[batch, image_size, image_size, 3]`, to float32 `[batch, width]`.
+
+    Args:
+        network: Returns feature maps, tokens or pooled features.
+        record: `name`, `weights`, `image_size` and `preprocessing`. The last holds each channel's `scale`
+            and `offset`, which apply after the channels are reversed if `bgr` is true.
+    """
+
+    def __init__(self, network: keras.Model, record: dict[str, Any], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.network = network
+        self.record = record
+        self.frozen_statistics = False
+        for weight in network.weights:
+            # KerasHub's DINOv2 recomputes this weight on loading, so a trained value would be lost.
+            if weight.name == "interpolated_position_embeddings":
+                weight.trainable = False
+        self.built = True
+
+    @property
+    def image_size(self) -> int:
+        return int(self.record["image_size"])
+
+    @property
+    def width(self) -> int:
+        shape = self.network.outputs[0].shape
+        return int(shape[-1] * (2 if len(shape) == 3 else 1))
+
+    def call(self, pixels: Tensor, training: bool = False) -> Tensor:
+        preprocessing = self.record["preprocessing"]
+        pixels = ops.cast(pixels, "float32")
+        if preprocessing["bgr"]:
+            pixels = ops.flip(pixels, axis=-1)
+        inputs = pixels * ops.array(list(preprocessing["scale"])) + ops.array(list(preprocessing["offset"]))
+        if isinstance(self.network.input, dict):
+            inputs = dict.fromkeys(self.network.input, inputs)
+        outputs = ops.cast(self.network(inputs, training=training and not self.frozen_statistics), "float32")
+        if len(outputs.shape) == 3:
+            first_patch = 1 + getattr(self.network, "num_register_tokens", 0)
+            return ops.concatenate([outputs[:, 0], ops.mean(outputs[:, first_patch:], axis=1)], axis=-1)
+        return ops.mean(outputs, axis=(1, 2)) if len(outputs.shape) == 4 else outputs
+
+    def stages(self) -> list[str]:
+        """Returns the names that `freeze_until` takes, from input to output."""
+        return list(dict.fromkeys(stage for stage, _ in self._staged_layers()))
+
+    def freeze_until(self, stage: str) -> None:
+        """Stops training of every layer up to the end of `stage`."""
+        stages = self.stages()
+        if stage not in stages:
+            raise InputError(
+                f"freeze_until: {self.record['name']} has no stage {stage!r}.{suggestion(stage, stages)} "
+                f"Choose from: {', '.join(stages)}."
+            )
+        for name, layer in self._staged_layers():
+            if stages.index(name) <= stages.index(stage):
+                layer.trainable = False
+
+    def _staged_layers(self) -> Iterator[tuple[str, keras.layers.Layer]]:
+        # Convolutional networks name layers "<stage>_...". Transformers nest theirs in an encoder.
+        for layer in self.network.layers:
+            nested = getattr(layer, "layers", None)
+            if nested:
+                yield from ((f"block{i}", inner) for i, inner in enumerate(nested) if inner.weights)
+            elif layer.weights:
+                yield layer.name.split("_")[0], layer
+
+    def get_config(self) -> dict[str, Any]:
+        network = keras.saving.serialize_keras_object(self.network)
+        return {**super().get_config(), "network": network, "record": self.record}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Backbone":
+        return cls(**{**config, "network": keras.saving.deserialize_keras_object(config["network"])})
+
+
+def read_backbone(path: Path, name: str) -> Backbone:
+    """Loads a saved backbone whose record has the given name."""
+    return read_keras_file(path, Backbone, needs_hub="://" in name)

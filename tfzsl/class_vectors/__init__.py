@@ -1,0 +1,1 @@
+"""Class vectors from attributes, words and sentences."""

@@ -1,0 +1,121 @@
+"""Embeds class descriptions with a sentence-transformers model, run through ONNX so that PyTorch is not needed."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfzsl.errors import InputError, import_extra
+from tfzsl.formats.reading import PathLike, existing, reading
+from tfzsl.progress import log
+
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+# The same weights, from a repository that more mirrors carry as ONNX.
+_ONNX_REPOSITORIES = {DEFAULT_ENCODER: "Xenova/all-MiniLM-L6-v2"}
+_PURPOSE = "Embedding class descriptions"
+_BATCH_SIZE = 16
+_POOLINGS = {
+    "mean": lambda tokens: tokens.mean(axis=0),
+    "cls": lambda tokens: tokens[0],
+    "max": lambda tokens: tokens.max(axis=0),
+}
+
+
+def encoder_source(text_encoder: PathLike | None) -> str:
+    """Returns a Hugging Face name as it is, and a folder as an absolute path."""
+    source = str(text_encoder or DEFAULT_ENCODER)
+    is_hub_name = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source) and not Path(source).exists()
+    return source if is_hub_name else str(existing(source))
+
+
+def embed_sentences(sentences: Sequence[str], source: str) -> np.ndarray:
+    """Returns float32 `[sentences, width]`, as `SentenceTransformer(source).encode` does."""
+    runtime = import_extra("onnxruntime", "text", _PURPOSE)
+    tokenizers = import_extra("tokenizers", "text", _PURPOSE)
+    tokenizer_file = _require(source, "tokenizer.json")
+    network_file = _require(_ONNX_REPOSITORIES.get(source, source), "onnx/model.onnx", "model.onnx")
+    with reading(Path(source), "a sentence encoder"):
+        pooling, normalises = _read_modules(source)
+        settings = _read_json(source, "sentence_bert_config.json") or {}
+        longest = settings.get("max_seq_length") or _default_length(source)
+        tokenizer = tokenizers.Tokenizer.from_file(str(tokenizer_file)).compile()
+        texts = [sentence.lower() if settings.get("do_lower_case") else sentence for sentence in sentences]
+        encodings = tokenizer.encode_batch(texts, padding=None, truncation=tokenizers.Truncation(longest))
+        session = runtime.InferenceSession(str(network_file), providers=["CPUExecutionProvider"])
+        batches = (encodings[start : start + _BATCH_SIZE] for start in range(0, len(encodings), _BATCH_SIZE))
+        vectors = np.stack([_POOLINGS[pooling](tokens) for batch in batches for tokens in _run(session, batch)])
+    if cut := sum(len(encoding.ids) == longest for encoding in encodings):
+        log.warning("%s reads only the first %d tokens of a description. Reaching that: %d.", source, longest, cut)
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True) if normalises else vectors
+
+
+def _run(session: Any, encodings: list[Any]) -> list[np.ndarray]:
+    """Returns the vectors of each sentence's tokens, without padding."""
+    lengths = [len(encoding.ids) for encoding in encodings]
+    mask = np.arange(max(lengths)) < np.array(lengths)[:, None]
+    ids = np.zeros(mask.shape, np.int64)
+    ids[mask] = np.concatenate([encoding.ids for encoding in encodings])
+    inputs = {"input_ids": ids, "attention_mask": mask.astype(np.int64), "token_type_ids": np.zeros_like(ids)}
+    output = session.run(None, {wanted.name: inputs[wanted.name] for wanted in session.get_inputs()})[0]
+    return [tokens[:length] for tokens, length in zip(output, lengths, strict=True)]
+
+
+def _read_modules(source: str) -> tuple[str, bool]:
+    """Returns the pooling, and whether vectors are scaled to unit length."""
+    pooling, normalises = "mean", False
+    for module in _read_json(source, "modules.json") or []:
+        kind = module["type"].rpartition(".")[2]
+        if kind == "Pooling":
+            config = json.loads(_require(source, f"{module['path']}/config.json").read_bytes())
+            flags = [key for key, value in config.items() if key.startswith("pooling_mode_") and value]
+            modes = [re.sub(r"^pooling_mode_|_tokens?$", "", flag) for flag in flags]
+            pooling = str(config.get("pooling_mode") or "+".join(modes))
+        normalises |= kind == "Normalize"
+        if kind not in ("Transformer", "Pooling", "Normalize") or pooling not in _POOLINGS:
+            raise InputError(
+                f"{source}: its {kind} module is not supported. Choose a model with only mean, CLS or max pooling "
+                f"after its transformer, such as {DEFAULT_ENCODER}."
+            )
+    return pooling, normalises
+
+
+def _default_length(source: str) -> int:
+    return int(min((_read_json(source, "tokenizer_config.json") or {}).get("model_max_length", 512), 512))
+
+
+def _read_json(source: str, name: str) -> Any:
+    path = _fetch(source, name, is_needed=source == DEFAULT_ENCODER)
+    return json.loads(path.read_bytes()) if path else None
+
+
+def _require(source: str, *names: str) -> Path:
+    for name in names:
+        if path := _fetch(source, name):
+            return path
+    raise _unavailable(source, names[0])
+
+
+def _fetch(source: str, name: str, is_needed: bool = False) -> Path | None:
+    if Path(source).is_absolute():
+        return Path(source, name) if Path(source, name).is_file() else None
+    hub = import_extra("huggingface_hub", "text", _PURPOSE)
+    # The cache comes first, so that new classes get the weights that training had, with or without a network.
+    for local_files_only in (True, False):
+        try:
+            return Path(hub.hf_hub_download(source, name, local_files_only=local_files_only))
+        except Exception as error:  # The hub and its HTTP client share no base class of errors.
+            log.debug("%s: %s: %s", source, name, error)
+    if is_needed:
+        raise _unavailable(source, name)
+    return None
+
+
+def _unavailable(source: str, name: str) -> InputError:
+    cause = f"has no {name}" if Path(source).is_absolute() else f"{name} could not be fetched from Hugging Face"
+    return InputError(
+        f"{source}: {cause}. Check the name and the network, or pass --text-encoder a sentence-transformers folder "
+        "with tokenizer.json and onnx/model.onnx."
+    )

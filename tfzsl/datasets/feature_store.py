@@ -1,0 +1,77 @@
+"""The feature dataset that `tfzsl extract` writes: a folder of `dataset.json` and NumPy files."""
+
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from tfzsl.data.classes import ClassTable
+from tfzsl.data.dataset import Dataset, Split
+from tfzsl.data.fingerprint import fingerprint
+from tfzsl.errors import InputError
+from tfzsl.files import atomic, read_versioned_json, write_json
+
+FORMAT_VERSION = 1
+DESCRIPTION_FILE = "dataset.json"
+FEATURES_FILE = "features.npy"
+BACKBONE_FILE = "backbone.keras"
+KEY_FILE = "extraction.json"
+GROWING_FILE = "features.incomplete"
+_ARRAYS_FILE = "arrays.npz"
+# The description is first and the key last, so a kill while removing them leaves nothing that looks whole.
+FILES = (DESCRIPTION_FILE, _ARRAYS_FILE, FEATURES_FILE, GROWING_FILE, BACKBONE_FILE, KEY_FILE)
+
+
+def describe_features(dataset: Dataset, folder: Path) -> None:
+    """Completes a folder that holds the dataset's features. The description comes last and marks it whole."""
+    with atomic(folder / _ARRAYS_FILE) as partial:
+        np.savez(partial, labels=dataset.labels, class_vectors=dataset.classes.vectors, **vars(dataset.split))
+    description = {
+        "format_version": FORMAT_VERSION,
+        "name": dataset.name,
+        "is_demo": dataset.is_demo,
+        "backbone": dataset.backbone,
+        "source": dataset.source,
+        "class_names": dataset.classes.names,
+        "attributes": dataset.classes.attributes,
+        "encoder": dataset.classes.encoder,
+        "images": dataset.images,
+    }
+    write_json(folder / DESCRIPTION_FILE, description)
+
+
+def describes(folder: Path, dataset: Dataset) -> bool:
+    """Whether a complete folder holds this very dataset."""
+    return fingerprint(read_feature_dataset(folder)) == fingerprint(dataset)
+
+
+def read_feature_dataset(folder: Path) -> Dataset:
+    """Opens a feature dataset with its features memory-mapped."""
+    description = read_versioned_json(folder / DESCRIPTION_FILE, FORMAT_VERSION)
+    reading = FEATURES_FILE
+    try:
+        features = np.load(folder / reading, mmap_mode="r")
+        reading = _ARRAYS_FILE
+        with np.load(folder / reading) as arrays:
+            labels, vectors = arrays["labels"], arrays["class_vectors"]
+            split = Split(arrays["train"], arrays["test_seen"], arrays["test_unseen"])
+        reading = DESCRIPTION_FILE
+        attributes, images = description["attributes"], description["images"]
+        return Dataset(
+            name=description["name"],
+            classes=ClassTable(
+                tuple(description["class_names"]), vectors, attributes and tuple(attributes), description["encoder"]
+            ),
+            labels=labels,
+            split=split,
+            features=features,
+            # The images are optional by now: features are often copied to a machine without them.
+            images=tuple(images) if images and Path(images[0]).exists() else None,
+            backbone=description["backbone"],
+            backbone_file=folder / BACKBONE_FILE if description["backbone"] else None,
+            is_demo=description["is_demo"],
+        )
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"{folder / reading}: missing or damaged ({error}). Copy it again, or repeat `tfzsl extract`."
+        ) from error

@@ -1,0 +1,225 @@
+"""Recognises the format of a dataset and reads it.
+
+Readers are imported where they are used, so that a mistyped path is answered before SciPy or Pillow loads.
+"""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+
+from tfzsl.class_vectors.class_tables import classes_from_words, read_class_table
+from tfzsl.class_vectors.sentences import encoder_source
+from tfzsl.data.checks import check_dataset, some
+from tfzsl.data.classes import ClassTable
+from tfzsl.data.dataset import Dataset
+from tfzsl.data.names import ClassIndex
+from tfzsl.datasets.own_data import find_table, read_own_data
+from tfzsl.errors import InputError
+from tfzsl.formats.reading import PathLike, existing, read_lines, reading
+
+_TFDS_PREFIX = "tfds:"
+_VECTOR_OPTIONS = ("classes", "word_vectors", "text_encoder")
+
+
+@dataclass(frozen=True)
+class _Options:
+    """The keywords of `load_dataset`, with paths that exist and are absolute."""
+
+    features: Path | None
+    splits: Path | None
+    images: Path | None
+    classes: Path | None
+    unseen: list[str] | None
+    word_vectors: Path | None
+    text_encoder: str | None
+
+    def given(self) -> dict[str, str | list[str]]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {key: value if key == "unseen" else str(value) for key, value in values.items() if value is not None}
+
+    def allow(self, what: str, *allowed: str) -> None:
+        if refused := [key for key in self.given() if key not in allowed]:
+            raise InputError(f"--{refused[0].replace('_', '-')} does not apply to {what}. Leave it out.")
+
+
+def load_dataset(
+    path: PathLike | None = None,
+    *,
+    features: PathLike | None = None,
+    splits: PathLike | None = None,
+    images: PathLike | None = None,
+    classes: PathLike | None = None,
+    unseen: PathLike | Iterable[str] | None = None,
+    word_vectors: PathLike | None = None,
+    text_encoder: PathLike | None = None,
+) -> Dataset:
+    """Reads and checks a dataset in any format of docs/data.md.
+
+    Args:
+        path: A folder, or "tfds:NAME". The default is the built-in demo.
+        features: A benchmark's feature file, as a name inside the folder or a path.
+        splits: An xlsa17 split file, likewise, or the folder that holds `att_splits.mat`.
+        images: The folder of a benchmark's images, which then replace its features.
+        classes: A class table. On a benchmark it replaces the class vectors.
+        unseen: The names of the classes to hold out, or a text file with one a line.
+        word_vectors: A word2vec or GloVe file in which to look the class names up.
+        text_encoder: The sentence-transformers model or folder that embeds the class descriptions.
+
+    Raises:
+        InputError: If the data cannot be used, or an option does not apply to its format.
+    """
+    is_tfds = isinstance(path, str) and path.startswith(_TFDS_PREFIX)
+    folder = None if path is None or is_tfds else _folder(path, "--data")
+    options = _Options(
+        features=existing(features, folder) if features else None,
+        splits=existing(splits, folder) if splits else None,
+        images=_folder(images, "--images") if images else None,
+        classes=existing(classes, None if Path(classes).exists() else folder) if classes else None,
+        unseen=None if unseen is None else _unseen_names(unseen),
+        word_vectors=existing(word_vectors) if word_vectors else None,
+        text_encoder=encoder_source(text_encoder) if text_encoder else None,
+    )
+    if folder:
+        dataset = _read_folder(folder, options)
+    elif is_tfds:
+        dataset = _read_tfds(str(path), options)
+    else:
+        from tfzsl.datasets.demo import load_demo
+
+        options.allow("the built-in demo, which is used when --data is missing")
+        dataset = load_demo()
+    source = {} if path is None else {"path": str(folder or path)}
+    dataset = replace(dataset, source=source | options.given() | dataset.source)
+    check_dataset(dataset)
+    return dataset
+
+
+def _folder(path: PathLike, flag: str) -> Path:
+    folder = existing(path)
+    if not folder.is_dir():
+        choice = ", and choose the file with --features or --splits" if folder.suffix == ".mat" else ""
+        raise InputError(f"{folder}: is a file. Give {flag} the folder that holds it, or that it unpacks to{choice}.")
+    return folder
+
+
+def _unseen_names(unseen: PathLike | Iterable[str]) -> list[str]:
+    names = [str(name) for name in ([unseen] if isinstance(unseen, str | os.PathLike) else unseen)]
+    is_file = len(names) == 1 and (Path(names[0]).suffix.lower() in (".txt", ".csv") or Path(names[0]).is_file())
+    if not is_file and not isinstance(unseen, os.PathLike):
+        return names
+    path = existing(names[0])
+    if not (names := read_lines(path)):
+        raise InputError(f"{path}: is empty. List the unseen classes in it, one a line.")
+    return names
+
+
+def _read_folder(folder: Path, options: _Options) -> Dataset:
+    with reading(folder, "a folder"):
+        names = {entry.name for entry in folder.iterdir() if not entry.name.startswith(".")}
+    matlab_files = [name for name in names if name.endswith(".mat")]
+    if "dataset.json" in names:
+        from tfzsl.datasets.feature_store import read_feature_dataset
+
+        options.allow(f"{folder}, whose classes and split were fixed by 'tfzsl extract'")
+        return replace(read_feature_dataset(folder), source={})
+    if names & {"data.h5", "knn.h5"}:
+        from tfzsl.datasets.ssae_hdf5 import read_ssae_hdf5
+
+        options.allow(f"{folder}, an HDF5 benchmark", *_VECTOR_OPTIONS)
+        return _with_other_vectors(read_ssae_hdf5(folder), options)
+    if options.features or any("splits" in name or name == "res101.mat" for name in matlab_files):
+        if not options.features and "images.txt" in names and "images" in names:
+            return _read_publisher("CUB", folder, options)
+        return _read_benchmark(folder, options)
+    for publisher, signs in (
+        ("CUB", {"images.txt", "image_class_labels.txt"}),
+        ("AWA2", {"classes.txt", "predicates.txt"}),
+        ("FLO", {"imagelabels.mat"}),
+    ):
+        if signs <= names:
+            return _read_publisher(publisher, folder, options)
+    class_file = options.classes or find_table(folder, "classes")
+    if matlab_files and (options.splits or not class_file):
+        return _read_benchmark(folder, options)
+    if not class_file:
+        raise _unrecognised(folder)
+    options.allow(f"{folder}, a folder of your own data", "unseen", *_VECTOR_OPTIONS)
+    return read_own_data(folder, _read_table(class_file, options), class_file, options.unseen)
+
+
+def _unrecognised(folder: Path) -> InputError:
+    signs = ("att_splits.mat", "image_class_labels.txt", "predicates.txt", "classes.csv", "dataset.json", "data.h5")
+    found = {path.parent for sign in signs for depth in ("*", "data/*") for path in folder.glob(f"{depth}/{sign}")}
+    if found:
+        return InputError(f"{folder}: is not a dataset itself. Choose one inside it: {some(sorted(map(str, found)))}.")
+    return InputError(
+        f"{folder}: has no classes.csv and is not a known benchmark. Add a classes.csv with a row for each class, or "
+        "name one with --classes. docs/data.md lists the formats."
+    )
+
+
+def _read_benchmark(folder: Path, options: _Options) -> Dataset:
+    from tfzsl.datasets.xlsa17 import read_xlsa17
+
+    options.allow(f"{folder}, a benchmark with its own split", "features", "splits", "images", *_VECTOR_OPTIONS)
+    return _with_other_vectors(read_xlsa17(folder, options.features, options.splits, options.images), options)
+
+
+def _read_publisher(name: str, folder: Path, options: _Options) -> Dataset:
+    from tfzsl.datasets import publishers
+    from tfzsl.datasets.xlsa17 import with_attribute_names
+
+    _allow_image_options(options, str(folder), "images")
+    images = publishers.read_images(name, folder, options.images)
+    if options.splits:
+        return _with_other_vectors(with_attribute_names(images.with_split_file(options.splits), [folder]), options)
+    classes, notes = _given_classes(images.class_names, options), tuple[str, ...]()
+    if classes is None:
+        classes, notes = publishers.read_attributes(images, folder)
+    dataset = publishers.with_own_split(images, classes, options.classes or folder, options.unseen)
+    return replace(dataset, notes=dataset.notes + notes)
+
+
+def _read_tfds(path: str, options: _Options) -> Dataset:
+    _allow_image_options(options, path)
+    if not (options.splits or options.classes or options.word_vectors):
+        raise InputError(f"{path}: TFDS has no class vectors. Pass --splits, --classes or --word-vectors.")
+    # A mistake in the table should not wait for a download.
+    table = _read_table(options.classes, options) if options.classes and not options.splits else None
+
+    from tfzsl.datasets.tfds import read_tfds
+
+    images = read_tfds(path.removeprefix(_TFDS_PREFIX))
+    if options.splits:
+        return _with_other_vectors(images.with_split_file(options.splits), options)
+    classes = table or classes_from_words(images.class_names, str(options.word_vectors))
+    return images.with_classes(classes, options.classes or path, options.unseen)
+
+
+def _allow_image_options(options: _Options, place: str, *more: str) -> None:
+    options.allow(f"{place}, a dataset of images", "splits", "unseen", *_VECTOR_OPTIONS, *more)
+    if options.splits and options.unseen is not None:
+        raise InputError("--splits and --unseen each choose the unseen classes. Pass only one of them.")
+
+
+def _read_table(path: Path, options: _Options) -> ClassTable:
+    return read_class_table(path, word_vectors=options.word_vectors, text_encoder=options.text_encoder)
+
+
+def _given_classes(names: Iterable[str], options: _Options) -> ClassTable | None:
+    """Returns the classes that the options describe, if they describe any."""
+    if options.classes:
+        return _read_table(options.classes, options)
+    if options.text_encoder:
+        raise InputError("--text-encoder needs descriptions to embed. Pass a table of them with --classes.")
+    return classes_from_words(tuple(names), options.word_vectors) if options.word_vectors else None
+
+
+def _with_other_vectors(dataset: Dataset, options: _Options) -> Dataset:
+    """Swaps a benchmark's class vectors for those that the options give. Its classes stay the same."""
+    names = dataset.classes.names
+    if (classes := _given_classes(names, options)) is None:
+        return dataset
+    rows = ClassIndex(classes.names, options.classes).rows(names, dataset.name)
+    return replace(dataset, classes=replace(classes.take(rows), names=names))

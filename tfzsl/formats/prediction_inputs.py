@@ -1,0 +1,46 @@
+"""Sorts the paths given to `tfzsl predict` into images and files of feature rows."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tfzsl.errors import InputError
+from tfzsl.formats.feature_rows import read_feature_rows
+from tfzsl.formats.images import find_images
+
+_ROW_SUFFIXES = (".npy", ".csv", ".tsv", ".xlsx")
+
+
+@dataclass(frozen=True)
+class InputGroup:
+    """One file of feature rows, or consecutive images."""
+
+    paths: list[Path]
+
+    @property
+    def has_rows(self) -> bool:
+        return self.paths[0].suffix.lower() in _ROW_SUFFIXES
+
+    def read(self, feature_names: tuple[str, ...] | None, width: int) -> tuple[list[str], np.ndarray | list[Path]]:
+        """Returns a name for each input, and the inputs. Rows are named `file:N`, counted from 1."""
+        if not self.has_rows:
+            return [str(path) for path in self.paths], self.paths
+        rows = read_feature_rows(self.paths[0], feature_names, width)
+        return [f"{self.paths[0]}:{number}" for number in range(1, len(rows) + 1)], rows
+
+
+def find_inputs(paths: list[Path]) -> list[InputGroup]:
+    """Keeps the order given. A folder stands for the images below it."""
+    groups: list[InputGroup] = []
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path}: no such file or folder. Give an image, a folder of them, a .npy or a .csv.")
+        group = InputGroup(find_images(path) if path.is_dir() else [path])
+        if not group.paths:
+            raise InputError(f"{path}: holds no images. Give a folder with JPEG, PNG, WebP, BMP, GIF or TIFF files.")
+        if groups and not group.has_rows and not groups[-1].has_rows:
+            groups[-1].paths.extend(group.paths)
+        else:
+            groups.append(group)
+    return groups

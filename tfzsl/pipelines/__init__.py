@@ -1,0 +1,1 @@
+"""The tf.data pipelines: pairs, images and augmentation."""

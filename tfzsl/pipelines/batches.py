@@ -1,0 +1,78 @@
+"""The tf.data pipelines that feed `fit`. They start at any step, which is how a run resumes exactly."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import tensorflow as tf
+
+from tfzsl.data.rows import Rows
+from tfzsl.pipelines.images import augment, load
+from tfzsl.pipelines.sampler import Sampler
+from tfzsl.pipelines.untuned import untuned
+
+
+@dataclass(frozen=True)
+class Shard:
+    """This worker's part of each batch, which it hands to its replicas one piece after another."""
+
+    worker: int = 0
+    workers: int = 1
+    local_replicas: int = 1
+
+    def of(self, batches: np.ndarray) -> np.ndarray:
+        """Maps `[steps, batch, ...]` to `[steps * local_replicas, batch per replica, ...]`."""
+        own = np.split(batches, self.workers, axis=1)[self.worker]
+        return own.reshape(len(batches) * self.local_replicas, -1, *batches.shape[2:])
+
+
+@dataclass(frozen=True)
+class TrainingImages:
+    """Training images and their augmentation: mirroring, and the largest rotation in degrees."""
+
+    paths: Sequence[str]
+    size: int
+    flip: bool
+    rotation: float
+
+
+def training_batches(source: Rows | TrainingImages, sampler: Sampler, first_step: int, shard: Shard) -> tf.data.Dataset:
+    """Returns endless `(inputs, labels)`. With negatives, inputs are `{"samples": ..., "candidates": ...}`."""
+    batch_size = sampler.batch_size // (shard.workers * shard.local_replicas)
+
+    # Features are read in Python, a chunk at a time, so they may be memory-mapped and never enter the graph.
+    def read_chunk(number: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        chunk = sampler.chunk(int(number))
+        indices = shard.of(chunk.indices)
+        samples = source.read(indices) if isinstance(source, Rows) else indices.astype(np.int64)
+        return samples, shard.of(chunk.candidates).astype(np.int32), shard.of(chunk.chance)
+
+    def chunk_tensors(number: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        dtype, sample_shape = (tf.float32, (source.width,)) if isinstance(source, Rows) else (tf.int64, ())
+        tensors = tf.numpy_function(read_chunk, [number], (dtype, tf.int32, tf.float32), stateful=False)
+        shapes = (sample_shape, (sampler.negatives + 1,), (2,))
+        return tuple(tf.ensure_shape(t, (None, batch_size, *shape)) for t, shape in zip(tensors, shapes, strict=True))
+
+    def as_inputs(samples: tf.Tensor, candidates: tf.Tensor, _: tf.Tensor) -> tuple:
+        return {"samples": samples, "candidates": candidates} if sampler.negatives else samples, candidates[..., 0]
+
+    first_chunk, skipped = divmod(first_step, sampler.steps_in_chunk)
+    chunks = untuned(tf.data.Dataset.counter(first_chunk)).map(chunk_tensors)
+    if isinstance(source, Rows):
+        # `unbatch` would copy each batch out of its chunk, slowly and while the step waits.
+        sliced = chunks.map(as_inputs).prefetch(2).flat_map(lambda *chunk: tf.data.Dataset.from_tensor_slices(chunk))
+        return sliced.skip(skipped * shard.local_replicas)
+    batches = chunks.unbatch().skip(skipped * shard.local_replicas)
+    return _with_pixels(batches, source, batch_size).map(as_inputs).prefetch(2)
+
+
+def _with_pixels(batches: tf.data.Dataset, images: TrainingImages, batch_size: int) -> tf.data.Dataset:
+    def loaded(index: tf.Tensor, *rest: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        return load(images.paths, index, images.size), *rest
+
+    def augmented(pixels: tf.Tensor, candidates: tf.Tensor, chance: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        mirrored = chance[:, 0] < (0.5 if images.flip else 0.0)
+        return augment(pixels, mirrored, (2 * chance[:, 1] - 1) * images.rotation), candidates, chance
+
+    loaded = batches.unbatch().map(loaded, num_parallel_calls=tf.data.AUTOTUNE).batch(batch_size, drop_remainder=True)
+    return loaded.map(augmented)

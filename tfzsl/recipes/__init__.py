@@ -1,0 +1,13 @@
+"""Each method's settings and recipes, by the name that commands use."""
+
+from tfzsl.recipes.closed_form import ESZSLSettings, PrototypesSettings
+from tfzsl.recipes.iciness import ICINESSSettings
+from tfzsl.recipes.settings import Settings
+from tfzsl.recipes.ssae import SSAESettings
+
+METHODS: dict[str, type[Settings]] = {
+    "ssae": SSAESettings,
+    "iciness": ICINESSSettings,
+    "eszsl": ESZSLSettings,
+    "prototypes": PrototypesSettings,
+}

@@ -1,0 +1,82 @@
+"""Counts a run's mistakes by class and by pair of classes, without a classes-by-classes array."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tfzsl.reporting.outcome import Outcome
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """`count` samples of class `true` were taken for class `predicted`."""
+
+    true: int
+    predicted: int
+    count: int
+
+
+class Mistakes:
+    """The predictions behind an outcome's figures, tallied.
+
+    Attributes:
+        labels: `[samples]`, the true classes.
+        predictions: `[samples]`, among all classes, or among the unseen ones if no seen sample was scored.
+        as_seen: bool `[classes]`, the classes that competed as seen, which held-out ones did not.
+        samples: `[classes]`, how many samples each class has.
+        predicted: `[classes]`, how often each class was predicted.
+        correct: `[classes]`, how many of a class's samples were predicted rightly.
+        correct_in_group: `[classes]`, the same with seen competing only with seen, and unseen with unseen.
+    """
+
+    def __init__(self, outcome: Outcome) -> None:
+        scored = outcome.scored
+        self.labels = scored.labels
+        self.predictions = scored.predictions(outcome.penalty) if scored.is_seen.any() else scored.unseen_class
+        self.as_seen = outcome.seen & ~outcome.held_out
+        in_group = np.where(scored.is_seen, scored.seen_class, scored.unseen_class)
+        self.samples = self._count(self.labels)
+        self.predicted = self._count(self.predictions)
+        self.correct = self._count(self.labels[self.labels == self.predictions])
+        self.correct_in_group = self._count(self.labels[self.labels == in_group])
+
+    @property
+    def accuracy(self) -> np.ndarray:
+        """`[classes]`, in percent, and 0 for a class without samples."""
+        return 100 * self.correct / np.maximum(self.samples, 1)
+
+    def worst_first(self, seen: bool) -> np.ndarray:
+        """Returns the seen or the unseen classes that have samples, by accuracy and then by size."""
+        group = np.flatnonzero((self.as_seen == seen) & (self.samples > 0))
+        return group[np.lexsort((-self.samples[group], self.accuracy[group]))]
+
+    def confusions(self, limit: int) -> list[Confusion]:
+        """Returns the most frequent mistakes."""
+        wrong, classes = self.labels != self.predictions, len(self.samples)
+        codes = self.labels[wrong].astype(np.int64) * classes + self.predictions[wrong]
+        codes, counts = np.unique(codes, return_counts=True)
+        top = np.argsort(-counts, kind="stable")[:limit]
+        return [Confusion(int(codes[i] // classes), int(codes[i] % classes), int(counts[i])) for i in top]
+
+    def attractors(self) -> np.ndarray:
+        """Returns the classes predicted far more often than they occur, by the size of the excess."""
+        excess = self.predicted - self.samples
+        # The second rule leaves out what chance alone gives a small class.
+        greedy = np.flatnonzero((excess >= self.samples / 2) & (excess >= 2 * np.sqrt(self.samples + 1)))
+        return greedy[np.argsort(-excess[greedy], kind="stable")]
+
+    def shares(self, cell_of_class: np.ndarray) -> np.ndarray:
+        """Returns a confusion matrix in percent of each row's samples, with NaN in rows that have none.
+
+        Args:
+            cell_of_class: `[classes]`, each class's row and column. Classes may share one, and -1 leaves one out.
+        """
+        size = cell_of_class.max() + 1
+        rows, columns = cell_of_class[self.labels], cell_of_class[self.predictions]
+        shown = (rows >= 0) & (columns >= 0)
+        counts = np.bincount(rows[shown] * size + columns[shown], minlength=size * size).reshape(size, size)
+        totals = np.bincount(rows[rows >= 0], minlength=size)
+        return 100 * counts / np.where(totals > 0, totals, np.nan)[:, None]
+
+    def _count(self, classes: np.ndarray) -> np.ndarray:
+        return np.bincount(classes, minlength=len(self.as_seen))

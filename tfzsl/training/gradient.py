@@ -1,0 +1,136 @@
+"""Selects and fits the models that `model.fit` trains."""
+
+import math
+import statistics
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfzsl.backbones.backbone import Backbone
+from tfzsl.data.folds import Fold, Samples
+from tfzsl.data.rows import Rows
+from tfzsl.evaluation.metrics import ScoredSamples
+from tfzsl.keras_files import copy_of
+from tfzsl.pipelines.batches import Shard, TrainingImages, training_batches
+from tfzsl.pipelines.sampler import Sampler
+from tfzsl.recipes.preparing import prepare
+from tfzsl.recipes.settings import DeepSettings, GradientSettings
+from tfzsl.reporting import boards
+from tfzsl.serving.network import Network
+from tfzsl.training import fine_tuning
+from tfzsl.training.checkpoints import FitState
+from tfzsl.training.fit_loop import FitPlan, Validated, run_fit
+from tfzsl.training.optimizers import make_optimizer, uses_xla
+from tfzsl.training.validation import Selection, Validator, mean_figures, objective, spread_probe
+from tfzsl.training.workspace import Workspace
+
+# A pass over a tiny dataset is a step or two, which would end training before it began.
+_MIN_STEPS_PER_EPOCH = 10
+
+
+def select(folds: list[Fold], settings: GradientSettings, backbone: Backbone | None, workspace: Workspace) -> Selection:
+    """Trains on each fold, and chooses the median of their best epochs."""
+    states = []
+    for number, fold in enumerate(folds, start=1):
+        name = f"validation-{number}"
+        states.append(Trainer(fold.fitting, settings, backbone, workspace).run(name, settings.epochs, fold.held_out))
+    epochs = statistics.median_high(state.best_epoch for state in states)
+    spreads = [float(state.best.pop("spread")) for state in states]
+    return Selection({"epochs": epochs}, [ScoredSamples(**state.best) for state in states], spreads)
+
+
+def refit(
+    samples: Samples,
+    settings: GradientSettings,
+    chosen: dict[str, Any],
+    backbone: Backbone | None,
+    workspace: Workspace,
+) -> Network:
+    trainer = Trainer(samples, settings, backbone, workspace)
+    trainer.run("refit", chosen.get("epochs", settings.epochs))
+    return trainer.network
+
+
+def steps_per_epoch(samples: int, settings: GradientSettings) -> int:
+    """One pass, rounded up to a multiple of ten once that is cheap, so that steps can run ten at a time."""
+    steps = max(math.ceil(samples / settings.batch_size), _MIN_STEPS_PER_EPOCH)
+    return settings.steps_per_epoch or (steps if steps < 100 else math.ceil(steps / 10) * 10)
+
+
+class Trainer:
+    """A plain float32 network, and the copy of it that trains, which may be distributed or in mixed precision."""
+
+    def __init__(
+        self, samples: Samples, settings: GradientSettings, backbone: Backbone | None, workspace: Workspace
+    ) -> None:
+        keras.utils.set_random_seed(settings.seed)
+        self._samples, self._settings, self._workspace = samples, settings, workspace
+        prepared = prepare(samples, settings, backbone)
+        self.network = settings.build(prepared)
+        self.steps_per_epoch = steps_per_epoch(len(samples), settings)
+        self._sampler = Sampler(samples.labels, settings.batch_size, settings.negatives_per_sample, settings.seed)
+        steps, cluster = settings.epochs * self.steps_per_epoch, workspace.cluster
+        self._source: Rows | TrainingImages
+        if isinstance(settings, DeepSettings) and settings.deep:
+            assert backbone is not None and samples.images is not None
+            plain = copy_of(backbone)
+            plain.record = {**backbone.record, "fine_tuned": True}
+            self.network = self.network.with_backbone(plain)
+            self._source = TrainingImages(samples.images, backbone.image_size, settings.flip, settings.rotation)
+            with cluster.scope():
+                trained_backbone = fine_tuning.trainable_copy(backbone, settings)
+                self.model, head = fine_tuning.end_to_end_model(self.network, trained_backbone)
+                self._compile(fine_tuning.deep_optimizer(trained_backbone, settings, steps), one_step_a_call=True)
+            self._plain_weights = self.network.model.weights + plain.weights
+            self._trained_weights = head + trained_backbone.weights
+        else:
+            self._source = prepared.samples.rows
+            with cluster.scope():
+                self.model = copy_of(self.network.model)
+                # Keras cannot run several steps a call under a strategy.
+                self._compile(make_optimizer(settings, steps), one_step_a_call=cluster.is_distributed)
+            self._plain_weights, self._trained_weights = self.network.model.weights, self.model.weights
+
+    def batches(self, first_step: int, shard: Shard) -> tf.data.Dataset:
+        return training_batches(self._source, self._sampler, first_step, shard)
+
+    def run(self, name: str, epochs: int, held_out: Samples | None = None) -> FitState:
+        """Trains, validating after each epoch if there are held-out samples, and updates `network`."""
+        if isinstance(self._source, TrainingImages) and held_out is None and (logs := self._workspace.logs()):
+            boards.log_images(logs, next(iter(self.batches(0, Shard())))[0]["samples"].numpy())
+        validate = None if held_out is None else self._validation(held_out)
+        fit = FitPlan(name, self.model, self.batches, epochs, self.steps_per_epoch, validate, self._settings.patience)
+        state = run_fit(fit, self._workspace)
+        self._update_network()
+        return state
+
+    def _validation(self, held_out: Samples) -> Callable[[], Validated]:
+        validator = Validator(self.network, held_out, self._settings)
+        probe = spread_probe(self.network, self._samples, self._settings)
+
+        def validate() -> Validated:
+            self._update_network()
+            scored = validator.score()
+            figures = mean_figures([scored], self._settings)
+            logged = {metric: value for metric, value in figures.items() if metric in ("t1", "h")}
+            keep = vars(scored) | {"spread": np.array(probe.score_spread())}
+            return Validated(objective(figures, self._settings), logged, keep)
+
+        return validate
+
+    def _compile(self, optimizer: keras.optimizers.Optimizer, one_step_a_call: bool) -> None:
+        most = 1 if one_step_a_call else self._settings.steps_per_execution
+        # Keras would overrun an epoch that is not a multiple of this.
+        at_a_time = max(
+            count for count in range(1, min(most, self.steps_per_epoch) + 1) if self.steps_per_epoch % count == 0
+        )
+        self.model.compile(optimizer=optimizer, steps_per_execution=at_a_time, jit_compile=uses_xla(self._settings))
+        optimizer.build(self.model.trainable_weights)
+        self._workspace.cluster.adapt(self.model)
+
+    def _update_network(self) -> None:
+        for plain, trained in zip(self._plain_weights, self._trained_weights, strict=True):
+            plain.assign(keras.ops.convert_to_numpy(trained))

@@ -1,0 +1,53 @@
+"""Gets a run its backbone, and the features that it needs from the images."""
+
+import keras
+
+from tfzsl.backbones.backbone import Backbone, read_backbone
+from tfzsl.backbones.building import build_backbone
+from tfzsl.backbones.extraction import with_features
+from tfzsl.data.dataset import Dataset
+from tfzsl.progress import log
+from tfzsl.recipes.settings import DeepSettings, Settings
+from tfzsl.training import fine_tuning, gradient
+from tfzsl.training.workspace import Workspace
+
+
+def features_and_backbone(
+    dataset: Dataset, settings: Settings, workspace: Workspace
+) -> tuple[Dataset, Backbone | None]:
+    """Returns the dataset with features if the run needs them, and the backbone if one is known."""
+    if dataset.features is not None:
+        return dataset, _stored_backbone(dataset)
+    assert settings.backbone is not None and settings.image_size is not None
+    described = (settings.backbone, settings.weights, settings.image_size)
+    if isinstance(settings, DeepSettings) and settings.deep:
+        keras.utils.set_random_seed(settings.seed)
+        backbone = build_backbone(*described)
+        _announce(dataset, backbone, settings, workspace)
+        if not settings.needs_features:
+            return dataset, backbone
+    dataset = with_features(dataset, *described)
+    return dataset, _stored_backbone(dataset)
+
+
+def _stored_backbone(dataset: Dataset) -> Backbone | None:
+    record = dataset.backbone
+    if record is None:
+        return None
+    if dataset.backbone_file is None:
+        return build_backbone(record["name"], record["weights"], record["image_size"])
+    return read_backbone(dataset.backbone_file, record["name"])
+
+
+def _announce(dataset: Dataset, backbone: Backbone, settings: DeepSettings, workspace: Workspace) -> None:
+    log.info(
+        "Fine-tuning %s at %d pixels in %s", settings.backbone, backbone.image_size, fine_tuning.precision_of(settings)
+    )
+    if workspace.cluster.has_gpu:
+        return
+    count, folds = len(dataset.split.train), settings.folds if settings.validate else 0
+    fitting = round(count * (1 - settings.validation_share) * 0.8)
+    steps = gradient.steps_per_epoch(count, settings) + folds * gradient.steps_per_epoch(fitting, settings)
+    read = settings.epochs * folds * (count - fitting) + len(dataset.labels) - count
+    read += len(dataset.labels) if settings.needs_features else 0
+    fine_tuning.announce_duration(backbone, settings, settings.epochs * steps * settings.batch_size, read)

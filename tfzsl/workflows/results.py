@@ -1,0 +1,94 @@
+"""Scores a fitted classifier once, and writes its metrics, report and TensorBoard panels."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfzsl import run_layout as layout
+from tfzsl.data.dataset import Dataset
+from tfzsl.datasets.demo import DEMO_REMARK
+from tfzsl.evaluation.metrics import METRIC_NAMES, ScoredSamples, seen_unseen_curve, summarise
+from tfzsl.recipes.settings import Settings
+from tfzsl.reporting import boards
+from tfzsl.reporting.outcome import Outcome
+from tfzsl.reporting.report import write_report
+from tfzsl.reporting.score_map import log_score_map
+from tfzsl.serving.storage import Parts
+from tfzsl.serving.testing import score_test_samples
+from tfzsl.training.protocol import Fitted
+from tfzsl.training.validation import in_dataset_classes, penalty_for
+
+
+def assess(
+    title: str, parts: Parts, fitted: Fitted, dataset: Dataset, settings: Settings
+) -> tuple[dict[str, Any], Outcome | None]:
+    """Returns the contents of `metrics.json`, and the scored samples behind them if there are any."""
+    penalty, held_out = parts.calibration.penalty, np.zeros(len(parts.classes), bool)
+    remarks = [DEMO_REMARK] if dataset.is_demo else []
+    scored: ScoredSamples | None = None
+    figures: dict[str, float | None] = dict.fromkeys(METRIC_NAMES)
+    measured_on, images, choices = "nothing", None, 0
+    if len(dataset.split.test_unseen):
+        scored, measured_on = score_test_samples(parts, dataset), "test samples"
+        figures, choices = summarise(scored, penalty), int((~parts.seen).sum())
+        images = dataset.images and tuple(dataset.images[i] for i in dataset.split.tested)
+        if settings.train_on_seen_test:
+            remarks.append("The seen test samples were trained on, as in ICINESS's T1 protocol, so there is no H.")
+    elif fitted.folds:
+        fold, measured_on = fitted.folds[0], "held-out seen classes"
+        scored, images = in_dataset_classes(fitted.selection.scored_folds[0], fold.class_ids), fold.held_out.images
+        penalty = penalty_for(fitted.selection.scored_folds, settings)
+        held_out[fold.class_ids[~fold.held_out.seen]] = True
+        figures, choices = figures | fitted.validation, int(held_out.sum())
+        remarks.append(
+            f"There are no unseen test samples, so these figures are an estimate on held-out seen classes ({choices} "
+            f"at a time, {len(fitted.folds)} times). The same classes chose the settings, so it leans optimistic."
+        )
+    else:
+        remarks.append("There are no unseen test samples and validation is off, so nothing was measured.")
+    at_chance = scored is not None and _is_at_chance(figures["t1"] or 0.0, scored, choices)
+    if at_chance:
+        remarks.append(
+            f"T1 is at chance ({100 / choices:.1f}%): the model tells unseen classes apart no better than guessing. "
+            "Check that the class vectors belong to these classes, and try the prototypes model."
+        )
+    metrics = {
+        "format_version": layout.FORMAT_VERSION,
+        **figures,
+        "measured_on": measured_on,
+        "chance": 100 / choices if choices else None,
+        "at_chance": at_chance,
+        "penalty": parts.calibration.penalty,
+        "chosen": fitted.selection.chosen,
+        "validation": fitted.validation,
+        "remarks": remarks,
+    }
+    if scored is None:
+        return metrics, None
+    if measured_on == "test samples" and figures["h"] is not None:
+        metrics["diagnostics"] = {"best_h_on_curve": float(seen_unseen_curve(scored).h.max())}
+    shown = asdict(settings) | fitted.selection.chosen
+    return metrics, Outcome(
+        title, figures, scored, penalty, parts.classes, parts.seen, held_out, images, shown, tuple(remarks)
+    )
+
+
+def publish(folder: Path, outcome: Outcome, parts: Parts, fitted: Fitted, dataset: Dataset, model: str) -> None:
+    """Writes the report and the TensorBoard panels."""
+    write_report(outcome, folder / layout.REPORT)
+    logs = folder / layout.LOGS
+    validation = {f"validation/{name}": value for name, value in fitted.validation.items()}
+    boards.log_hparams(logs, {"model": model} | outcome.settings, validation)
+    boards.log_outcome(logs, outcome)
+    log_score_map(logs, parts, dataset)
+
+
+def _is_at_chance(t1: float, scored: ScoredSamples, choices: int) -> bool:
+    """Whether T1 is within three standard errors of guessing, and not already halfway to perfect."""
+    if choices < 2:
+        return False
+    chance, samples = 1 / choices, np.count_nonzero(~scored.is_seen)
+    within_noise = chance + 3 * np.sqrt(chance * (1 - chance) / samples)
+    return bool(t1 / 100 <= min(max(within_noise, 1.25 * chance), (1 + chance) / 2))

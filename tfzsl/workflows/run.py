@@ -1,0 +1,53 @@
+"""Carries out a checked run, from images to the files in its folder."""
+
+from typing import Any
+
+from tfzsl import run_layout as layout
+from tfzsl.data.dataset import Dataset
+from tfzsl.data.folds import training_samples
+from tfzsl.files import remove, write_json
+from tfzsl.progress import log
+from tfzsl.recipes.settings import GradientSettings, Settings
+from tfzsl.serving.classifier import Classifier, load
+from tfzsl.serving.storage import Parts
+from tfzsl.training import protocol
+from tfzsl.training.workspace import Workspace
+from tfzsl.workflows import features, results
+
+
+def fit_and_score(record: dict[str, Any], dataset: Dataset, settings: Settings, workspace: Workspace) -> Classifier:
+    cluster, folder = workspace.cluster, workspace.folder
+    if folder is not None and workspace.resume and (folder / layout.METRICS).exists():
+        log.info("%s has already finished.", folder)
+        return load(folder)
+    if isinstance(settings, GradientSettings):
+        cluster.check_batch_size(settings.batch_size)
+    title = f"{record['model']} ({record['recipe']}) on {dataset.name}"
+    log.info("Training %s. Device: %s", title, cluster.describe())
+    for note in dataset.notes:
+        log.info("Note: %s", note)
+    dataset, backbone = features.features_and_backbone(dataset, settings, workspace)
+    fitted = protocol.fit(training_samples(dataset), settings, backbone, workspace)
+    parts = Parts(
+        fitted.network,
+        dataset.classes,
+        dataset.seen,
+        fitted.calibration,
+        dataset.feature_names,
+        dataset.is_demo,
+        settings.train_on_seen_test,
+    )
+    classifier = Classifier(parts)
+    writes_to = folder if cluster.is_chief else None
+    if writes_to is not None:
+        remove(writes_to / layout.CLASSIFIER)  # A resumed run may have come this far before.
+        classifier.save(writes_to)
+    classifier.metrics, outcome = results.assess(title, parts, fitted, dataset, settings)
+    if writes_to is not None:
+        if outcome is not None:
+            results.publish(writes_to, outcome, parts, fitted, dataset, record["model"])
+        # The metrics come last, and mark the run as finished.
+        write_json(writes_to / layout.METRICS, classifier.metrics)
+        remove(writes_to / layout.CHECKPOINTS)
+    cluster.wait_for_workers()
+    return classifier

@@ -1,0 +1,176 @@
+"""`tfzsl tune`: searches settings on validation folds with keras-tuner, then trains the best."""
+
+import hashlib
+import os
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tfzsl import run_layout as layout
+from tfzsl.data.dataset import Dataset
+from tfzsl.data.fingerprint import fingerprint
+from tfzsl.datasets.loading import load_dataset
+from tfzsl.errors import InputError, TrainingError
+from tfzsl.files import locked, read_versioned_json, remove, write_json, write_text
+from tfzsl.progress import log
+from tfzsl.recipes import overrides
+from tfzsl.recipes.settings import GradientSettings, Settings
+from tfzsl.workflows import preflight, run_folder
+from tfzsl.workflows.search import run_search
+from tfzsl.workflows.train import load_and_check, train
+
+if TYPE_CHECKING:
+    from tfzsl.serving.classifier import Classifier
+
+SEARCHES = ("bayesian", "random", "hyperband")
+JOURNAL, BEST_CONFIG, TRIAL_LOGS = "search.json", "best.toml", "trials"
+
+
+@dataclass(frozen=True)
+class Budget:
+    """No trial starts once either limit is reached."""
+
+    trials: int
+    minutes: float | None
+
+    def is_spent(self, trials: list[dict[str, Any]]) -> bool:
+        seconds = sum(trial["seconds"] for trial in trials)
+        return len(trials) >= self.trials or (self.minutes is not None and seconds >= 60 * self.minutes)
+
+
+def tune(
+    model: str,
+    data: Dataset | str | os.PathLike[str] | None,
+    out: str | os.PathLike[str],
+    *,
+    search: str = "bayesian",
+    trials: int = 20,
+    minutes: float | None = None,
+    recipe: str | None = None,
+    config: str | os.PathLike[str] | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    **settings: Any,
+) -> "Classifier":
+    """Searches, writes the best settings to `out/best.toml`, and trains them as the run in `out`.
+
+    Args:
+        search: `bayesian`, `random` or `hyperband`.
+        trials: The most trials. The first is the recipe itself.
+        minutes: The time after which no new trial starts.
+        **settings: Settings to hold fixed, among them `folds` and `objective`. Other arguments are as for `train`.
+    """
+    recipe, given = overrides.gather(model, recipe, config, settings)
+    folder = Path(out)
+    if search not in SEARCHES or trials < 1 or (minutes is not None and not minutes > 0):
+        raise InputError(f"tune: needs a search among {', '.join(SEARCHES)}, and a budget above zero.")
+    run_folder.check_available(folder, resume, overwrite)
+    if (folder / JOURNAL).exists() and not (resume or overwrite):
+        raise InputError(f"{folder}: holds an unfinished search. Continue it with --resume, or pass --overwrite.")
+    loaded = data if isinstance(data, Dataset) else load_dataset(data)
+    dataset, base = load_and_check(model, loaded, recipe, given)
+    if not base.validate:
+        raise InputError("tune: compares settings on validation folds. Leave out --no-validate.")
+    if search == "hyperband" and not isinstance(base, GradientSettings):
+        raise InputError(f"--search hyperband: shares out epochs, and {model} has none. Use bayesian or random.")
+    record = run_folder.describe_run(model, recipe, base, dataset, fingerprint(dataset))
+    record["settings"]["search"] = search
+    # Every trial must face the same folds, whatever defaults its other settings bring along.
+    given |= {"folds": base.folds}
+    if search == "hyperband":
+        given.pop("epochs", None)  # It is the ceiling on each trial's share, which `base` keeps.
+
+    def settings_for(drawn: dict[str, Any]) -> Settings:
+        return preflight.name_backbone(overrides.resolve(model, recipe, drawn | given, loaded.is_demo), loaded)
+
+    with locked(folder):
+        journal = _open_journal(folder, record, resume)
+        if not journal["ended"]:
+            run_trial = _trial_runner(dataset, base, settings_for, journal, folder)
+            run_search(
+                model, search, base, run_trial, lambda: Budget(trials, minutes).is_spent(journal["trials"]), trials
+            )
+        best = _best(journal["trials"], folder)
+        write_text(folder / BEST_CONFIG, overrides.config_text(model, recipe, best | given))
+        write_json(folder / JOURNAL, journal | {"ended": True})
+    return train(model, loaded, folder, config=folder / BEST_CONFIG, resume=True)
+
+
+def _open_journal(folder: Path, record: dict[str, Any], resume: bool) -> dict[str, Any]:
+    if resume and (folder / JOURNAL).exists():
+        run_folder.require_same(folder / JOURNAL, record)
+        return read_versioned_json(folder / JOURNAL, layout.FORMAT_VERSION)
+    if resume and (folder / layout.SETTINGS).exists():
+        raise InputError(f"{folder}: holds a training run, not a search. Choose another --out.")
+    if (folder / JOURNAL).exists():
+        remove(folder / TRIAL_LOGS)
+    run_folder.clear(folder)
+    journal = record | {"trials": [], "ended": False}
+    write_json(folder / JOURNAL, journal)
+    return journal
+
+
+def _trial_runner(
+    dataset: Dataset,
+    base: Settings,
+    settings_for: Callable[[dict[str, Any]], Settings],
+    journal: dict[str, Any],
+    folder: Path,
+) -> Callable[[dict[str, Any]], float | None]:
+    """Returns a function from drawn settings to their figure, or None if they fail. It never repeats a trial."""
+    from tfzsl.data.folds import training_samples
+    from tfzsl.reporting import boards
+    from tfzsl.training import protocol, validation
+    from tfzsl.training.workspace import Workspace
+    from tfzsl.workflows import features
+
+    dataset, backbone = features.features_and_backbone(dataset, base, Workspace())
+    folds = protocol.folds_for(training_samples(dataset), base)
+
+    def run_trial(drawn: dict[str, Any]) -> float | None:
+        trials, began = journal["trials"], time.monotonic()
+        try:
+            settings = settings_for(drawn)
+        except InputError:
+            return None  # The draw contradicts a setting that the user fixed.
+        identity = hashlib.sha256(repr(settings).encode()).hexdigest()[:16]
+        for trial in trials:
+            if trial["identity"] == identity:
+                return trial["figure"]
+        trial = {"number": len(trials) + 1, "identity": identity, "drawn": drawn, "figure": None}
+        try:
+            figures = validation.mean_figures(
+                protocol.select(folds, settings, backbone, Workspace()).scored_folds, settings
+            )
+        except (TrainingError, ArithmeticError, ValueError, MemoryError) as error:
+            trial["error"] = str(error)
+            log.warning("Trial %d failed: %s", trial["number"], error)
+        else:
+            trial |= {"figure": validation.objective(figures, settings), "validation": figures}
+            logged = {f"validation/{name}": value for name, value in figures.items()}
+            boards.log_hparams(folder / TRIAL_LOGS / f"{trial['number']:03}", asdict(settings), logged)
+            log.info("Trial %d: %.2f with %s", trial["number"], trial["figure"], drawn or "the recipe")
+        trials.append(trial | {"seconds": time.monotonic() - began})
+        write_json(folder / JOURNAL, journal)
+        return trial["figure"]
+
+    return run_trial
+
+
+def _best(trials: list[dict[str, Any]], folder: Path) -> dict[str, Any]:
+    finished = [trial for trial in trials if trial["figure"] is not None]
+    if not finished:
+        raise TrainingError(
+            f"All {len(trials)} trials failed; {folder / JOURNAL} has each cause. The first: {trials[0]['error']}"
+        )
+    best = max(finished, key=lambda trial: trial["figure"])
+    log.info(
+        "Best of %d trials (%d failed): number %d, %.2f",
+        len(trials),
+        len(trials) - len(finished),
+        best["number"],
+        best["figure"],
+    )
+    return dict(best["drawn"])
