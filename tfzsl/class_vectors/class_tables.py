@@ -1,6 +1,6 @@
 """Reads a table of classes, whose vectors are attributes, word vectors or embedded descriptions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -65,9 +65,7 @@ def read_new_classes(
         text_encoder: Where the encoder of `like` is now, if it has moved.
     """
     encoder, width = like.encoder or {}, like.vectors.shape[1]
-    for flag, value, kind in (("--word-vectors", word_vectors, "words"), ("--text-encoder", text_encoder, "sentences")):
-        if value and encoder.get("kind") != kind:
-            raise InputError(f"{flag}: the classifier's class vectors were not made that way. Leave it out.")
+    _check_flags(like, word_vectors, text_encoder)
     table, names, columns = _open(path)
     if encoder.get("kind") == "words":
         classes = classes_from_words(names, word_vectors or _remembered(encoder["source"], "--word-vectors"))
@@ -87,6 +85,41 @@ def read_new_classes(
         )
     check_classes(classes, table.path)
     return classes
+
+
+def classes_from_texts(
+    texts: Mapping[str, str | Sequence[str]],
+    like: ClassTable,
+    *,
+    word_vectors: PathLike | None = None,
+    text_encoder: PathLike | None = None,
+) -> ClassTable:
+    """Embeds each class's text as those of `like` were embedded. Several texts of a class are averaged."""
+    _check_flags(like, word_vectors, text_encoder)
+    if not like.encoder:
+        raise InputError("classes: the classifier's class vectors were not made from text. Give each class a vector.")
+    groups = [[text] if isinstance(text, str) else list(text) for text in texts.values()]
+    for name, group in zip(texts, groups, strict=True):
+        if not group or not all(isinstance(text, str) and text.strip() for text in group):
+            raise InputError(f"classes[{name!r}]: is empty, or is not text. Give a text or a list of texts.")
+    if not groups:
+        raise InputError("classes: is empty. Give at least one class.")
+    flat = [text for group in groups for text in group]
+    if like.encoder["kind"] == "words":
+        vectors = embed_names(flat, existing(word_vectors or _remembered(like.encoder["source"], "--word-vectors")))
+    else:
+        source = encoder_source(text_encoder) if text_encoder else _remembered(like.encoder["source"], "--text-encoder")
+        vectors = embed_sentences(flat, source)
+    means = [part.mean(axis=0) for part in np.split(vectors, np.cumsum([len(group) for group in groups])[:-1])]
+    classes = ClassTable(tuple(texts), np.stack(means), encoder=like.encoder)
+    check_classes(classes, "classes")
+    return classes
+
+
+def _check_flags(like: ClassTable, word_vectors: PathLike | None, text_encoder: PathLike | None) -> None:
+    for flag, value, kind in (("--word-vectors", word_vectors, "words"), ("--text-encoder", text_encoder, "sentences")):
+        if value and (like.encoder or {}).get("kind") != kind:
+            raise InputError(f"{flag}: the classifier's class vectors were not made that way. Leave it out.")
 
 
 def classes_from_words(names: Sequence[str], word_vectors: PathLike) -> ClassTable:
