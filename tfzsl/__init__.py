@@ -11,7 +11,10 @@ if TYPE_CHECKING:
     from tfzsl.datasets.arrays import from_arrays
     from tfzsl.datasets.loading import load_dataset
     from tfzsl.errors import InputError, TrainingError
+    from tfzsl.evaluation.metrics import zero_shot_metrics
+    from tfzsl.pipelines.batches import pair_batches
     from tfzsl.serving.classifier import Classifier, load
+    from tfzsl.workflows.prepare import prepare
     from tfzsl.workflows.train import train
     from tfzsl.workflows.tune import tune
 
@@ -24,8 +27,11 @@ __all__ = [
     "load",
     "load_dataset",
     "models",
+    "pair_batches",
+    "prepare",
     "train",
     "tune",
+    "zero_shot_metrics",
 ]
 
 # Names load on first use, because TensorFlow takes seconds to import.
@@ -37,8 +43,11 @@ _HOMES = {
     "from_arrays": "datasets.arrays",
     "load": "serving.classifier",
     "load_dataset": "datasets.loading",
+    "pair_batches": "pipelines.batches",
+    "prepare": "workflows.prepare",
     "train": "workflows.train",
     "tune": "workflows.tune",
+    "zero_shot_metrics": "evaluation.metrics",
 }
 
 

@@ -1,5 +1,7 @@
 """Copies Keras models and reads them from files."""
 
+import re
+import tempfile
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,6 +15,8 @@ Layer = TypeVar("Layer", bound=keras.layers.Layer)
 def copy_of(layer: Layer) -> Layer:
     """Returns an uncompiled copy whose variables belong to the current distribution scope."""
     copy = type(layer).from_config(layer.get_config())
+    if not copy.built and (built_for := layer.get_build_config()):
+        copy.build_from_config(built_for)
     copy.set_weights(layer.get_weights())
     return copy
 
@@ -24,8 +28,34 @@ def read_keras_file(path: Path, expected: type[Layer], needs_hub: bool = False) 
     try:
         model = keras.saving.load_model(path, compile=False, safe_mode=True)
     except Exception as error:  # Keras passes on whatever its zip, JSON and HDF5 readers raise.
-        cause = str(error).partition("\n")[0][:200]
-        raise InputError(f"{path}: missing or damaged ({cause}). Restore it from a copy, or make it again.") from error
+        if unknown := re.search(r"Could not locate (?:class|function) '([^']+)'", str(error)):
+            raise InputError(
+                f"{path}: holds {unknown[1]}, which is not part of tfzsl, and loading never runs code from a file. "
+                "In Python, import the module that defines and registers it, then call tfzsl.load."
+            ) from error
+        raise InputError(
+            f"{path}: missing or damaged ({_cause(error)}). Restore it from a copy, or make it again."
+        ) from error
     if not isinstance(model, expected):
         raise InputError(f"{path}: holds a {type(model).__name__}, not a {expected.__name__}. Restore the original.")
     return model
+
+
+def saved_and_reloaded(model: Layer, place: str) -> Layer:
+    """Returns the model as a later process would load it, or refuses one that it could not."""
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch) / "model.keras"
+        try:
+            keras.saving.save_model(model, path)
+            return keras.saving.load_model(path, compile=False, safe_mode=True)
+        except Exception as error:  # A user's `get_config` and constructor may raise anything.
+            raise InputError(
+                f"{place}: cannot be saved and loaded again ({_cause(error)}). Decorate each class of your own with "
+                "@keras.saving.register_keras_serializable(), keep each keyword of its constructor as an attribute "
+                "of that name, and use no Lambda layer."
+            ) from error
+
+
+def _cause(error: BaseException) -> str:
+    # Keras wraps an inner layer's failure in a dump of each config around it.
+    return str(error).rpartition("Exception encountered: ")[2].strip().partition("\n")[0][:200]

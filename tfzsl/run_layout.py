@@ -4,7 +4,6 @@ from pathlib import Path
 
 from tfzsl.errors import InputError
 
-FORMAT_VERSION = 1
 SETTINGS = "settings.json"
 METRICS = "metrics.json"
 REPORT = "report.html"

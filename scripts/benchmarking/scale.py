@@ -58,7 +58,7 @@ def whole_run(path: Path, model: str, recipe: str, classes: int) -> list[str]:
 
 
 def _trainer(data: tfzsl.Dataset, model: str, recipe: str) -> Trainer:
-    settings: Any = resolve(model, recipe, {"steps_per_epoch": None}, is_demo=False)
+    settings: Any = resolve(model, recipe, {"steps_per_epoch": None})
     return Trainer(training_samples(data), settings, None, Workspace())
 
 

@@ -32,7 +32,7 @@ _ICINESS_STEPS = 1000  # One epoch of the paper's recipe.
 
 
 def _trainer(model: str, dataset: Dataset, steps: int) -> Any:
-    settings: Any = overrides.resolve(model, "paper", {"steps_per_epoch": steps}, is_demo=False)
+    settings: Any = overrides.resolve(model, "paper", {"steps_per_epoch": steps})
     return Trainer(training_samples(dataset), settings, None, Workspace())
 
 

@@ -122,7 +122,7 @@ def test_bad_input_gets_one_message_and_writes_nothing(arguments, message, cli, 
 def test_help_inspect_and_mistakes_never_load_tensorflow(tmp_path):
     data = write_table_data(tmp_path / "data")
     calls = [
-        ["train", "iciness", "--help"],
+        ["train", "iciness", "--help-all"],
         ["inspect", *data],
         ["train", "ssae", "--data", "nowhere"],
         ["export", "a", "b"],

@@ -22,7 +22,7 @@ LABELS = np.repeat([0, 2, 3, 5, 6, 7], [50, 5, 10, 20, 10, 5])
 @pytest.mark.parametrize("recipe", ["tuned", "paper"])
 @pytest.mark.parametrize("deep", [False, True])
 def test_both_recipes_pair_32_samples_one_to_three(recipe, deep):
-    settings = resolve("iciness", recipe, {"deep": deep}, is_demo=False)
+    settings = resolve("iciness", recipe, {"deep": deep})
     chunk = Sampler(LABELS, settings.batch_size, settings.negatives, 0).chunk(0)
     assert chunk.candidates.shape[1:] == (32, 4)
     np.testing.assert_array_equal(chunk.candidates[..., 0], LABELS[chunk.indices])

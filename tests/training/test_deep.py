@@ -67,7 +67,7 @@ def test_deep_all_has_a_class_network_and_each_image_passes_the_backbone_once(co
     from tfzsl.pipelines.batches import Shard
     from tfzsl.training.gradient import Trainer
     from tfzsl.training.workspace import Workspace
-    from tfzsl.workflows.train import load_and_check
+    from tfzsl.workflows.preflight import load_and_check
 
     data, settings = load_and_check("iciness", colours, "tuned", QUICK_DEEP | {"class_units": (8, 4)})
     trainer = Trainer(training_samples(data), settings, build_backbone("small", "none", 16), Workspace())
@@ -93,12 +93,12 @@ def test_extraction_continues_after_a_kill_and_the_cache_notices_changes(colours
 
     monkeypatch.setattr(extraction, "folded", counting)
     with pytest.raises(KeyboardInterrupt):
-        extraction.with_features(colours, "pixels", "none", 8)
-    resumed = extraction.with_features(colours, "pixels", "none", 8).features
-    extraction.with_features(colours, "pixels", "none", 8)
+        extraction.Extraction(colours, "pixels", "none", 8).run()
+    resumed = extraction.Extraction(colours, "pixels", "none", 8).run().features
+    extraction.Extraction(colours, "pixels", "none", 8).run()
     assert sum(counted) == 40
     brightness = [np.mean(tfzsl.formats.images.read_image(path)) / 255 for path in colours.images]
     np.testing.assert_allclose(resumed.mean(axis=1), brightness, atol=0.003)
-    assert extraction.with_features(colours, "pixels", "none", 9).features.shape == (40, 81)
+    assert extraction.Extraction(colours, "pixels", "none", 9).run().features.shape == (40, 81)
     shutil.copy(colours.images[-1], colours.images[0])
-    np.testing.assert_array_equal(extraction.with_features(colours, "pixels", "none", 8).features[0], resumed[-1])
+    np.testing.assert_array_equal(extraction.Extraction(colours, "pixels", "none", 8).run().features[0], resumed[-1])

@@ -46,7 +46,7 @@ def test_another_seed_gives_other_weights(trained):
 
 
 def test_the_paper_recipes_keep_the_papers_values():
-    ssae, iciness = (resolve(model, "paper", {}, is_demo=False) for model in ("ssae", "iciness"))
+    ssae, iciness = (resolve(model, "paper", {}) for model in ("ssae", "iciness"))
     assert (ssae.hidden_units, ssae.batch_size, ssae.temperature, ssae.penalty) == (1800, 64, 125, 0)
     assert float(make_optimizer(ssae, 10).learning_rate) == pytest.approx(1e-4)
     assert (iciness.fusion_units, iciness.activation, iciness.weight_decay) == ((512,), "tanh", 5e-5)
@@ -81,7 +81,7 @@ def test_the_papers_t1_protocol_trains_on_seen_test_samples_and_gives_no_h(tmp_p
 def test_the_papers_compiled_step_repeats_exactly_and_matches_the_plain_step(model):
     options = {"recipe": "paper", "epochs": 1, "steps_per_epoch": 10, "validate": False, "optimizer": "sgd"}
     options |= {"hidden_units": 16} if model == "ssae" else {"fusion_units": (16,)}
-    assert resolve(model, "paper", {}, is_demo=False).xla
+    assert resolve(model, "paper", {}).xla
     first, second, plain = (
         weights(tfzsl.train(model, toy_dataset(), xla=xla, **options)) for xla in (True, True, False)
     )

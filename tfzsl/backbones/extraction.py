@@ -4,17 +4,19 @@ import hashlib
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from tfzsl import format_versions
 from tfzsl.backbones.backbone import Backbone, read_backbone
 from tfzsl.backbones.building import build_backbone
 from tfzsl.data.dataset import Dataset
-from tfzsl.data.fingerprint import files_digest
-from tfzsl.datasets.feature_store import BACKBONE_FILE, FEATURES_FILE, FORMAT_VERSION, GROWING_FILE, KEY_FILE
+from tfzsl.data.fingerprint import files_digest, images_digest
+from tfzsl.datasets.feature_store import BACKBONE_FILE, FEATURES_FILE, GROWING_FILE, KEY_FILE
 from tfzsl.errors import InputError, TrainingError
 from tfzsl.files import atomic, cache_folder, locked, read_versioned_json, remove_partials, write_json
 from tfzsl.pipelines.images import image_batches
@@ -24,39 +26,67 @@ BATCH_SIZE = 16
 _CONSTANT_WEIGHTS_AT_MOST = 250_000_000  # A graph must stay under protobuf's 2 GB.
 
 
-def with_features(dataset: Dataset, name: str, weights: str, image_size: int, folder: Path | None = None) -> Dataset:
-    """Returns the dataset with a backbone's features of its images, kept in `folder` or else in the cache."""
-    images = dataset.images or ()
-    key = _key(images, name, weights, image_size)
-    # Runs that share a cache entry take turns, and the second finds the work done.
-    folder, is_cached = folder or _cache_entry(key), folder is None
-    with locked(folder, wait=is_cached):
-        remove_partials(folder)
-        backbone = None
-        if not (folder / KEY_FILE).exists():
-            keras.utils.set_random_seed(0)
-            backbone = build_backbone(name, weights, image_size)
-            with atomic(folder / BACKBONE_FILE) as partial:
-                backbone.save(partial)
-            write_json(folder / KEY_FILE, {"format_version": FORMAT_VERSION, "key": key, "backbone": backbone.record})
-        started = read_versioned_json(folder / KEY_FILE, FORMAT_VERSION)
-        if started["key"] != key:
-            raise InputError(
-                f"{folder}: holds an extraction of other images or with other settings. "
-                "Choose another --out, or pass --overwrite."
-            )
-        if (folder / FEATURES_FILE).exists():
-            log.info("Using the features in %s", folder)
-        else:
-            _append_features(images, backbone or read_backbone(folder / BACKBONE_FILE, name), folder / GROWING_FILE)
-            (folder / GROWING_FILE).replace(folder / FEATURES_FILE)
-    return _with_stored(dataset, folder)
+class Extraction:
+    """One backbone's features of a dataset's images, kept in `folder` or else in the cache.
 
+    Args:
+        dataset: If it has a `backbone_file`, that is the backbone, whatever became of the weights' own file.
+        ready: The backbone, if the caller has it already.
+    """
 
-def cached_features(dataset: Dataset, name: str, weights: str, image_size: int) -> Dataset:
-    """Returns the dataset with features if the cache has them, and otherwise as it is."""
-    folder = _cache_entry(_key(dataset.images or (), name, weights, image_size))
-    return _with_stored(dataset, folder) if (folder / FEATURES_FILE).exists() else dataset
+    def __init__(
+        self,
+        dataset: Dataset,
+        name: str,
+        weights: str,
+        image_size: int,
+        folder: Path | None = None,
+        ready: Backbone | None = None,
+    ) -> None:
+        self._dataset, self._described, self._ready = dataset, (name, weights, image_size), ready
+        source = dataset.backbone_file if weights != "pretrained" and dataset.backbone_file else Path(weights)
+        weights_identity = files_digest([source]) if source.is_file() else weights
+        identity = [format_versions.FEATURES, images_digest(dataset), name, weights_identity, image_size]
+        self._key = hashlib.sha256(json.dumps(identity).encode()).hexdigest()
+        self._is_cached, self._folder = folder is None, folder or cache_folder("features") / self._key[:24]
+
+    @cached_property
+    def backbone(self) -> Backbone:
+        """Built or read once, however many need it."""
+        stored = self._folder / BACKBONE_FILE if (self._folder / KEY_FILE).exists() else self._dataset.backbone_file
+        if self._ready is not None:
+            return self._ready
+        if stored:
+            return read_backbone(stored, self._described[0])
+        keras.utils.set_random_seed(0)
+        return build_backbone(*self._described)
+
+    def run(self) -> Dataset:
+        """Returns the dataset with its features."""
+        folder = self._folder
+        # Runs that share a cache entry take turns, and the second finds the work done.
+        with locked(folder, wait=self._is_cached):
+            remove_partials(folder)
+            if not (folder / KEY_FILE).exists():
+                with atomic(folder / BACKBONE_FILE) as partial:
+                    self.backbone.save(partial)
+                key = {"format_version": format_versions.FEATURES, "key": self._key, "backbone": self.backbone.record}
+                write_json(folder / KEY_FILE, key)
+            if read_versioned_json(folder / KEY_FILE, format_versions.FEATURES)["key"] != self._key:
+                raise InputError(
+                    f"{folder}: holds an extraction of other images or with other settings. "
+                    "Choose another --out, or pass --overwrite."
+                )
+            if (folder / FEATURES_FILE).exists():
+                log.info("Using the features in %s", folder)
+            else:
+                _append_features(self._dataset.images or (), self.backbone, folder / GROWING_FILE)
+                (folder / GROWING_FILE).replace(folder / FEATURES_FILE)
+        return _with_stored(self._dataset, folder)
+
+    def if_done(self) -> Dataset:
+        """Returns the dataset with features if they are stored, and otherwise as it is."""
+        return _with_stored(self._dataset, self._folder) if (self._folder / FEATURES_FILE).exists() else self._dataset
 
 
 def folded(backbone: Backbone) -> Callable[[tf.Tensor], tf.Tensor]:
@@ -74,7 +104,7 @@ def folded(backbone: Backbone) -> Callable[[tf.Tensor], tf.Tensor]:
 
 
 def _with_stored(dataset: Dataset, folder: Path) -> Dataset:
-    record = read_versioned_json(folder / KEY_FILE, FORMAT_VERSION)["backbone"]
+    record = read_versioned_json(folder / KEY_FILE, format_versions.FEATURES)["backbone"]
     try:
         features = np.load(folder / FEATURES_FILE, mmap_mode="r")
     except (OSError, ValueError, EOFError) as error:
@@ -82,16 +112,6 @@ def _with_stored(dataset: Dataset, folder: Path) -> Dataset:
             f"{folder / FEATURES_FILE}: damaged ({error}). Delete it, and it is extracted again."
         ) from error
     return replace(dataset, features=features, backbone=record, backbone_file=folder / BACKBONE_FILE)
-
-
-def _cache_entry(key: str) -> Path:
-    return cache_folder("features") / key[:24]
-
-
-def _key(images: Sequence[str], name: str, weights: str, image_size: int) -> str:
-    weights_identity = files_digest([weights]) if Path(weights).is_file() else weights
-    identity = [FORMAT_VERSION, files_digest(images), name, weights_identity, image_size]
-    return hashlib.sha256(json.dumps(identity).encode()).hexdigest()
 
 
 def _append_features(images: Sequence[str], backbone: Backbone, path: Path) -> None:

@@ -11,6 +11,19 @@ from tfzsl.recipes.overrides import base_type
 from tfzsl.recipes.settings import Settings
 from tfzsl.version import __version__
 
+# What `train MODEL --help` and `tune MODEL --help` show. The rest is under --help-all.
+_COMMON = {"data", "unseen", "classes", "out", "export", "recipe", "resume", "overwrite", "seed", "backbone", "deep"}
+_COMMON |= {"image_size", "epochs", "trials", "minutes", "help", "help_all"}
+
+
+class _Help(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> None:  # type: ignore[override]
+        for action in parser._actions:
+            if self.dest == "help" and action.dest not in _COMMON:
+                action.help = argparse.SUPPRESS
+        parser.print_help()
+        parser.exit()
+
 
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **kwargs: Any) -> None:
@@ -39,7 +52,10 @@ def build_parser() -> argparse.ArgumentParser:
     ):
         models = command(name, summary).add_subparsers(dest="model", required=True)
         for model, settings in METHODS.items():
-            sub = models.add_parser(model, description=summary, usage="%(prog)s [options]")
+            sub = models.add_parser(model, description=summary, usage="%(prog)s [options]", add_help=False)
+            shown: dict[str, Any] = {"action": _Help, "nargs": 0, "default": argparse.SUPPRESS}
+            sub.add_argument("-h", "--help", help="show the common flags", **shown)
+            sub.add_argument("--help-all", help="show every flag", **shown)
             add_data_flags(sub)
             add_own(sub)
             _add_run_options(sub, settings)
@@ -96,7 +112,7 @@ def _add_run_options(parser: argparse.ArgumentParser, settings: type[Settings]) 
     parser.add_argument("--resume", action="store_true", help="continue after a kill or Ctrl-C")
     parser.add_argument("--overwrite", action="store_true", help="replace the run in --out")
     group = parser.add_argument_group("settings", "Defaults in brackets are those of the shallow tuned recipe.")
-    recipe = settings.recipe("tuned", {}, False)
+    recipe = settings.recipe("tuned", {})
     for setting in fields(settings):
         default = recipe.get(setting.name, setting.default)
         shown = ",".join(map(str, default)) if isinstance(default, tuple) else default

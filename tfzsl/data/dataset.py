@@ -44,7 +44,10 @@ class Dataset:
         backbone_file: That backbone, saved.
         source: The arguments with which `load_dataset` reads it again, as JSON values.
         notes: What the reader noticed and worked around, for `inspect`.
-        is_demo: Whether it is the built-in demo.
+        remarks: What is said beside every result on it.
+        fine_tuning_defaults: Settings that suit its images, in place of the recipe's, under `--deep`.
+        images_digest: Of the image files' contents, once they have been checked.
+        is_demo: Whether it is the built-in demo. Stored files record this.
     """
 
     name: str
@@ -58,6 +61,9 @@ class Dataset:
     backbone_file: Path | None = None
     source: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
+    fine_tuning_defaults: dict[str, Any] = field(default_factory=dict)
+    images_digest: str | None = None
     is_demo: bool = False
 
     @property
@@ -74,6 +80,7 @@ class Dataset:
         return replace(
             self,
             labels=self.labels[keep],
+            images_digest=None,
             split=Split(*(new_index[part[keep[part]]] for part in parts)),
             features=None if self.features is None else self.features[keep],
             images=None if self.images is None else tuple(self.images[i] for i in np.flatnonzero(keep)),

@@ -11,11 +11,15 @@ from tfzsl.data.rows import Rows
 
 
 def files_digest(paths: Iterable[str | Path]) -> str:
-    digest = hashlib.sha256()
-    for path in paths:
-        with Path(path).open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
+    return joined_digest(hashlib.sha256(Path(path).read_bytes()).digest() for path in paths)
+
+
+def joined_digest(digests: Iterable[bytes]) -> str:
+    return hashlib.sha256(b"".join(digests)).hexdigest()
+
+
+def images_digest(dataset: Dataset) -> str:
+    return dataset.images_digest or files_digest(dataset.images or ())
 
 
 def fingerprint(dataset: Dataset) -> str:
@@ -25,7 +29,7 @@ def fingerprint(dataset: Dataset) -> str:
     for indices in (dataset.labels, dataset.split.train, dataset.split.test_seen, dataset.split.test_unseen):
         digest.update(np.append(indices, -1).astype(np.int64).data)
     if dataset.features is None:
-        digest.update(files_digest(dataset.images or ()).encode())
+        digest.update(images_digest(dataset).encode())
     else:
         for block in Rows(dataset.features).blocks():
             digest.update(np.ascontiguousarray(block).data)

@@ -47,6 +47,11 @@ class Samples:
             labels=self.labels[positions],
         )
 
+    def without_unseen_classes(self) -> "Samples":
+        """Renumbers samples of seen classes to a table of those alone."""
+        labels = (np.cumsum(self.seen) - 1)[self.labels]
+        return replace(self, labels=labels, vectors=self.vectors[self.seen], seen=self.seen[self.seen])
+
 
 @dataclass(frozen=True, eq=False)
 class Fold:

@@ -3,6 +3,7 @@
 import importlib.util
 import unicodedata
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -12,7 +13,12 @@ from tfzsl.data.dataset import Dataset, Split
 from tfzsl.files import atomic, cache_folder, locked
 
 NAME = "accented letters (a demo, not a benchmark)"
-DEMO_REMARK = "This is the built-in demo, not a benchmark."
+TRAITS: dict[str, Any] = {
+    "is_demo": True,
+    "remarks": ("This is the built-in demo, not a benchmark.",),
+    # A small network needs no download, and a mirrored acute accent is a grave one.
+    "fine_tuning_defaults": {"backbone": "small", "flip": False, "rotation": 2.0},
+}
 IMAGE_SIZE = 36
 PIXELS_BACKBONE = {
     "name": "pixels",
@@ -55,7 +61,7 @@ def load_demo() -> Dataset:
         features=pixels.reshape(len(pixels), -1).astype(np.float32) / 255,
         images=tuple(map(str, paths)),
         backbone=PIXELS_BACKBONE,
-        is_demo=True,
+        **TRAITS,
     )
 
 

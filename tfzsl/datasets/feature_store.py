@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from tfzsl import format_versions
 from tfzsl.data.classes import ClassTable
 from tfzsl.data.dataset import Dataset, Split
 from tfzsl.data.fingerprint import fingerprint
+from tfzsl.datasets import demo
 from tfzsl.errors import InputError
 from tfzsl.files import atomic, read_versioned_json, write_json
 
-FORMAT_VERSION = 1
 DESCRIPTION_FILE = "dataset.json"
 FEATURES_FILE = "features.npy"
 BACKBONE_FILE = "backbone.keras"
@@ -27,7 +28,7 @@ def describe_features(dataset: Dataset, folder: Path) -> None:
     with atomic(folder / _ARRAYS_FILE) as partial:
         np.savez(partial, labels=dataset.labels, class_vectors=dataset.classes.vectors, **vars(dataset.split))
     description = {
-        "format_version": FORMAT_VERSION,
+        "format_version": format_versions.FEATURES,
         "name": dataset.name,
         "is_demo": dataset.is_demo,
         "backbone": dataset.backbone,
@@ -47,7 +48,7 @@ def describes(folder: Path, dataset: Dataset) -> bool:
 
 def read_feature_dataset(folder: Path) -> Dataset:
     """Opens a feature dataset with its features memory-mapped."""
-    description = read_versioned_json(folder / DESCRIPTION_FILE, FORMAT_VERSION)
+    description = read_versioned_json(folder / DESCRIPTION_FILE, format_versions.FEATURES)
     reading = FEATURES_FILE
     try:
         features = np.load(folder / reading, mmap_mode="r")
@@ -69,7 +70,7 @@ def read_feature_dataset(folder: Path) -> Dataset:
             images=tuple(images) if images and Path(images[0]).exists() else None,
             backbone=description["backbone"],
             backbone_file=folder / BACKBONE_FILE if description["backbone"] else None,
-            is_demo=description["is_demo"],
+            **(demo.TRAITS if description["is_demo"] else {}),
         )
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(

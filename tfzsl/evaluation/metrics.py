@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tfzsl.errors import InputError
+
 METRIC_NAMES = ("t1", "u", "s", "h", "ausuc")
 
 
@@ -93,3 +95,28 @@ def summarise(scored: ScoredSamples, penalty: float) -> dict[str, float | None]:
         s = per_class_accuracy(scored.labels[seen], predictions[seen])
         figures.update(u=u, s=s, h=float(harmonic_mean(u, s)), ausuc=seen_unseen_curve(scored).area)
     return figures
+
+
+def zero_shot_metrics(
+    scores: np.ndarray, labels: np.ndarray, seen: np.ndarray, penalty: float = 0.0
+) -> dict[str, float | None]:
+    """Returns `t1`, `u`, `s`, `h` and `ausuc` in percent for any model's scores.
+
+    Args:
+        scores: `[samples, classes]`, before the penalty.
+        labels: `[samples]`, each sample's column.
+        seen: bool `[classes]`, the classes that had training samples.
+        penalty: Subtracted from the seen classes' scores.
+    """
+    scores, labels, seen = np.asarray(scores), np.asarray(labels), np.asarray(seen)
+    if scores.shape != (*labels.shape, *seen.shape) or scores.ndim != 2 or seen.dtype != bool or seen.all():
+        raise InputError(
+            f"scores, labels and seen: have shapes {scores.shape}, {labels.shape} and {seen.shape}. Give "
+            "[samples, classes], [samples], and one boolean for each class, false for at least one."
+        )
+    if labels.dtype.kind not in "iu" or not np.isin(labels, np.arange(len(seen))).all() or np.isnan(scores).any():
+        raise InputError("labels must be columns of `scores`, counted from 0, and scores must not be NaN.")
+    among_seen, among_unseen = np.where(seen, scores, -np.inf), np.where(seen, -np.inf, scores)
+    margin = among_seen.max(axis=1) - among_unseen.max(axis=1)
+    winners = among_seen.argmax(axis=1), among_unseen.argmax(axis=1)
+    return summarise(ScoredSamples(labels, seen[labels], *winners, margin), penalty)

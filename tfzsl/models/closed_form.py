@@ -1,5 +1,6 @@
 """The base of models that are solved, not trained."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -10,6 +11,8 @@ from tfzsl.data.rows import Rows
 from tfzsl.models.base import ZeroShotModel
 
 Solve = Callable[..., None]
+# These only say how to step through the data, so a solution has met them already.
+_ABOUT_STEPS = {"batch_size", "epochs", "initial_epoch", "shuffle", "steps_per_epoch", "verbose"}
 
 
 class ClosedFormModel(ZeroShotModel):
@@ -30,18 +33,18 @@ class ClosedFormModel(ZeroShotModel):
         super().__init__(class_vectors, feature_width, **kwargs)
         self.seen_count = seen_count
 
-    def decompose(self, rows: Rows, labels: np.ndarray) -> Solve:
+    def decompose(self, rows: Rows, labels: np.ndarray, weights: np.ndarray | None) -> Solve:
         """Does the costly part once, and returns a function that sets the weights for any settings in `grid`."""
         raise NotImplementedError
 
-    def solver(self, rows: Rows, labels: np.ndarray) -> Solve:
+    def solver(self, rows: Rows, labels: np.ndarray, weights: np.ndarray | None = None) -> Solve:
         """Builds the model for these samples and returns the function from `decompose`."""
-        count = len(np.unique(labels))
+        count = len(np.unique(labels if weights is None else labels[weights > 0]))
         if self.built and self.seen_count not in (0, count):
             raise ValueError(f"The model was fitted on {self.seen_count} classes. Make a new one to fit on {count}.")
         self.seen_count = count
         self.build((None, rows.width))
-        solve = self.decompose(rows, labels)
+        solve = self.decompose(rows, labels, weights)
 
         def solve_and_record(**settings: float) -> None:
             for name, value in settings.items():
@@ -50,9 +53,22 @@ class ClosedFormModel(ZeroShotModel):
 
         return solve_and_record
 
-    def fit(self, x: np.ndarray, y: np.ndarray, **_: Any) -> keras.callbacks.History:
-        """Solves for the weights from features `[samples, width]` and integer labels."""
-        self.solver(Rows(np.asanyarray(x)), np.ravel(y))(**{name: getattr(self, name) for name in self.grid})
+    def fit(
+        self,
+        x: np.ndarray,
+        y: np.ndarray,
+        *,
+        sample_weight: np.ndarray | None = None,
+        class_weight: dict[int, float] | None = None,
+        **others: Any,
+    ) -> keras.callbacks.History:
+        """Solves from features `[samples, width]` and integer labels. A weight of 2 counts a sample twice."""
+        unused = [name for name, value in others.items() if name not in _ABOUT_STEPS and value]
+        if unused := unused + ["the compiled loss"] * (self.loss is not None):
+            warnings.warn(f"{type(self).__name__} is solved in closed form, without {', '.join(unused)}.", stacklevel=2)
+        labels = np.ravel(y)
+        solve = self.solver(Rows(np.asanyarray(x)), labels, _weights(labels, sample_weight, class_weight))
+        solve(**{name: getattr(self, name) for name in self.grid})
         return keras.callbacks.History()
 
     def build(self, input_shape: Any) -> None:
@@ -64,5 +80,15 @@ class ClosedFormModel(ZeroShotModel):
         if self.seen_count:
             super().build_if_sized()
 
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {name: getattr(self, name) for name in ("seen_count", *self.grid)}
+
+def _weights(labels: np.ndarray, by_sample: np.ndarray | None, by_class: dict[int, float] | None) -> np.ndarray | None:
+    if by_sample is None and by_class is None:
+        return None
+    weights = np.ones(len(labels)) if by_sample is None else np.ravel(by_sample).astype(float)
+    if by_class and len(weights) == len(labels):
+        weights *= [by_class.get(label, 1.0) for label in labels.tolist()]
+    if len(weights) != len(labels) or not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise ValueError(
+            f"Weights must be {len(labels)} finite numbers, none negative and not all 0. Received: {weights}"
+        )
+    return weights

@@ -42,9 +42,9 @@ class ESZSL(ClosedFormModel):
     def embed_classes(self, vectors: Tensor) -> Tensor:
         return ops.matmul(vectors, self.class_projection)
 
-    def decompose(self, rows: Rows, labels: np.ndarray) -> Solve:
+    def decompose(self, rows: Rows, labels: np.ndarray, weights: np.ndarray | None) -> Solve:
         vectors = ops.convert_to_numpy(self.class_vectors)
-        measured = moments(rows, labels, len(vectors), with_outer=True)
+        measured = moments(rows, labels, len(vectors), with_outer=True, weights=weights)
         seen = measured.counts > 0
         values, basis = eigen(measured.outer)
         left, singular, right = np.linalg.svd(vectors[seen], full_matrices=False)

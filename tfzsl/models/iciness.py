@@ -1,14 +1,15 @@
 """ICINESS: Guo et al., "Implicit Non-linear Similarity Scoring for Recognizing Unseen Classes", 2018."""
 
-from collections.abc import Sequence
 from typing import Any, Self
 
 import keras
 import numpy as np
 from keras import ops
 
+from tfzsl.model_parameters import ICINESSParameters
 from tfzsl.models.base import Tensor, ZeroShotModel, build_stack
-from tfzsl.models.losses import PAIR_LOSSES, BatchMean
+from tfzsl.models.graph_checks import required
+from tfzsl.models.losses import PAIR_LOSSES
 
 ACTIVATIONS = {"tanh": ops.tanh, "relu": ops.relu, "softplus": ops.softplus, "square": ops.square}
 
@@ -29,15 +30,6 @@ class ICINESS(ZeroShotModel):
     Args:
         class_vectors: `[classes, vector_width]`, the seen classes.
         feature_width: The width of a sample's features. Left out, it is taken from the first batch.
-        fusion_units: The width of each fusion layer.
-        activation: `tanh`, `relu`, `softplus` or `square`. Squares of squares blow up, so after
-            `square` the later layers use ReLU.
-        pair_loss: `cross_entropy`, `triplet` or `regression`.
-        negatives: The ratio of other classes to the own class, for plain samples.
-        class_units: The widths of the tanh class network, `(512, 128)` in the paper's Deep-ALL. Empty for none.
-        first_layer_deviation: Of the first fusion layer's random start. Unit-length inputs need about 1:
-            with Keras's default every tanh stays linear, and the model stays at chance.
-        loss_weight: Multiplies the loss.
         backbone: A layer that turns samples into features and is trained with the rest.
 
     Example:
@@ -47,38 +39,26 @@ class ICINESS(ZeroShotModel):
         >>> scores = model.score(model.embed_samples(features), model.embed_classes(unseen_class_vectors))
     """
 
+    _parameters = ICINESSParameters
+
     def __init__(
         self,
         class_vectors: np.ndarray,
         feature_width: int | None = None,
         *,
-        fusion_units: Sequence[int] = (512,),
-        activation: str = "tanh",
-        pair_loss: str = "cross_entropy",
-        negatives: int = 3,
-        class_units: Sequence[int] = (),
-        first_layer_deviation: float = 1.0,
-        loss_weight: float = 1.0,
         backbone: keras.layers.Layer | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(class_vectors, feature_width, **kwargs)
-        if not fusion_units or min(fusion_units) < 1:
-            raise ValueError(f"`fusion_units` must hold at least one positive width. Received: {fusion_units}")
-        for argument, value, known in (("activation", activation, ACTIVATIONS), ("pair_loss", pair_loss, PAIR_LOSSES)):
-            if value not in known:
-                raise ValueError(f"`{argument}` must be one of {', '.join(known)}. Received: {value!r}")
-        self.fusion_units = tuple(fusion_units)
-        self.activation = activation
-        self.pair_loss = pair_loss
-        self.negatives = negatives
-        self.class_units = tuple(class_units)
-        self.first_layer_deviation = first_layer_deviation
-        self.loss_weight = loss_weight
+        if not self.fusion_units or min(self.fusion_units) < 1:
+            raise ValueError(f"`fusion_units` must hold at least one positive width. Received: {self.fusion_units}")
+        for name, known in (("activation", ACTIVATIONS), ("pair_loss", PAIR_LOSSES)):
+            if getattr(self, name) not in known:
+                raise ValueError(f"`{name}` must be one of {', '.join(known)}. Received: {getattr(self, name)!r}")
         self.backbone = backbone
-        self._is_quadratic = activation == "square" and len(self.fusion_units) == 1
+        self._is_quadratic = self.activation == "square" and len(self.fusion_units) == 1
         self.pair_width = 1 if self._is_quadratic else max(self.fusion_units)
-        self.term_mean = keras.metrics.Mean(pair_loss)
+        self.term_mean = keras.metrics.Mean(self.pair_loss)
         self.build_if_sized()
 
     def build(self, input_shape: Any) -> None:
@@ -140,24 +120,29 @@ class ICINESS(ZeroShotModel):
         classes = ops.reshape(classes, (-1, ops.shape(candidates)[1], self.fusion_units[0]))
         return self._fuse(ops.expand_dims(self.embed_samples(inputs["samples"], training), 1) + classes)
 
-    def compute_loss(
-        self,
-        x: Tensor = None,
-        y: Tensor = None,
-        y_pred: Tensor = None,
-        sample_weight: Tensor = None,
-        training: bool = True,
-    ) -> Tensor:
-        labels, count = ops.cast(ops.reshape(y, (-1, 1)), "int32"), self.class_vectors.shape[0]
+    def _sample_losses(self, x: Tensor, y: Tensor, scores: Tensor, sample_weight: Tensor, training: bool) -> Tensor:
+        matches = self._matches(x, y)
         if isinstance(x, dict):
-            matches = ops.cast(ops.equal(ops.cast(x["candidates"], "int32"), labels), "float32")
             weights = ops.ones_like(matches)
         else:
-            matches = ops.cast(ops.equal(ops.arange(count), labels), "float32")
-            weights = matches + (1 - matches) * self.negatives / max(count - 1, 1)
-        term = PAIR_LOSSES[self.pair_loss](ops.cast(y_pred, "float32"), matches, weights)
+            weights = matches + (1 - matches) * self.negatives / max(self.class_vectors.shape[0] - 1, 1)
+        term = PAIR_LOSSES[self.pair_loss](ops.cast(scores, "float32"), matches, weights)
         self.term_mean.update_state(term, sample_weight)
-        return self.loss_weight * BatchMean()(term, term, sample_weight)
+        return self.loss_weight * term
+
+    def _score_columns(self, x: Tensor, y: Tensor) -> Tensor:
+        return ops.argmax(self._matches(x, y), axis=1) if isinstance(x, dict) else y
+
+    def _matches(self, x: Tensor, y: Tensor) -> Tensor:
+        """Returns `[samples, pairs]`, 1 where the class is the sample's own."""
+        classes = ops.cast(x["candidates"], "int32") if isinstance(x, dict) else ops.arange(self.class_vectors.shape[0])
+        matches = ops.equal(classes, ops.cast(ops.reshape(y, (-1, 1)), "int32"))
+        return required(
+            ops.cast(matches, "float32"),
+            ops.all(ops.any(matches, axis=1)),
+            "A label is not among its sample's `candidates`, or not a row of `class_vectors`. "
+            "Give each sample its own class as one of its candidates.",
+        )
 
     def _fuse(self, summed: Tensor) -> Tensor:
         hidden = ops.reshape(summed, (-1, self.fusion_units[0]))
@@ -167,10 +152,7 @@ class ICINESS(ZeroShotModel):
         return ops.reshape(hidden, ops.shape(summed)[:2])
 
     def get_config(self) -> dict[str, Any]:
-        shape = ("fusion_units", "activation", "class_units", "first_layer_deviation")
-        config = super().get_config() | {name: getattr(self, name) for name in shape}
-        config |= {"pair_loss": self.pair_loss, "negatives": self.negatives, "loss_weight": self.loss_weight}
-        return config | {"backbone": keras.saving.serialize_keras_object(self.backbone)}
+        return super().get_config() | {"backbone": keras.saving.serialize_keras_object(self.backbone)}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:

@@ -2,20 +2,12 @@
 
 from typing import Any
 
-import keras
 from keras import ops
 
 from tfzsl.models.base import unit_length
 
 Tensor = Any
 TRIPLET_MARGIN = 0.1
-
-
-class BatchMean(keras.losses.Loss):
-    """Averages per-sample losses. As a Keras loss it also applies sample weights and `tf.distribute`'s scaling."""
-
-    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
-        return y_pred
 
 
 def squared_distance(first: Tensor, second: Tensor) -> Tensor:

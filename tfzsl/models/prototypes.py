@@ -45,9 +45,9 @@ class Prototypes(ClosedFormModel):
     def embed_classes(self, vectors: Tensor) -> Tensor:
         return self.predictor(vectors)
 
-    def decompose(self, rows: Rows, labels: np.ndarray) -> Solve:
+    def decompose(self, rows: Rows, labels: np.ndarray, weights: np.ndarray | None) -> Solve:
         vectors = ops.convert_to_numpy(self.class_vectors)
-        regression = KernelRidge(vectors, moments(rows, labels, len(vectors)), self.predictor.rank)
+        regression = KernelRidge(vectors, moments(rows, labels, len(vectors), weights=weights), self.predictor.rank)
 
         def solve(kernel_width: float, kernel_ridge: float) -> None:
             self.sample_projection.assign(regression.solve(self.predictor, kernel_width, kernel_ridge))

@@ -6,6 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
+from tfzsl.model_parameters import SSAEParameters
 from tfzsl.models import losses
 from tfzsl.models.base import Tensor, ZeroShotModel, build_stack
 
@@ -20,15 +21,6 @@ class SSAE(ZeroShotModel):
     Args:
         class_vectors: `[classes, vector_width]`, unseen classes included: the softmax runs over all of them.
         feature_width: The width of a sample's features. Left out, it is taken from the first batch.
-        hidden_units: The width of the encoder's and the decoder's hidden layer.
-        temperature: Multiplies the class similarities. Higher gives targets closer to one-hot.
-        negative_slope: LeakyReLU's slope.
-        prototype_weight: The weight of the distance from a sample to its prototype.
-        reconstruction_weight: The weight of the decoder's error.
-        classification_weight: The weight of the classification branch. 0 gives the paper's AE ablation.
-        zero_start: Whether the encoder's output starts at zero. A random start never washes out of the
-            directions that the seen classes leave free, and so adds noise to the unseen prototypes.
-        class_noise: The length of the Gaussian noise on the encoder's input in training, relative to the vector's.
 
     Example:
         >>> model = SSAE(class_vectors)
@@ -36,32 +28,12 @@ class SSAE(ZeroShotModel):
         >>> model.fit(features, labels, batch_size=64, epochs=10)
     """
 
-    def __init__(
-        self,
-        class_vectors: np.ndarray,
-        feature_width: int | None = None,
-        *,
-        hidden_units: int = 1800,
-        temperature: float = 125.0,
-        negative_slope: float = 0.2,
-        prototype_weight: float = 1.0,
-        reconstruction_weight: float = 1.0,
-        classification_weight: float = 1.0,
-        zero_start: bool = False,
-        class_noise: float = 0.0,
-        **kwargs: Any,
-    ) -> None:
+    _parameters = SSAEParameters
+
+    def __init__(self, class_vectors: np.ndarray, feature_width: int | None = None, **kwargs: Any) -> None:
         super().__init__(class_vectors, feature_width, **kwargs)
-        if not temperature > 0:
-            raise ValueError(f"`temperature` must be positive. Received: {temperature}")
-        self.hidden_units = hidden_units
-        self.temperature = temperature
-        self.negative_slope = negative_slope
-        self.prototype_weight = prototype_weight
-        self.reconstruction_weight = reconstruction_weight
-        self.classification_weight = classification_weight
-        self.zero_start = zero_start
-        self.class_noise = class_noise
+        if not self.temperature > 0:
+            raise ValueError(f"`temperature` must be positive. Received: {self.temperature}")
         self.noise_seed = keras.random.SeedGenerator()
         self.term_means = [keras.metrics.Mean(name) for name in ("prototype", "reconstruction", "classification")]
         self.build_if_sized()
@@ -82,17 +54,10 @@ class SSAE(ZeroShotModel):
         """Maps `[classes, feature_width]` prototypes back to class vectors."""
         return self._through(self.decoder, prototypes)
 
-    def compute_loss(
-        self,
-        x: Tensor = None,
-        y: Tensor = None,
-        y_pred: Tensor = None,
-        sample_weight: Tensor = None,
-        training: bool = True,
-    ) -> Tensor:
+    def _sample_losses(self, x: Tensor, y: Tensor, scores: Tensor, sample_weight: Tensor, training: bool) -> Tensor:
         labels = ops.cast(ops.reshape(y, (-1,)), "int32")
         samples, vectors = ops.cast(x, "float32"), ops.convert_to_tensor(self.class_vectors)
-        # The terms need more than the scores, so `y_pred` goes unused and the graph optimiser drops it.
+        # The terms need more than the scores, so those go unused and the graph optimiser drops them.
         inputs = self._noisy(vectors) if training and self.class_noise else vectors
         has_many_classes = 3 * vectors.shape[0] > 5 * (labels.shape[0] or 0)
         outputs = (self._for_the_batch if has_many_classes else self._for_the_table)(samples, labels, inputs)
@@ -106,8 +71,7 @@ class SSAE(ZeroShotModel):
         for mean, term in zip(self.term_means, terms, strict=True):
             mean.update_state(term, sample_weight)
         weights = (self.prototype_weight, self.reconstruction_weight, self.classification_weight)
-        total = sum(weight * term for weight, term in zip(weights, terms, strict=True))
-        return losses.BatchMean()(total, total, sample_weight)
+        return sum(weight * term for weight, term in zip(weights, terms, strict=True))
 
     def _for_the_table(self, samples: Tensor, labels: Tensor, vectors: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Returns each sample's prototype, that decoded, and its logits. Cheaper when classes are few."""
@@ -130,11 +94,6 @@ class SSAE(ZeroShotModel):
 
     def _through(self, layers: list[keras.layers.Dense], inputs: Tensor) -> Tensor:
         return layers[1](ops.leaky_relu(layers[0](inputs), self.negative_slope))
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("hidden_units", "temperature", "negative_slope", "zero_start", "class_noise")
-        weights = ("prototype_weight", "reconstruction_weight", "classification_weight")
-        return super().get_config() | {name: getattr(self, name) for name in names + weights}
 
 
 def _rows(table: Tensor, indices: Tensor) -> Tensor:

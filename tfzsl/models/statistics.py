@@ -14,7 +14,7 @@ Transform = Callable[[np.ndarray], np.ndarray]
 
 @dataclass(frozen=True, eq=False)
 class Moments:
-    """Each class's sample count `[classes]` and sum `[classes, width]`, and if asked the sum of outer products."""
+    """Each class's weighted count `[classes]` and sum `[classes, width]`, and if asked the sum of outer products."""
 
     counts: np.ndarray
     sums: np.ndarray
@@ -22,7 +22,7 @@ class Moments:
 
     def means_of(self, classes: np.ndarray | slice) -> np.ndarray:
         """Returns some classes' means, and zero for a class without samples."""
-        return self.sums[classes] / np.maximum(self.counts[classes], 1)[:, None]
+        return self.sums[classes] / np.where(self.counts[classes] > 0, self.counts[classes], 1)[:, None]
 
     @property
     def mean(self) -> np.ndarray:
@@ -35,21 +35,28 @@ class Moments:
 
 
 def moments(
-    rows: Rows, labels: np.ndarray, classes: int, with_outer: bool = False, transform: Transform | None = None
+    rows: Rows,
+    labels: np.ndarray,
+    classes: int,
+    with_outer: bool = False,
+    transform: Transform | None = None,
+    weights: np.ndarray | None = None,
 ) -> Moments:
     """Returns the moments of `rows`, each block passed through `transform` first if it is given."""
     sums, outer, start = None, np.zeros(()), 0
     for block in rows.blocks():
         block = transform(block) if transform else block
         present, position = np.unique(labels[start : start + len(block)], return_inverse=True)
-        membership = scipy.sparse.csr_array((np.ones(len(block)), (position, np.arange(len(block)))))
+        shares = np.ones(len(block)) if weights is None else weights[start : start + len(block)]
+        membership = scipy.sparse.csr_array((shares, (position, np.arange(len(block)))))
         sums = np.zeros((classes, block.shape[1])) if sums is None else sums
         sums[present] += membership @ block
         if with_outer:
+            block = block if weights is None else block * np.sqrt(shares, dtype=np.float32)[:, None]
             outer = outer + (block.T @ block).astype(np.float64)
         start += len(block)
     assert sums is not None
-    return Moments(np.bincount(labels, minlength=classes), sums, outer)
+    return Moments(np.bincount(labels, weights, minlength=classes), sums, outer)
 
 
 def column_statistics(rows: Rows) -> tuple[np.ndarray, np.ndarray, float]:

@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfzsl.data.rows import Rows
+from tfzsl.errors import InputError
 from tfzsl.pipelines.images import augment, load
 from tfzsl.pipelines.sampler import Sampler
 from tfzsl.pipelines.untuned import untuned
@@ -34,6 +35,24 @@ class TrainingImages:
     size: int
     flip: bool
     rotation: float
+
+
+def pair_batches(
+    features: np.ndarray, labels: np.ndarray, batch_size: int = 32, *, negatives: int = 3, seed: int = 0
+) -> tf.data.Dataset:
+    """Returns ICINESS's endless `({"samples": ..., "candidates": ...}, labels)`, so `fit` needs `steps_per_epoch`.
+
+    A sample's candidates are its own class and `negatives` others, drawn evenly from the classes in `labels`.
+    """
+    features, labels = np.asanyarray(features), np.asarray(labels)
+    if features.ndim != 2 or labels.shape != features.shape[:1] or labels.dtype.kind not in "iu":
+        raise InputError(
+            f"features and labels: have shapes {features.shape} and {labels.shape}. "
+            "Give [samples, width], and one integer for each sample."
+        )
+    if len(np.unique(labels)) < 2 or min(batch_size, negatives) < 1:
+        raise InputError("Pairs need two classes in `labels`, and a `batch_size` and `negatives` of at least 1.")
+    return training_batches(Rows(features), Sampler(labels, batch_size, negatives, seed), 0, Shard())
 
 
 def training_batches(source: Rows | TrainingImages, sampler: Sampler, first_step: int, shard: Shard) -> tf.data.Dataset:
@@ -67,12 +86,14 @@ def training_batches(source: Rows | TrainingImages, sampler: Sampler, first_step
 
 
 def _with_pixels(batches: tf.data.Dataset, images: TrainingImages, batch_size: int) -> tf.data.Dataset:
-    def loaded(index: tf.Tensor, *rest: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    def with_image(index: tf.Tensor, *rest: tf.Tensor) -> tuple[tf.Tensor, ...]:
         return load(images.paths, index, images.size), *rest
 
     def augmented(pixels: tf.Tensor, candidates: tf.Tensor, chance: tf.Tensor) -> tuple[tf.Tensor, ...]:
         mirrored = chance[:, 0] < (0.5 if images.flip else 0.0)
         return augment(pixels, mirrored, (2 * chance[:, 1] - 1) * images.rotation), candidates, chance
 
-    loaded = batches.unbatch().map(loaded, num_parallel_calls=tf.data.AUTOTUNE).batch(batch_size, drop_remainder=True)
+    loaded = (
+        batches.unbatch().map(with_image, num_parallel_calls=tf.data.AUTOTUNE).batch(batch_size, drop_remainder=True)
+    )
     return loaded.map(augmented)

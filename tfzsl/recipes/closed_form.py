@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from tfzsl.recipes.settings import Settings, option
+from tfzsl.options import option
+from tfzsl.recipes.settings import Settings
 
 if TYPE_CHECKING:
     from keras_tuner import HyperParameters
@@ -18,12 +19,11 @@ class ESZSLSettings(Settings):
     class_ridge: float | None = option(None, "in mean eigenvalues; auto: chosen by validation", above=0)
 
     @classmethod
-    def recipe(cls, name: str, given: dict[str, Any], is_demo: bool) -> dict[str, Any]:
+    def recipe(cls, name: str, given: dict[str, Any]) -> dict[str, Any]:
         # The yardstick stays as the field knows it, and its own ridge does the work of whitening.
         return {"whitening": None, "centre": False, "class_power": 1.0, "centre_classes": False}
 
-    @classmethod
-    def search_space(cls, hp: "HyperParameters") -> dict[str, Any]:
+    def search_space(self, hp: "HyperParameters") -> dict[str, Any]:
         return {
             "power": hp.Choice("power", ["auto", "0.75", "1"], default="auto"),
             "class_power": hp.Choice("class_power", [0.5, 0.75, 1.0], default=1.0),
@@ -43,7 +43,7 @@ class PrototypesSettings(Settings):
     kernel_ridge: float | None = option(None, "on the kernel's diagonal; auto: chosen by validation", above=0)
 
     @classmethod
-    def recipe(cls, name: str, given: dict[str, Any], is_demo: bool) -> dict[str, Any]:
+    def recipe(cls, name: str, given: dict[str, Any]) -> dict[str, Any]:
         return {"class_length": None, "folds": 4}
 
     def build(self, prepared: "Prepared") -> "Network":

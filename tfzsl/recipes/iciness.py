@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from tfzsl.errors import InputError
-from tfzsl.recipes.settings import DeepSettings, option
+from tfzsl.model_parameters import ICINESSParameters
+from tfzsl.options import option
+from tfzsl.recipes.settings import DeepSettings
 from tfzsl.recipes.unprepared import UNPREPARED, UNPREPARED_FEATURES
 
 if TYPE_CHECKING:
@@ -43,7 +45,14 @@ _PAPER_FILLED_IN = {
 # The summed loss suits the fusion layers, and would wreck a pre-trained backbone.
 _PAPER_DEEP = {"fusion_units": (512, 512), "backbone_rate": 1 / 128}
 
-_LINEAR_START = {"class_length": None, "learning_rate": 1e-5, "epochs": 3, "patience": 2}
+_LINEAR_START = {
+    "activation": "square",
+    "first_layer_deviation": 0.02,
+    "class_length": None,
+    "learning_rate": 1e-5,
+    "epochs": 3,
+    "patience": 2,
+}
 _RANDOM_START = {
     "start": "random",
     "activation": "relu",
@@ -66,22 +75,13 @@ _FINE_TUNING = {
 # Even untrained, this shallow network's features are good enough for a linear start.
 _SMALL_BACKBONE = {"fusion_units": (256, 256), "epochs": 4, "frozen_batch_norm": True, "backbone_rate": 300.0}
 _FROM_SCRATCH = {**UNPREPARED_FEATURES, "schedule": "cosine", "backbone_rate": 1.0}
-# A mirrored acute accent is a grave one.
-_DEMO = {"flip": False, "rotation": 2.0}
 
 
 @dataclass(frozen=True, kw_only=True)
-class ICINESSSettings(DeepSettings):
+class ICINESSSettings(ICINESSParameters, DeepSettings):
     recipes = ("tuned", "paper")
 
-    fusion_units: tuple[int, ...] = option((512,), "each fusion layer's width, as 512,512", at_least=2, at_most=16384)
-    class_units: tuple[int, ...] = option((), "the class network's widths; Deep-ALL has 512,128", at_least=1)
-    activation: str = option("square", "of the fusion layers", choices=("square", "relu", "tanh", "softplus"))
-    pair_loss: str = option("cross_entropy", "the loss", choices=("cross_entropy", "triplet", "regression"))
-    negatives: int = option(3, "other seen classes paired with each sample", at_least=1, at_most=255)
-    loss_weight: float = option(1.0, "multiplies the mean loss", above=0)
     start: str = option("linear", "linear: from the closed-form solution", choices=("linear", "random"))
-    first_layer_deviation: float = option(0.02, "of the first layer's random weights", above=0)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -91,23 +91,22 @@ class ICINESSSettings(DeepSettings):
             raise InputError("start: linear needs the square activation and no class network. Use --start random.")
 
     @classmethod
-    def recipe(cls, name: str, given: dict[str, Any], is_demo: bool) -> dict[str, Any]:
-        deep, demo = given.get("deep", False), _DEMO if is_demo else {}
+    def recipe(cls, name: str, given: dict[str, Any]) -> dict[str, Any]:
+        deep = given.get("deep", False)
         if name == "paper":
             regression = {"sigmoid_scores": False, "loss_weight": 1.0} if given.get("pair_loss") == "regression" else {}
-            return _PAPER_STATED | _PAPER_FILLED_IN | (_PAPER_DEEP if deep else {"xla": True}) | regression | demo
-        is_small = (given.get("backbone") or ("small" if is_demo else "")) == "small"
+            return _PAPER_STATED | _PAPER_FILLED_IN | (_PAPER_DEEP if deep else {"xla": True}) | regression
+        is_small = given.get("backbone") == "small"
         from_scratch = deep and not is_small and given.get("weights") == "none"
         can_be_linear = given.get("activation", "square") == "square" and not given.get("class_units")
         start = given.get("start", "linear" if can_be_linear and not from_scratch else "random")
         fine_tuning = _FINE_TUNING | (_SMALL_BACKBONE if is_small else {}) if deep else {}
         if start == "linear":
-            return _LINEAR_START | fine_tuning | demo
+            return _LINEAR_START | fine_tuning
         slower_backbone = {"backbone_rate": 1.0 if is_small else 0.1} if deep else {}
-        return fine_tuning | _RANDOM_START | slower_backbone | (_FROM_SCRATCH if from_scratch else {}) | demo
+        return fine_tuning | _RANDOM_START | slower_backbone | (_FROM_SCRATCH if from_scratch else {})
 
-    @classmethod
-    def search_space(cls, hp: "HyperParameters") -> dict[str, Any]:
+    def search_space(self, hp: "HyperParameters") -> dict[str, Any]:
         space = super().search_space(hp)
         space["fusion_units"] = hp.Choice("fusion_units", ["512", "256", "1024", "512,512"])
         space["start"] = hp.Choice("start", ["linear", "random"])
@@ -132,17 +131,7 @@ class ICINESSSettings(DeepSettings):
         from tfzsl.recipes.linear_network import linear_network
 
         def model_for(vectors: Any) -> ICINESS:
-            return ICINESS(
-                vectors,
-                prepared.feature_width,
-                fusion_units=self.fusion_units,
-                activation=self.activation,
-                pair_loss=self.pair_loss,
-                negatives=self.negatives,
-                class_units=self.class_units,
-                first_layer_deviation=self.first_layer_deviation,
-                loss_weight=self.loss_weight,
-            )
+            return ICINESS(vectors, prepared.feature_width, **self.values_of(ICINESSParameters))
 
         if self.start == "linear":
             return linear_network(prepared, model_for, min(self.fusion_units) // 2, self.seed)

@@ -11,13 +11,28 @@ from typing import Any, get_args, get_origin
 
 from tfzsl.errors import InputError, suggestion
 from tfzsl.recipes import METHODS
+from tfzsl.recipes.own import settings_of
 from tfzsl.recipes.settings import Settings
 
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _KINDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
 
 
-def method(model: str) -> type[Settings]:
+Model = str | type
+
+
+def name_of(model: Model) -> str:
+    """Returns a method's name in commands and records. A class that is not one of ours goes by its own."""
+    if isinstance(model, str):
+        return model
+    name = getattr(model, "__name__", type(model).__name__)
+    return name.lower() if isinstance(model, type) and model.__module__ == f"tfzsl.models.{name.lower()}" else name
+
+
+def method(model: Model) -> type[Settings]:
+    if not isinstance(model, str):
+        is_ours = isinstance(model, type) and model.__module__.startswith("tfzsl.") and name_of(model) in METHODS
+        return METHODS[name_of(model)] if is_ours else settings_of(model)
     if model not in METHODS:
         raise InputError(
             f"There is no model {model!r}.{suggestion(str(model), METHODS)} Choose from: {', '.join(METHODS)}."
@@ -25,28 +40,32 @@ def method(model: str) -> type[Settings]:
     return METHODS[model]
 
 
-def resolve(model: str, recipe: str, given: dict[str, Any], is_demo: bool) -> Settings:
+def resolve(model: Model, recipe: str, given: dict[str, Any]) -> Settings:
     """Returns the recipe's settings with the checked values of `given` on top."""
     kind = method(model)
     if recipe not in kind.recipes:
-        raise InputError(f"--recipe {recipe}: {model} has no such recipe. Choose from: {', '.join(kind.recipes)}.")
-    return kind(**(kind.recipe(recipe, given, is_demo) | given))
+        raise InputError(
+            f"--recipe {recipe}: {name_of(model)} has no such recipe. Choose from: {', '.join(kind.recipes)}."
+        )
+    return kind(**(kind.recipe(recipe, given) | given))
 
 
 def gather(
-    model: str, recipe: str | None, config: str | os.PathLike[str] | None, given: dict[str, Any]
+    model: Model, recipe: str | None, config: str | os.PathLike[str] | None, given: dict[str, Any]
 ) -> tuple[str, dict[str, Any]]:
     """Returns the recipe's name and every checked override. Direct values win over the config file's."""
     stored = _read_config(Path(config)) if config else {}
-    if stored.pop("model", model) != model:
-        raise InputError(f"{config}: holds settings for another model than {model}. Train the model that it names.")
+    if stored.pop("model", name_of(model)) != name_of(model):
+        raise InputError(
+            f"{config}: holds settings for another model than {name_of(model)}. Train the model that it names."
+        )
     stored_recipe, recipes = str(stored.pop("recipe", "tuned")).strip().lower(), method(model).recipes
     if stored_recipe not in recipes:
         raise InputError(f"{config}: recipe: {stored_recipe!r} cannot be used. Give one of {', '.join(recipes)}.")
     return recipe or stored_recipe, checked(model, stored, f"{config}: ") | checked(model, given)
 
 
-def checked(model: str, values: dict[str, Any], place: str = "") -> dict[str, Any]:
+def checked(model: Model, values: dict[str, Any], place: str = "") -> dict[str, Any]:
     """Converts each value, which may be text, to its setting's type and checks its range."""
     known = {each.name: each for each in fields(method(model))}
     result = {}
@@ -54,8 +73,8 @@ def checked(model: str, values: dict[str, Any], place: str = "") -> dict[str, An
         name = spelling.replace("-", "_")
         if name not in known:
             raise InputError(
-                f"{place}{model} has no setting {spelling!r}.{suggestion(name, known)} "
-                f"`tfzsl train {model} --help` lists them."
+                f"{place}{name_of(model)} has no setting {spelling!r}.{suggestion(name, known)} "
+                f"`tfzsl train {name_of(model) if name_of(model) in METHODS else 'MODEL'} --help-all` lists them."
             )
         try:
             result[name] = _converted(known[name], value)
@@ -64,10 +83,10 @@ def checked(model: str, values: dict[str, Any], place: str = "") -> dict[str, An
     return result
 
 
-def config_text(model: str, recipe: str, values: dict[str, Any]) -> str:
+def config_text(model: Model, recipe: str, values: dict[str, Any]) -> str:
     """Returns a config file. JSON's scalars and lists are also TOML's, but TOML has no null."""
     words = {each.name: each.metadata["unset"] for each in fields(method(model))}
-    pairs = {"model": model, "recipe": recipe} | {k: words[k] if v is None else v for k, v in values.items()}
+    pairs = {"model": name_of(model), "recipe": recipe} | {k: words[k] if v is None else v for k, v in values.items()}
     return "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in pairs.items())
 
 

@@ -55,4 +55,6 @@ def prepare(samples: Samples, settings: Settings, backbone: Backbone | None = No
     )
     class_layer = fitter.layer(settings.centre_classes, None, settings.class_length)
     prepared = replace(samples, features=features, vectors=class_layer.apply(samples.vectors))
+    if not settings.reads_unseen_vectors:
+        prepared = prepared.without_unseen_classes()
     return Prepared(prepared, sample_layer, class_layer)

@@ -1,12 +1,14 @@
 """The settings that models share. Every field is also a flag and a key of the config file.
 
-Defaults are those of the `tuned` recipe. Nothing here imports TensorFlow, so `--help` stays quick.
+A recipe lists where it differs from the defaults. A field that is added must default to the behaviour without it,
+since stored runs lack its key. Nothing here imports TensorFlow, so `--help` stays quick.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from tfzsl.errors import InputError
+from tfzsl.options import option
 
 if TYPE_CHECKING:
     from keras_tuner import HyperParameters
@@ -15,18 +17,12 @@ if TYPE_CHECKING:
     from tfzsl.serving.network import Network
 
 
-def option(
-    default: Any, description: str, *, choices: tuple[str, ...] = (), unset: str = "auto", **bounds: float
-) -> Any:
-    """Declares a setting. `unset` is the word that stands for None. `bounds` are `at_least`, `above` and `at_most`."""
-    return field(default=default, metadata={"help": description, "choices": choices, "unset": unset, **bounds})
-
-
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     """What decides a run's result. A method subclasses this, or `GradientSettings`, and builds its network."""
 
     recipes: ClassVar[tuple[str, ...]] = ("tuned",)
+    has_epochs: ClassVar[bool] = False
 
     seed: int = option(0, "fixes the folds, the starting weights and the batches", at_least=0, at_most=2**31 - 1)
 
@@ -60,12 +56,11 @@ class Settings:
     )
 
     @classmethod
-    def recipe(cls, name: str, given: dict[str, Any], is_demo: bool) -> dict[str, Any]:
+    def recipe(cls, name: str, given: dict[str, Any]) -> dict[str, Any]:
         """Returns where a recipe differs from the fields' defaults. That may depend on what the user gave."""
         return {}
 
-    @classmethod
-    def search_space(cls, hp: "HyperParameters") -> dict[str, Any]:
+    def search_space(self, hp: "HyperParameters") -> dict[str, Any]:
         """Draws the settings that `tfzsl tune` searches. Each first default is the recipe's own value."""
         return {
             "whitening": hp.Choice("whitening", [0.1, 0.3, 1.0, 3.0, 10.0, 100.0], default=3.0),
@@ -77,9 +72,18 @@ class Settings:
         """Returns the network before training, or for a closed-form model before solving."""
         raise NotImplementedError
 
+    def values_of(self, parameters: type) -> dict[str, Any]:
+        """Returns the settings that a dataclass of model parameters declares."""
+        return {one.name: getattr(self, one.name) for one in fields(parameters)}
+
     @property
     def fine_tunes(self) -> bool:
         return False
+
+    @property
+    def reads_unseen_vectors(self) -> bool:
+        """Whether the model's own table has every class. Otherwise it has the seen ones alone."""
+        return True
 
     @property
     def needs_features(self) -> bool:
@@ -90,6 +94,8 @@ class Settings:
 @dataclass(frozen=True, kw_only=True)
 class GradientSettings(Settings):
     """The settings of a model that `fit` trains."""
+
+    has_epochs = True
 
     epochs: int = option(10, "the most epochs; validation picks how many the final fit gets", at_least=1)
     steps_per_epoch: int | None = option(None, "auto: about one pass over the samples", at_least=1)

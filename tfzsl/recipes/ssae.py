@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from tfzsl.recipes.settings import GradientSettings, option
+from tfzsl.model_parameters import SSAEParameters
+from tfzsl.recipes.settings import GradientSettings
 from tfzsl.recipes.unprepared import UNPREPARED
 
 if TYPE_CHECKING:
@@ -13,6 +14,10 @@ if TYPE_CHECKING:
     from tfzsl.serving.network import Network
 
 _TUNED = {
+    "hidden_units": 1024,
+    "classification_weight": 30.0,
+    "zero_start": True,
+    "class_noise": 0.3,
     "feature_length": 8.0,
     "class_length": 8.0,
     "batch_size": 256,
@@ -51,24 +56,14 @@ _PAPER_FILLED_IN = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class SSAESettings(GradientSettings):
+class SSAESettings(SSAEParameters, GradientSettings):
     recipes = ("tuned", "paper")
 
-    hidden_units: int = option(1024, "the encoder's and decoder's hidden width", at_least=1, at_most=16384)
-    temperature: float = option(125.0, "sharpens the similarity targets", above=0)
-    negative_slope: float = option(0.2, "LeakyReLU's slope", at_least=0, at_most=1)
-    prototype_weight: float = option(1.0, "the weight of the first loss term", at_least=0)
-    reconstruction_weight: float = option(1.0, "the weight of the second loss term", at_least=0)
-    classification_weight: float = option(30.0, "the weight of the third; 0 is the paper's AE ablation", at_least=0)
-    zero_start: bool = option(True, "start the encoder's output at zero")
-    class_noise: float = option(0.3, "noise on the encoder's input, relative to its length", at_least=0)
-
     @classmethod
-    def recipe(cls, name: str, given: dict[str, Any], is_demo: bool) -> dict[str, Any]:
+    def recipe(cls, name: str, given: dict[str, Any]) -> dict[str, Any]:
         return _PAPER_STATED | _PAPER_FILLED_IN if name == "paper" else dict(_TUNED)
 
-    @classmethod
-    def search_space(cls, hp: "HyperParameters") -> dict[str, Any]:
+    def search_space(self, hp: "HyperParameters") -> dict[str, Any]:
         return super().search_space(hp) | {
             "temperature": hp.Float("temperature", 5.0, 250.0, sampling="log", default=125.0),
             "classification_weight": hp.Float("classification_weight", 1.0, 100.0, sampling="log", default=30.0),
@@ -79,16 +74,4 @@ class SSAESettings(GradientSettings):
     def build(self, prepared: "Prepared") -> "Network":
         from tfzsl.models import SSAE
 
-        model = SSAE(
-            prepared.vectors,
-            prepared.feature_width,
-            hidden_units=self.hidden_units,
-            temperature=self.temperature,
-            negative_slope=self.negative_slope,
-            prototype_weight=self.prototype_weight,
-            reconstruction_weight=self.reconstruction_weight,
-            classification_weight=self.classification_weight,
-            zero_start=self.zero_start,
-            class_noise=self.class_noise,
-        )
-        return prepared.network(model)
+        return prepared.network(SSAE(prepared.vectors, prepared.feature_width, **self.values_of(SSAEParameters)))

@@ -1,7 +1,7 @@
 """The trained thing that is saved, loaded, asked for predictions and exported."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,18 +9,16 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfzsl.data.checks import check_finite
+from tfzsl.class_vectors.class_tables import classes_from_texts
 from tfzsl.data.dataset import Dataset
-from tfzsl.data.rows import Rows
 from tfzsl.errors import InputError
 from tfzsl.evaluation.metrics import summarise
-from tfzsl.pipelines.images import ImageSource
 from tfzsl.serving import explanation, extension, storage
-from tfzsl.serving.network import Network
+from tfzsl.serving.inputs import as_samples
 from tfzsl.serving.scorer import Scorer
-from tfzsl.serving.testing import check_width, score_test_samples
+from tfzsl.serving.testing import score_test_samples
 
-Inputs = np.ndarray | ImageSource | Sequence[Any]
+Inputs = Any
 PathLike = str | os.PathLike[str]
 
 
@@ -80,7 +78,8 @@ class Classifier:
         """Ranks the classes for each input.
 
         Args:
-            inputs: Feature rows `[inputs, width]`, or images as paths or encoded bytes, or one of either.
+            inputs: Feature rows `[inputs, width]`, a DataFrame whose columns are matched by name, or images as paths,
+                folders, encoded bytes, PIL images or uint8 arrays. One input needs no list around it.
             top_k: How many classes to return, at most.
             unseen_only: Whether to leave out the seen classes.
         """
@@ -106,11 +105,17 @@ class Classifier:
         """Returns a classifier that also knows the given classes, as unseen ones. Nothing is retrained.
 
         Args:
-            classes: A class table's path, or a mapping from each name to its vector.
+            classes: A class table's path, or a mapping from each name to its vector or, for a classifier trained
+                on text, its description.
             word_vectors: Where the word vectors used in training are now, if they moved.
             text_encoder: Where the sentence encoder used in training is now, if it moved.
         """
-        added = extension.new_classes(classes, self.classes, word_vectors, text_encoder)
+        if not isinstance(classes, str | os.PathLike | Mapping):
+            raise InputError(f"classes: a {type(classes).__name__} cannot be used. Give a table's path, or a dict.")
+        if isinstance(classes, Mapping) and any(_is_text(value) for value in classes.values()):
+            added = classes_from_texts(classes, self.classes, word_vectors=word_vectors, text_encoder=text_encoder)
+        else:
+            added = extension.new_classes(classes, self.classes, word_vectors, text_encoder)
         return Classifier(extension.extended(self._parts, added))
 
     def evaluate(self, dataset: Dataset) -> dict[str, float | None]:
@@ -118,6 +123,8 @@ class Classifier:
 
         After `train_on_seen_test`, all but `t1` are None.
         """
+        if not isinstance(dataset, Dataset):
+            raise InputError(f"dataset: a {type(dataset).__name__} cannot be used. Read it with tfzsl.load_dataset.")
         return summarise(score_test_samples(self._parts, dataset), self.penalty)
 
     def save(self, folder: PathLike) -> None:
@@ -135,7 +142,7 @@ class Classifier:
         return export(self._parts, Path(folder), self._groups(top_k, unseen_only), top_k, expected)
 
     def _groups(self, top_k: int, unseen_only: bool) -> tuple[np.ndarray, np.ndarray]:
-        if top_k < 1:
+        if not isinstance(top_k, int | np.integer) or top_k < 1:
             raise InputError(f"top_k must be at least 1. Received: {top_k}")
         if unseen_only and self.seen.all():
             raise InputError("This classifier has no unseen classes. Add some with --classes, or rank all classes.")
@@ -146,7 +153,7 @@ class Classifier:
         if self._embedded_classes is None:
             self._embedded_classes = self._scorer.embed_classes(self.classes.vectors)
         seen, unseen = (tf.gather(self._embedded_classes, group) for group in groups)
-        for embedded in self._scorer.embedded(_as_samples(inputs, self._parts.network)):
+        for embedded in self._scorer.embedded(as_samples(inputs, self._parts)):
             scores, indices = self._scorer.rank(embedded, seen, unseen, min(k, len(self.classes)))
             yield embedded, scores, np.concatenate(groups)[indices]
 
@@ -158,15 +165,5 @@ def load(run: PathLike) -> Classifier:
     return classifier
 
 
-def _as_samples(inputs: Inputs, network: Network) -> Rows | list[ImageSource]:
-    if isinstance(inputs, str | bytes | Path):
-        return [inputs]
-    if len(inputs) == 0:
-        raise InputError("inputs: there is nothing to classify. Give at least one image or feature row.")
-    listed: list[Any] = [] if getattr(inputs, "ndim", 1) > 1 else list(inputs)
-    if listed and isinstance(listed[0], str | bytes | Path):
-        return listed
-    features = np.atleast_2d(inputs)
-    check_width(features, network, "inputs")
-    check_finite(features, "inputs", "features")
-    return Rows(features)
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str) or (isinstance(value, list | tuple) and any(isinstance(item, str) for item in value))

@@ -2,15 +2,17 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from tfzsl import format_versions
 from tfzsl.data.classes import ClassTable
+from tfzsl.data.dataset import Dataset
 from tfzsl.errors import InputError
 from tfzsl.files import atomic, read_versioned_json, write_json
 from tfzsl.keras_files import read_keras_file
-from tfzsl.run_layout import CLASSIFIER, FORMAT_VERSION, METRICS, SETTINGS, require_classifier
+from tfzsl.run_layout import CLASSIFIER, METRICS, SETTINGS, require_classifier
 from tfzsl.serving.network import Network
 from tfzsl.serving.ranking import Calibration
 
@@ -29,13 +31,19 @@ class Parts:
     is_demo: bool = False
     trained_on_seen_test: bool = False
 
+    @classmethod
+    def for_dataset(cls, network: Network, calibration: Calibration, data: Dataset, trained_on_seen_test: bool) -> Self:
+        return cls(
+            network, data.classes, data.seen, calibration, data.feature_names, data.is_demo, trained_on_seen_test
+        )
+
 
 def save(parts: Parts, folder: Path) -> None:
     if (folder / CLASSIFIER).exists():
         raise InputError(f"{folder}: already holds a classifier. Choose another folder.")
     backbone = parts.network.backbone
     description = {
-        "format_version": FORMAT_VERSION,
+        "format_version": format_versions.CLASSIFIER,
         "backbone": None if backbone is None else backbone.record,
         "calibration": asdict(parts.calibration),
         "is_demo": parts.is_demo,
@@ -54,7 +62,7 @@ def save(parts: Parts, folder: Path) -> None:
 
 def load(run: Path) -> Parts:
     folder = require_classifier(run)
-    description = read_versioned_json(folder / _DESCRIPTION, FORMAT_VERSION)
+    description = read_versioned_json(folder / _DESCRIPTION, format_versions.CLASSIFIER)
     try:
         names, attributes, feature_names = (description[key] for key in ("class_names", "attributes", "feature_names"))
         vectors, seen = np.load(folder / _VECTORS), np.array(description["seen"], bool)
@@ -74,8 +82,8 @@ def _trained_on_seen_test(description: dict[str, Any], run: Path) -> bool:
     """The key is optional, and without it the run's settings tell."""
     if "trained_on_seen_test" in description or not (run / SETTINGS).exists():
         return bool(description.get("trained_on_seen_test"))
-    return bool(read_versioned_json(run / SETTINGS, FORMAT_VERSION).get("settings", {}).get("train_on_seen_test"))
+    return bool(read_versioned_json(run / SETTINGS, format_versions.RUN).get("settings", {}).get("train_on_seen_test"))
 
 
 def read_metrics(run: Path) -> dict[str, Any] | None:
-    return read_versioned_json(run / METRICS, FORMAT_VERSION) if (run / METRICS).exists() else None
+    return read_versioned_json(run / METRICS, format_versions.RUN) if (run / METRICS).exists() else None

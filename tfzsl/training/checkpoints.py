@@ -9,9 +9,9 @@ from pathlib import Path
 import keras
 import numpy as np
 
+from tfzsl import format_versions
 from tfzsl.errors import InputError
 from tfzsl.files import atomic
-from tfzsl.run_layout import FORMAT_VERSION
 
 
 @dataclass
@@ -34,7 +34,7 @@ class FitState:
 
 
 def save(path: Path, state: FitState, variables: Sequence[keras.Variable]) -> None:
-    scalars = {"format_version": FORMAT_VERSION, **asdict(state), "best": list(state.best)}
+    scalars = {"format_version": format_versions.CHECKPOINT, **asdict(state), "best": list(state.best)}
     arrays = {f"variable_{index}": keras.ops.convert_to_numpy(variable) for index, variable in enumerate(variables)}
     with atomic(path) as partial:
         np.savez(partial, allow_pickle=False, state=json.dumps(scalars), **state.best, **arrays)
@@ -45,7 +45,7 @@ def restore(path: Path, weights: Sequence[keras.Variable], optimizer_variables: 
     try:
         with np.load(path) as stored:
             scalars = json.loads(str(stored["state"]))
-            if scalars.pop("format_version") > FORMAT_VERSION:
+            if scalars.pop("format_version") > format_versions.CHECKPOINT:
                 raise ValueError("a later release of tfzsl wrote it")
             state = FitState(**{**scalars, "best": {name: stored[name] for name in scalars["best"]}})
             for index, variable in enumerate([*weights, *([] if state.finished else optimizer_variables)]):

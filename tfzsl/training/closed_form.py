@@ -14,7 +14,7 @@ from tfzsl.serving.network import Network
 from tfzsl.training.validation import Selection, Validator, mean_figures, objective, spread_probe
 
 
-def select(folds: list[Fold], settings: Settings) -> Selection:
+def select(folds: list[Fold], settings: Settings, *_: Any) -> Selection:
     """Tries every point of the model's grid on every fold. A setting that the user fixed is not searched."""
     scored_folds: dict[tuple[float, ...], list[ScoredSamples]] = defaultdict(list)
     spreads: dict[tuple[float, ...], list[float]] = defaultdict(list)
@@ -33,7 +33,7 @@ def select(folds: list[Fold], settings: Settings) -> Selection:
     return Selection(dict(zip(grid, best, strict=True)), scored_folds[best], spreads[best])
 
 
-def refit(samples: Samples, settings: Settings, chosen: dict[str, Any]) -> Network:
+def refit(samples: Samples, settings: Settings, chosen: dict[str, Any], *_: Any) -> Network:
     network, model, solve = _decomposed(samples, settings)
     solve(**({name: getattr(model, name) for name in model.grid} | _fixed(model, settings) | chosen))
     return network

@@ -50,9 +50,11 @@ def end_to_end_model(network: Network, backbone: Backbone) -> tuple[ZeroShotMode
     return model, head
 
 
-def deep_optimizer(backbone: Backbone, settings: DeepSettings, steps: int) -> keras.optimizers.Optimizer:
-    optimizer = head = make_optimizer(settings, steps)
-    if settings.backbone_rate != 1:
+def deep_optimizer(
+    backbone: Backbone, settings: DeepSettings, steps: int, own: keras.optimizers.Optimizer | None
+) -> keras.optimizers.Optimizer:
+    optimizer = head = own or make_optimizer(settings, steps)
+    if own is None and settings.backbone_rate != 1:
         slower, in_backbone = make_optimizer(settings, steps, settings.backbone_rate), set(map(id, backbone.weights))
         optimizer = keras.optimizers.MultiOptimizer(lambda weight: slower if id(weight) in in_backbone else head)
     return keras.optimizers.LossScaleOptimizer(optimizer) if precision_of(settings) == "mixed_float16" else optimizer

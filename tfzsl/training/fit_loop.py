@@ -66,7 +66,8 @@ def run_fit(plan: FitPlan, workspace: Workspace) -> FitState:
     if state.finished:
         return state
     with progress_bar(plan.name, plan.epochs * plan.steps_per_epoch, "step", state.step) as bar:
-        supervisor = _Supervisor(plan, workspace, state, bar)
+        validation = _Validation(plan)
+        supervisor = _Supervisor(plan, workspace, state, bar, validation)
         with supervisor.deferring_interrupts():
             while not state.finished:
                 epoch, taken = divmod(state.step, plan.steps_per_epoch)
@@ -76,7 +77,7 @@ def run_fit(plan: FitPlan, workspace: Workspace) -> FitState:
                     initial_epoch=epoch,
                     epochs=epoch + 1 if taken else plan.epochs,
                     steps_per_epoch=plan.steps_per_epoch - taken,
-                    callbacks=[supervisor],
+                    callbacks=[validation, *workspace.own.callbacks, supervisor],
                     shuffle=False,
                     verbose=0,
                 )
@@ -93,9 +94,26 @@ def _model_variables(model: keras.Model) -> list[keras.Variable]:
     return [variable for variable in model.variables if id(variable) not in metric_variables]
 
 
-class _Supervisor(keras.callbacks.Callback):
-    def __init__(self, plan: FitPlan, workspace: Workspace, state: FitState, bar: tqdm) -> None:
+class _Validation(keras.callbacks.Callback):
+    """Comes before the user's callbacks, so that they find `val_t1` and `val_h` in their logs."""
+
+    def __init__(self, plan: FitPlan) -> None:
         super().__init__()
+        self._validate = plan.validate
+        self.latest: Validated | None = None
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        if self._validate is not None:
+            self.latest = self._validate()
+            logs.update({f"val_{name}": value for name, value in self.latest.logs.items()})
+
+
+class _Supervisor(keras.callbacks.Callback):
+    def __init__(
+        self, plan: FitPlan, workspace: Workspace, state: FitState, bar: tqdm, validation: _Validation
+    ) -> None:
+        super().__init__()
+        self._validation = validation
         self._plan, self._workspace, self._state, self._bar = plan, workspace, state, bar
         self._saved_at = time.monotonic()
         self.interrupted = False
@@ -127,11 +145,11 @@ class _Supervisor(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         plan, state, done = self._plan, self._state, epoch + 1
-        values = {f"loss/{'total' if name == 'loss' else name}": float(value) for name, value in logs.items()}
+        terms = {name: value for name, value in logs.items() if name in {metric.name for metric in self.model.metrics}}
+        values = {f"loss/{'total' if name == 'loss' else name}": float(value) for name, value in terms.items()}
         shown = {"loss": values["loss/total"]}
-        state.finished = done >= plan.epochs
-        if plan.validate is not None:
-            validated = plan.validate()
+        state.finished = done >= plan.epochs or self._workspace.cluster.on_any_worker(self.model.stop_training)
+        if validated := self._validation.latest:
             figure = self._workspace.cluster.agreed(validated.figure)
             if figure > state.best_figure or plan.patience is None:
                 state.best_epoch, state.best_figure, state.best = done, figure, validated.keep

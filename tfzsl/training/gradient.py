@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import keras
 import numpy as np
@@ -66,15 +66,19 @@ class Trainer:
     def __init__(
         self, samples: Samples, settings: GradientSettings, backbone: Backbone | None, workspace: Workspace
     ) -> None:
+        workspace.cluster.check_batch_size(settings.batch_size)
         keras.utils.set_random_seed(settings.seed)
         self._samples, self._settings, self._workspace = samples, settings, workspace
         prepared = prepare(samples, settings, backbone)
         self.network = settings.build(prepared)
         self.steps_per_epoch = steps_per_epoch(len(samples), settings)
-        self._sampler = Sampler(samples.labels, settings.batch_size, settings.negatives_per_sample, settings.seed)
+        self._sampler = Sampler(
+            prepared.samples.labels, settings.batch_size, settings.negatives_per_sample, settings.seed
+        )
         steps, cluster = settings.epochs * self.steps_per_epoch, workspace.cluster
         self._source: Rows | TrainingImages
-        if isinstance(settings, DeepSettings) and settings.deep:
+        if settings.fine_tunes:
+            settings = cast(DeepSettings, settings)
             assert backbone is not None and samples.images is not None
             plain = copy_of(backbone)
             plain.record = {**backbone.record, "fine_tuned": True}
@@ -83,7 +87,8 @@ class Trainer:
             with cluster.scope():
                 trained_backbone = fine_tuning.trainable_copy(backbone, settings)
                 self.model, head = fine_tuning.end_to_end_model(self.network, trained_backbone)
-                self._compile(fine_tuning.deep_optimizer(trained_backbone, settings, steps), one_step_a_call=True)
+                own = workspace.own.fresh_optimizer()
+                self._compile(fine_tuning.deep_optimizer(trained_backbone, settings, steps, own), one_step_a_call=True)
             self._plain_weights = self.network.model.weights + plain.weights
             self._trained_weights = head + trained_backbone.weights
         else:
@@ -91,7 +96,10 @@ class Trainer:
             with cluster.scope():
                 self.model = copy_of(self.network.model)
                 # Keras cannot run several steps a call under a strategy.
-                self._compile(make_optimizer(settings, steps), one_step_a_call=cluster.is_distributed)
+                self._compile(
+                    workspace.own.fresh_optimizer() or make_optimizer(settings, steps),
+                    one_step_a_call=cluster.is_distributed,
+                )
             self._plain_weights, self._trained_weights = self.network.model.weights, self.model.weights
 
     def batches(self, first_step: int, shard: Shard) -> tf.data.Dataset:

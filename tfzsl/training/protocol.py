@@ -1,7 +1,7 @@
 """Selects on validation classes, then refits on all training samples. Test samples never come here."""
 
 from dataclasses import dataclass
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 
@@ -9,11 +9,11 @@ from tfzsl.backbones.backbone import Backbone
 from tfzsl.data.folds import Fold, Samples, make_folds
 from tfzsl.errors import TrainingError
 from tfzsl.progress import log
-from tfzsl.recipes.settings import GradientSettings, Settings
+from tfzsl.recipes.settings import Settings
 from tfzsl.serving.network import Network
 from tfzsl.serving.ranking import Calibration
 from tfzsl.training import closed_form, gradient
-from tfzsl.training.validation import Selection, mean_figures, penalty_for, spread_probe
+from tfzsl.training.validation import Selection, final_penalty, mean_figures
 from tfzsl.training.workspace import Workspace
 
 
@@ -33,9 +33,7 @@ def folds_for(samples: Samples, settings: Settings) -> list[Fold]:
 
 
 def select(folds: list[Fold], settings: Settings, backbone: Backbone | None, workspace: Workspace) -> Selection:
-    if isinstance(settings, GradientSettings):
-        return gradient.select(folds, settings, backbone, workspace)
-    return closed_form.select(folds, settings)
+    return _fitter(settings).select(folds, settings, backbone, workspace)
 
 
 def fit(samples: Samples, settings: Settings, backbone: Backbone | None, workspace: Workspace) -> Fitted:
@@ -43,13 +41,10 @@ def fit(samples: Samples, settings: Settings, backbone: Backbone | None, workspa
     selection = select(folds, settings, backbone, workspace) if folds else Selection({}, [], [])
     if settings.penalty is None and not any(scored.is_seen.any() for scored in selection.scored_folds):
         log.warning("There are no held-out samples of seen classes to choose the seen-class penalty on, so it is 0.")
-    network = _refit(samples, settings, selection.chosen, backbone, workspace)
+    network = _fitter(settings).refit(samples, settings, selection.chosen, backbone, workspace)
     if not all(np.isfinite(weight).all() for weight in network.get_weights()):
         raise TrainingError("The model diverged: its weights are not finite. Train again with a lower --learning-rate.")
-    penalty = penalty_for(selection.scored_folds, settings)
-    if settings.penalty is None and any(selection.spreads):
-        # The refitted model has seen more classes and steps, so its scores have another scale.
-        penalty *= spread_probe(network, samples, settings).score_spread() / float(np.mean(selection.spreads))
+    penalty = final_penalty(selection, network, samples, settings)
     return Fitted(
         network if settings.fine_tunes else network.with_backbone(backbone),
         Calibration(penalty, settings.sigmoid_scores),
@@ -59,9 +54,6 @@ def fit(samples: Samples, settings: Settings, backbone: Backbone | None, workspa
     )
 
 
-def _refit(
-    samples: Samples, settings: Settings, chosen: dict[str, Any], backbone: Backbone | None, workspace: Workspace
-) -> Network:
-    if isinstance(settings, GradientSettings):
-        return gradient.refit(samples, settings, chosen, backbone, workspace)
-    return closed_form.refit(samples, settings, chosen)
+def _fitter(settings: Settings) -> ModuleType:
+    """Returns the module whose `select` and `refit` suit the settings."""
+    return gradient if settings.has_epochs else closed_form

@@ -74,6 +74,14 @@ def penalty_for(scored_folds: Sequence[ScoredSamples], settings: Settings) -> fl
     return choose_penalty(scored_folds) if settings.penalty is None else settings.penalty
 
 
+def final_penalty(selection: Selection, network: Network, samples: Samples, settings: Settings) -> float:
+    """Returns the folds' penalty on the scale of a refitted network, which has seen more classes and steps."""
+    penalty = penalty_for(selection.scored_folds, settings)
+    if settings.penalty is None and any(selection.spreads):
+        penalty *= spread_probe(network, samples, settings).score_spread() / float(np.mean(selection.spreads))
+    return penalty
+
+
 def mean_figures(scored_folds: Sequence[ScoredSamples], settings: Settings) -> dict[str, float]:
     """Returns the metrics at one shared penalty, averaged over the folds that have them."""
     penalty = penalty_for(scored_folds, settings)

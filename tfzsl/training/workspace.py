@@ -5,23 +5,26 @@ from pathlib import Path
 
 from tfzsl.run_layout import CHECKPOINTS, LOGS
 from tfzsl.training.distribution import Cluster
+from tfzsl.training.own_parts import OwnParts
 
 
 @dataclass(frozen=True)
 class Workspace:
-    """The surroundings of a run, none of which changes its result.
+    """The surroundings of a run.
 
     Attributes:
         folder: The run folder, or None to keep nothing.
         resume: Whether to continue from its checkpoints.
         checkpoint_seconds: The time between checkpoints.
         cluster: The devices.
+        own: The user's Keras objects.
     """
 
     folder: Path | None = None
     resume: bool = False
     checkpoint_seconds: float = 30.0
     cluster: Cluster = field(default_factory=lambda: Cluster("single"))
+    own: OwnParts = field(default_factory=OwnParts)
 
     def checkpoint_to_read(self, fit: str) -> Path | None:
         path = self.folder and self.folder / CHECKPOINTS / f"{fit}.npz"

@@ -1,18 +1,19 @@
 """`tfzsl evaluate`: scores a stored run again, on its own data or on other data."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from tfzsl import format_versions
 from tfzsl import run_layout as layout
 from tfzsl.data.checks import refuse_leaks
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.fingerprint import fingerprint
-from tfzsl.datasets.demo import DEMO_REMARK
 from tfzsl.datasets.loading import load_dataset
 from tfzsl.errors import InputError
 from tfzsl.files import read_versioned_json
 from tfzsl.progress import log
-from tfzsl.recipes import overrides
+from tfzsl.recipes import METHODS, overrides
 from tfzsl.workflows import preflight
 from tfzsl.workflows.image_checks import with_readable_images
 
@@ -21,7 +22,7 @@ def evaluate_run(run: Path, dataset: Dataset | None) -> dict[str, Any]:
     """Returns figures in the form of `metrics.json`. Without a dataset, the run's own is read again."""
     layout.require_classifier(run)
     record = (
-        read_versioned_json(run / layout.SETTINGS, layout.FORMAT_VERSION) if (run / layout.SETTINGS).exists() else None
+        read_versioned_json(run / layout.SETTINGS, format_versions.RUN) if (run / layout.SETTINGS).exists() else None
     )
     if record is None:
         if dataset is None:
@@ -32,7 +33,11 @@ def evaluate_run(run: Path, dataset: Dataset | None) -> dict[str, Any]:
         if not data["source"] and not data["is_demo"]:
             raise InputError(f"{run}: was trained on arrays in memory. Give --data, or call Classifier.evaluate.")
         dataset = load_dataset(**data["source"])
-    settings = overrides.method(record["model"])(**overrides.checked(record["model"], record["settings"], f"{run}: "))
+    # A model of the user's own has settings that only its class knows, and none of them matters here.
+    model = record["model"] if record["model"] in METHODS else "prototypes"
+    known = {one.name for one in fields(METHODS[model])}
+    stored = {name: value for name, value in record["settings"].items() if name in known}
+    settings = METHODS[model](**overrides.checked(model, stored, f"{run}: "))
     if dataset.images is None and dataset.features is not None:
         # Features given in place of the run's images are taken as they are.
         refuse_leaks(dataset)
@@ -44,11 +49,11 @@ def evaluate_run(run: Path, dataset: Dataset | None) -> dict[str, Any]:
         log.warning("The data has changed since this run was trained.")
     if is_same and not len(dataset.split.test_unseen):
         log.warning("This data has no unseen test samples, so here is the estimate stored with the run.")
-        return read_versioned_json(run / layout.METRICS, layout.FORMAT_VERSION)
+        return read_versioned_json(run / layout.METRICS, format_versions.RUN)
     if dataset.features is None and settings.backbone and not settings.fine_tunes:
-        from tfzsl.backbones.extraction import cached_features
+        from tfzsl.backbones.extraction import Extraction
 
-        dataset = cached_features(dataset, settings.backbone, settings.weights, settings.image_size or 0)
+        dataset = Extraction(dataset, settings.backbone, settings.weights, settings.image_size or 0).if_done()
     return _figures(run, dataset)
 
 
@@ -56,7 +61,7 @@ def _figures(run: Path, dataset: Dataset) -> dict[str, Any]:
     from tfzsl.serving.classifier import load
 
     classifier = load(run)
-    remarks = [DEMO_REMARK] if dataset.is_demo else []
+    remarks = list(dataset.remarks)
     return classifier.evaluate(dataset) | {
         "measured_on": "test samples",
         "penalty": classifier.penalty,

@@ -36,10 +36,10 @@ def write_feature_dataset(
             for name in own_files:
                 remove(folder / name)
 
-    from tfzsl.backbones.extraction import with_features
+    from tfzsl.backbones.extraction import Extraction
     from tfzsl.datasets.xlsa17_writer import write_xlsa17
 
-    dataset = with_features(dataset, str(settings.backbone), settings.weights, settings.image_size or 0, folder)
+    dataset = Extraction(dataset, str(settings.backbone), settings.weights, settings.image_size or 0, folder).run()
     if (folder / store.DESCRIPTION_FILE).exists() and not store.describes(folder, dataset):
         raise InputError(
             f"{folder}: holds these features with other classes or another split. "

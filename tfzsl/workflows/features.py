@@ -1,10 +1,12 @@
 """Gets a run its backbone, and the features that it needs from the images."""
 
+from typing import cast
+
 import keras
 
 from tfzsl.backbones.backbone import Backbone, read_backbone
 from tfzsl.backbones.building import build_backbone
-from tfzsl.backbones.extraction import with_features
+from tfzsl.backbones.extraction import Extraction
 from tfzsl.data.dataset import Dataset
 from tfzsl.progress import log
 from tfzsl.recipes.settings import DeepSettings, Settings
@@ -19,15 +21,14 @@ def features_and_backbone(
     if dataset.features is not None:
         return dataset, _stored_backbone(dataset)
     assert settings.backbone is not None and settings.image_size is not None
-    described = (settings.backbone, settings.weights, settings.image_size)
-    if isinstance(settings, DeepSettings) and settings.deep:
+    described, ready = (settings.backbone, settings.weights, settings.image_size), workspace.own.backbone
+    if ready is None and not settings.needs_features and dataset.backbone_file is None:
         keras.utils.set_random_seed(settings.seed)
-        backbone = build_backbone(*described)
-        _announce(dataset, backbone, settings, workspace)
-        if not settings.needs_features:
-            return dataset, backbone
-    dataset = with_features(dataset, *described)
-    return dataset, _stored_backbone(dataset)
+        ready = build_backbone(*described)
+    extraction = Extraction(dataset, *described, ready=ready)
+    if settings.fine_tunes:
+        _announce(dataset, extraction.backbone, cast(DeepSettings, settings), workspace)
+    return extraction.run() if settings.needs_features else dataset, extraction.backbone
 
 
 def _stored_backbone(dataset: Dataset) -> Backbone | None:

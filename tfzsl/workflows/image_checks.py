@@ -1,11 +1,15 @@
-"""Finds unusable images before any long work starts."""
+"""Finds unusable images before any long work starts, and takes the digest of the others in the same read."""
 
+import hashlib
 import os
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from tfzsl.data.dataset import Dataset
+from tfzsl.data.fingerprint import joined_digest
 from tfzsl.errors import InputError
 from tfzsl.formats.images import read_image
 from tfzsl.progress import log, progress_bar
@@ -15,21 +19,14 @@ _NAMED_AT_MOST = 20
 
 def bad_images(paths: tuple[str, ...]) -> dict[int, str]:
     """Decodes every image and returns a message for each that fails, by index."""
-    problems = {}
-    with ThreadPoolExecutor(os.cpu_count()) as pool, progress_bar("checking images", len(paths), "image") as bar:
-        for index, problem in enumerate(pool.map(_problem, paths)):
-            bar.update()
-            if problem:
-                problems[index] = problem
-    return problems
+    return _problems(_examined(paths))
 
 
 def with_readable_images(dataset: Dataset, skip_bad: bool) -> Dataset:
     """Refuses a dataset with unusable images or, if asked, returns it without them."""
-    problems = bad_images(dataset.images or ())
-    if not problems:
-        return dataset
-    if not skip_bad or len(problems) == len(dataset.labels):
+    examined = _examined(dataset.images or ())
+    problems = _problems(examined)
+    if problems and (not skip_bad or len(problems) == len(dataset.labels)):
         named = list(problems.values())[:_NAMED_AT_MOST]
         if len(problems) > _NAMED_AT_MOST:
             named.append(f"and {len(problems) - _NAMED_AT_MOST} more, which `tfzsl inspect` lists")
@@ -39,12 +36,29 @@ def with_readable_images(dataset: Dataset, skip_bad: bool) -> Dataset:
         )
     for problem in problems.values():
         log.warning("skipping %s", problem)
-    return dataset.without(np.array(list(problems)))
+    kept = dataset.without(np.array(list(problems))) if problems else dataset
+    return replace(kept, images_digest=joined_digest(each for each in examined if isinstance(each, bytes)))
 
 
-def _problem(path: str) -> str | None:
+def _examined(paths: tuple[str, ...]) -> list[bytes | str]:
+    results = []
+    with ThreadPoolExecutor(os.cpu_count()) as pool, progress_bar("checking images", len(paths), "image") as bar:
+        for result in pool.map(_digest_or_problem, paths):
+            results.append(result)
+            bar.update()
+    return results
+
+
+def _problems(examined: list[bytes | str]) -> dict[int, str]:
+    return {index: result for index, result in enumerate(examined) if isinstance(result, str)}
+
+
+def _digest_or_problem(path: str) -> bytes | str:
     try:
-        read_image(path)
+        content = Path(path).read_bytes()
+        read_image(content)
+    except OSError as error:
+        return f"{path}: cannot be read as an image ({error.strerror}). Replace or remove it."
     except InputError as error:
-        return str(error)
-    return None
+        return f"{path}:{str(error).partition(':')[2]}"
+    return hashlib.sha256(content).digest()

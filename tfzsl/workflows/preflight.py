@@ -1,18 +1,43 @@
 """Checks a dataset against the settings before any long work. TensorFlow is not loaded yet."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from tfzsl.backbones import DEFAULT_BACKBONE, DEFAULT_IMAGE_SIZE, OWN_BACKBONE
 from tfzsl.data.checks import refuse_leaks
 from tfzsl.data.dataset import Dataset, Split
+from tfzsl.datasets.loading import load_dataset
 from tfzsl.errors import InputError
 from tfzsl.progress import log
+from tfzsl.recipes import overrides
 from tfzsl.recipes.settings import Settings
 from tfzsl.workflows.image_checks import with_readable_images
 
-DEFAULT_BACKBONE, DEFAULT_IMAGE_SIZE = "ResNet101", 224
+
+def load_and_check(model: overrides.Model, data: Any, recipe: str, given: dict[str, Any]) -> tuple[Dataset, Settings]:
+    """Returns the checked dataset, and the settings for it."""
+    dataset = as_dataset(data)
+    settings = settings_for(model, recipe, given, dataset)
+    if settings.fine_tunes and (
+        brought := [item for item in dataset.fine_tuning_defaults.items() if item[0] not in given]
+    ):
+        log.info("This dataset brings its own settings: %s.", ", ".join(f"{name} = {value}" for name, value in brought))
+    return checked_dataset(dataset, settings), settings
+
+
+def as_dataset(data: Any) -> Dataset:
+    if not isinstance(data, Dataset | str | os.PathLike | None):
+        raise InputError(f"data: a {type(data).__name__} is not a dataset. Give a path, or use tfzsl.from_arrays.")
+    return data if isinstance(data, Dataset) else load_dataset(data)
+
+
+def settings_for(model: overrides.Model, recipe: str, given: dict[str, Any], dataset: Dataset) -> Settings:
+    suited = dataset.fine_tuning_defaults if given.get("deep") else {}
+    return name_backbone(overrides.resolve(model, recipe, suited | given), dataset, "weights" in given)
 
 
 def uses_images(dataset: Dataset, settings: Settings) -> bool:
@@ -23,21 +48,26 @@ def uses_images(dataset: Dataset, settings: Settings) -> bool:
     return settings.fine_tunes or dataset.features is None or wants_other_features
 
 
-def name_backbone(settings: Settings, dataset: Dataset) -> Settings:
-    """Fills in the backbone and image size, if the run needs them."""
-    if not uses_images(dataset, settings):
+def name_backbone(settings: Settings, dataset: Dataset, has_weights: bool = True) -> Settings:
+    """Fills in the backbone, if the run needs one. What the user left out is as it was for the dataset's features."""
+    if not uses_images(dataset, settings) or settings.backbone == OWN_BACKBONE:
         return settings
     known = dataset.backbone or {"name": DEFAULT_BACKBONE, "image_size": DEFAULT_IMAGE_SIZE, "weights": "pretrained"}
-    name, weights = settings.backbone or known["name"], settings.weights
-    if settings.backbone is None and dataset.is_demo and settings.fine_tunes:
-        name = "small"
-        log.info("On the demo, --deep trains a small network from scratch. On real data it fine-tunes ResNet-101.")
+    name = settings.backbone or known["name"]
+    weights = known["weights"] if name == known["name"] and not has_weights else settings.weights
     size = known["image_size"] if name in (known["name"], "small") else DEFAULT_IMAGE_SIZE
-    if weights not in ("pretrained", "none"):
-        if not Path(weights).is_file():
-            raise InputError(f"--weights {weights}: no such file. Give a .weights.h5 file, 'pretrained' or 'none'.")
-        weights = str(Path(weights).resolve())
-    return replace(settings, backbone=name, weights=weights, image_size=settings.image_size or size)
+    settings = replace(settings, backbone=name, weights=weights, image_size=settings.image_size or size)
+    if weights in ("pretrained", "none") or _has_backbone(dataset, settings):
+        return settings
+    if not Path(weights).is_file():
+        raise InputError(f"--weights {weights}: no such file. Give a .weights.h5 file, 'pretrained' or 'none'.")
+    return replace(settings, weights=str(Path(weights).resolve()))
+
+
+def _has_backbone(dataset: Dataset, settings: Settings) -> bool:
+    """Whether the dataset holds, saved, the very backbone that the settings name."""
+    stored = [(dataset.backbone or {}).get(key) for key in ("name", "weights", "image_size")]
+    return bool(dataset.backbone_file) and stored == [settings.backbone, settings.weights, settings.image_size]
 
 
 def checked_dataset(dataset: Dataset, settings: Settings) -> Dataset:
@@ -50,9 +80,9 @@ def checked_dataset(dataset: Dataset, settings: Settings) -> Dataset:
                 f"{dataset.name}: has {'neither' if dataset.features is None else 'no'} {lack}. "
                 "Say where the images are with --images DIR, or train a shallow model on a feature file."
             )
-        dataset = replace(dataset, features=None, feature_names=None, backbone=None, backbone_file=None)
-        if not dataset.is_demo:
-            dataset = with_readable_images(dataset, settings.skip_bad_images)
+        backbone_file = dataset.backbone_file if _has_backbone(dataset, settings) else None
+        dataset = replace(dataset, features=None, feature_names=None, backbone=None, backbone_file=backbone_file)
+        dataset = with_readable_images(dataset, settings.skip_bad_images)
     return with_run_split(dataset, settings)
 
 

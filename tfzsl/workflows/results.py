@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from tfzsl import format_versions
 from tfzsl import run_layout as layout
 from tfzsl.data.dataset import Dataset
-from tfzsl.datasets.demo import DEMO_REMARK
 from tfzsl.evaluation.metrics import METRIC_NAMES, ScoredSamples, seen_unseen_curve, summarise
 from tfzsl.recipes.settings import Settings
 from tfzsl.reporting import boards
@@ -26,7 +26,7 @@ def assess(
 ) -> tuple[dict[str, Any], Outcome | None]:
     """Returns the contents of `metrics.json`, and the scored samples behind them if there are any."""
     penalty, held_out = parts.calibration.penalty, np.zeros(len(parts.classes), bool)
-    remarks = [DEMO_REMARK] if dataset.is_demo else []
+    remarks = list(dataset.remarks)
     scored: ScoredSamples | None = None
     figures: dict[str, float | None] = dict.fromkeys(METRIC_NAMES)
     measured_on, images, choices = "nothing", None, 0
@@ -55,7 +55,7 @@ def assess(
             "Check that the class vectors belong to these classes, and try the prototypes model."
         )
     metrics = {
-        "format_version": layout.FORMAT_VERSION,
+        "format_version": format_versions.RUN,
         **figures,
         "measured_on": measured_on,
         "chance": 100 / choices if choices else None,

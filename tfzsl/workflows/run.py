@@ -1,4 +1,4 @@
-"""Carries out a checked run, from images to the files in its folder."""
+"""A checked run from start to end: features, the protocol, the test, and the files in its folder."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from tfzsl.data.dataset import Dataset
 from tfzsl.data.folds import training_samples
 from tfzsl.files import remove, write_json
 from tfzsl.progress import log
-from tfzsl.recipes.settings import GradientSettings, Settings
+from tfzsl.recipes.settings import Settings
 from tfzsl.serving.classifier import Classifier, load
 from tfzsl.serving.storage import Parts
 from tfzsl.training import protocol
@@ -20,23 +20,13 @@ def fit_and_score(record: dict[str, Any], dataset: Dataset, settings: Settings, 
     if folder is not None and workspace.resume and (folder / layout.METRICS).exists():
         log.info("%s has already finished.", folder)
         return load(folder)
-    if isinstance(settings, GradientSettings):
-        cluster.check_batch_size(settings.batch_size)
     title = f"{record['model']} ({record['recipe']}) on {dataset.name}"
     log.info("Training %s. Device: %s", title, cluster.describe())
     for note in dataset.notes:
         log.info("Note: %s", note)
     dataset, backbone = features.features_and_backbone(dataset, settings, workspace)
     fitted = protocol.fit(training_samples(dataset), settings, backbone, workspace)
-    parts = Parts(
-        fitted.network,
-        dataset.classes,
-        dataset.seen,
-        fitted.calibration,
-        dataset.feature_names,
-        dataset.is_demo,
-        settings.train_on_seen_test,
-    )
+    parts = Parts.for_dataset(fitted.network, fitted.calibration, dataset, settings.train_on_seen_test)
     classifier = Classifier(parts)
     writes_to = folder if cluster.is_chief else None
     if writes_to is not None:

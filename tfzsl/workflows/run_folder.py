@@ -10,6 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from tfzsl import format_versions
 from tfzsl import run_layout as layout
 from tfzsl.data.dataset import Dataset
 from tfzsl.errors import InputError
@@ -38,7 +39,7 @@ def describe_run(model: str, recipe: str, settings: Settings, dataset: Dataset, 
         except importlib.metadata.PackageNotFoundError:  # TensorFlow's distribution has other names on some systems.
             versions[library] = "unknown"
     record = {
-        "format_version": layout.FORMAT_VERSION,
+        "format_version": format_versions.RUN,
         "model": model,
         "recipe": recipe,
         "settings": asdict(settings),
@@ -98,11 +99,13 @@ def clear(folder: Path) -> None:
 
 def require_same(path: Path, record: dict[str, Any]) -> None:
     """Refuses to continue what was started with other data or settings."""
-    stored = read_versioned_json(path, layout.FORMAT_VERSION)
+    stored = read_versioned_json(path, format_versions.RUN)
     before, now = ({"model": each["model"]} | each["settings"] for each in (stored, record))
     changes = [
         f"{name} was {before[name]} and is now {now.get(name)}" for name in before if before[name] != now.get(name)
     ]
+    if stored.get("own_optimizer") != record.get("own_optimizer"):
+        changes.append("the optimizer differs")
     if stored["data"]["fingerprint"] != record["data"]["fingerprint"]:
         changes.insert(0, "the data differs")
     if changes:

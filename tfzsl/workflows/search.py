@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from tfzsl.recipes import overrides
 from tfzsl.recipes.settings import GradientSettings, Settings
@@ -30,13 +30,14 @@ def run_search(
     proposals = trials * _PROPOSALS_PER_TRIAL
     common = {"objective": keras_tuner.Objective("figure", "max"), "hyperparameters": space, "seed": base.seed + 1}
     common["max_consecutive_failed_trials"] = proposals
-    if isinstance(base, GradientSettings) and search == "hyperband":
-        oracle = keras_tuner.oracles.HyperbandOracle(max_epochs=base.epochs, hyperband_iterations=trials, **common)
+    first = {"epochs": cast(GradientSettings, base).epochs} if search == "hyperband" else {}
+    if search == "hyperband":
+        oracle = keras_tuner.oracles.HyperbandOracle(max_epochs=first["epochs"], hyperband_iterations=trials, **common)
     elif search == "bayesian":
         oracle = keras_tuner.oracles.BayesianOptimizationOracle(max_trials=proposals, num_initial_points=5, **common)
     else:
         oracle = keras_tuner.oracles.RandomSearchOracle(max_trials=proposals, **common)
-    run_trial({"epochs": base.epochs} if isinstance(base, GradientSettings) and search == "hyperband" else {})
+    run_trial(first)
     with tempfile.TemporaryDirectory() as scratch:
         keras_tuner.Tuner(oracle, lambda _: None, directory=scratch)  # Gives the oracle its folder.
         oracle.verbose = 0

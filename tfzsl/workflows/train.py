@@ -1,16 +1,16 @@
 """`tfzsl.train`: checks everything that it can, then hands over to TensorFlow."""
 
 import os
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.fingerprint import fingerprint
-from tfzsl.datasets.loading import load_dataset
 from tfzsl.errors import InputError
 from tfzsl.recipes import overrides
-from tfzsl.recipes.settings import GradientSettings, Settings
-from tfzsl.workflows import preflight, run_folder
+from tfzsl.workflows import own_arguments, preflight, run_folder
 
 if TYPE_CHECKING:
     from tfzsl.serving.classifier import Classifier
@@ -20,7 +20,7 @@ STRATEGIES = ("single", "mirrored", "multi-worker")
 
 
 def train(
-    model: str,
+    model: str | type,
     data: Dataset | PathLike | None = None,
     out: PathLike | None = None,
     *,
@@ -30,12 +30,13 @@ def train(
     overwrite: bool = False,
     strategy: str = "single",
     checkpoint_seconds: float = 30.0,
+    callbacks: Sequence[Any] | None = None,
     **settings: Any,
 ) -> "Classifier":
     """Chooses settings on validation classes, refits on all training samples, and scores the test samples once.
 
     Args:
-        model: `ssae`, `iciness`, `eszsl` or `prototypes`.
+        model: `ssae`, `iciness`, `eszsl`, `prototypes`, or your own subclass of `ZeroShotModel`.
         data: A dataset or its path. The default is the built-in demo.
         out: The run folder. With None, nothing is written.
         recipe: `tuned`, the default, or `paper`.
@@ -44,7 +45,9 @@ def train(
         overwrite: Whether to replace the run in `out`.
         strategy: `single`, `mirrored`, or `multi-worker` with `TF_CONFIG`.
         checkpoint_seconds: The time between checkpoints.
-        **settings: Any setting of the model, such as `seed=1` or `deep=True`.
+        callbacks: Keras callbacks, for each validation fold's `fit` and then the refit's.
+        **settings: Any setting of the model, such as `seed=1` or `deep=True`. `optimizer` may be a Keras optimizer,
+            and `backbone` a Keras model that takes RGB pixels from 0 to 255.
 
     Returns:
         The classifier, with its results in `metrics`.
@@ -53,6 +56,7 @@ def train(
         >>> classifier = tfzsl.train("prototypes", "xlsa17/CUB", out="runs/cub")
         >>> classifier.metrics["h"]
     """
+    objects = own_arguments.take_objects(settings) | ({"callbacks": callbacks} if callbacks else {})
     recipe, given = overrides.gather(model, recipe, config, settings)
     folder = None if out is None else Path(out)
     if folder is None and resume:
@@ -62,27 +66,25 @@ def train(
     # On several workers only the chief may judge the folder, since it starts writing there at once.
     if folder is not None and strategy != "multi-worker":
         run_folder.check_available(folder, resume, overwrite)
-    dataset, resolved = load_and_check(model, data, recipe, given)
-    if strategy != "single" and not isinstance(resolved, GradientSettings):
-        raise InputError(f"--strategy {strategy}: {model} is solved in one process. Leave the flag out.")
-    record = run_folder.describe_run(model, recipe, resolved, dataset, fingerprint(dataset))
+    own = own_arguments.checked_parts(objects, overrides.method(model), given) if objects else None
+    given |= own_arguments.backbone_settings(own) if own else {}
+    dataset, resolved = preflight.load_and_check(model, data, recipe, given)
+    name = overrides.name_of(model)
+    if strategy != "single" and not resolved.has_epochs:
+        raise InputError(f"--strategy {strategy}: {name} is solved in one process. Leave the flag out.")
+    if own and own.optimizer is not None:
+        resolved = replace(resolved, **{"optimizer": type(own.optimizer).__name__})
+    record = run_folder.describe_run(name, recipe, resolved, dataset, fingerprint(dataset))
+    record |= own.record() if own else {}
 
     from tfzsl.training.distribution import Cluster
+    from tfzsl.training.own_parts import OwnParts
     from tfzsl.training.workspace import Workspace
     from tfzsl.workflows.run import fit_and_score
 
-    workspace = Workspace(folder, resume, checkpoint_seconds, Cluster(strategy))
+    workspace = Workspace(folder, resume, checkpoint_seconds, Cluster(strategy), own or OwnParts())
     with workspace.cluster.reporting_lost_workers():
         if folder is None or not workspace.cluster.is_chief:
             return fit_and_score(record, dataset, resolved, workspace)
         with run_folder.claimed(folder, record, resume, overwrite):
             return fit_and_score(record, dataset, resolved, workspace)
-
-
-def load_and_check(
-    model: str, data: Dataset | PathLike | None, recipe: str, given: dict[str, Any]
-) -> tuple[Dataset, Settings]:
-    """Returns the checked dataset, and the settings for it."""
-    dataset = data if isinstance(data, Dataset) else load_dataset(data)
-    settings = preflight.name_backbone(overrides.resolve(model, recipe, given, dataset.is_demo), dataset)
-    return preflight.checked_dataset(dataset, settings), settings

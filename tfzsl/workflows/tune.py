@@ -8,18 +8,18 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tfzsl import format_versions
 from tfzsl import run_layout as layout
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.fingerprint import fingerprint
-from tfzsl.datasets.loading import load_dataset
 from tfzsl.errors import InputError, TrainingError
 from tfzsl.files import locked, read_versioned_json, remove, write_json, write_text
 from tfzsl.progress import log
 from tfzsl.recipes import overrides
-from tfzsl.recipes.settings import GradientSettings, Settings
+from tfzsl.recipes.settings import Settings
 from tfzsl.workflows import preflight, run_folder
 from tfzsl.workflows.search import run_search
-from tfzsl.workflows.train import load_and_check, train
+from tfzsl.workflows.train import train
 
 if TYPE_CHECKING:
     from tfzsl.serving.classifier import Classifier
@@ -62,6 +62,8 @@ def tune(
         minutes: The time after which no new trial starts.
         **settings: Settings to hold fixed, among them `folds` and `objective`. Other arguments are as for `train`.
     """
+    if not isinstance(model, str):
+        raise InputError("tune: searches the built-in models, whose ranges it knows. Give a model's name.")
     recipe, given = overrides.gather(model, recipe, config, settings)
     folder = Path(out)
     if search not in SEARCHES or trials < 1 or (minutes is not None and not minutes > 0):
@@ -69,11 +71,11 @@ def tune(
     run_folder.check_available(folder, resume, overwrite)
     if (folder / JOURNAL).exists() and not (resume or overwrite):
         raise InputError(f"{folder}: holds an unfinished search. Continue it with --resume, or pass --overwrite.")
-    loaded = data if isinstance(data, Dataset) else load_dataset(data)
-    dataset, base = load_and_check(model, loaded, recipe, given)
+    loaded = preflight.as_dataset(data)
+    dataset, base = preflight.load_and_check(model, loaded, recipe, given)
     if not base.validate:
         raise InputError("tune: compares settings on validation folds. Leave out --no-validate.")
-    if search == "hyperband" and not isinstance(base, GradientSettings):
+    if search == "hyperband" and not base.has_epochs:
         raise InputError(f"--search hyperband: shares out epochs, and {model} has none. Use bayesian or random.")
     record = run_folder.describe_run(model, recipe, base, dataset, fingerprint(dataset))
     record["settings"]["search"] = search
@@ -83,7 +85,7 @@ def tune(
         given.pop("epochs", None)  # It is the ceiling on each trial's share, which `base` keeps.
 
     def settings_for(drawn: dict[str, Any]) -> Settings:
-        return preflight.name_backbone(overrides.resolve(model, recipe, drawn | given, loaded.is_demo), loaded)
+        return preflight.settings_for(model, recipe, drawn | given, loaded)
 
     with locked(folder):
         journal = _open_journal(folder, record, resume)
@@ -101,7 +103,7 @@ def tune(
 def _open_journal(folder: Path, record: dict[str, Any], resume: bool) -> dict[str, Any]:
     if resume and (folder / JOURNAL).exists():
         run_folder.require_same(folder / JOURNAL, record)
-        return read_versioned_json(folder / JOURNAL, layout.FORMAT_VERSION)
+        return read_versioned_json(folder / JOURNAL, format_versions.SEARCH)
     if resume and (folder / layout.SETTINGS).exists():
         raise InputError(f"{folder}: holds a training run, not a search. Choose another --out.")
     if (folder / JOURNAL).exists():

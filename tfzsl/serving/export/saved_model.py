@@ -11,9 +11,9 @@ import tensorflow as tf
 from PIL import Image
 from tensorflow_serving.apis import prediction_log_pb2
 
+from tfzsl import format_versions
 from tfzsl.errors import InputError, TrainingError
 from tfzsl.files import atomic, write_json
-from tfzsl.run_layout import FORMAT_VERSION
 from tfzsl.serving.export.signatures import serving_archive
 from tfzsl.serving.storage import Parts
 
@@ -31,7 +31,7 @@ def export(parts: Parts, base: Path, groups: tuple[np.ndarray, np.ndarray], top_
     target = base / str(max(versions, default=0) + 1)
     requests = _example_requests(parts)
     description = {
-        "format_version": FORMAT_VERSION,
+        "format_version": format_versions.EXPORT,
         "attributes": parts.classes.attributes,
         "encoder": parts.classes.encoder,
         "feature_names": parts.feature_names,

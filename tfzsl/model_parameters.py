@@ -1,0 +1,43 @@
+"""The networks' parameters. Each is a keyword of the model, a key of its saved config and a setting of a run.
+
+They stand apart from `models` so that `--help` need not load Keras. A parameter that is added must default to the
+behaviour without it, since stored models and runs lack its key.
+"""
+
+from dataclasses import dataclass
+
+from tfzsl.options import option
+
+
+@dataclass(frozen=True, kw_only=True)
+class NoParameters:
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class SSAEParameters:
+    hidden_units: int = option(1800, "the encoder's and decoder's hidden width", at_least=1, at_most=16384)
+    temperature: float = option(125.0, "sharpens the similarity targets", above=0)
+    negative_slope: float = option(0.2, "LeakyReLU's slope", at_least=0, at_most=1)
+    prototype_weight: float = option(1.0, "the weight of a sample's distance to its prototype", at_least=0)
+    reconstruction_weight: float = option(1.0, "the weight of the decoder's error", at_least=0)
+    classification_weight: float = option(1.0, "the weight of the softmax; 0 is the paper's AE ablation", at_least=0)
+    zero_start: bool = option(False, "start the encoder's output at zero, so unseen prototypes keep no random part")
+    class_noise: float = option(0.0, "noise on the encoder's input in training, relative to its length", at_least=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ICINESSParameters:
+    fusion_units: tuple[int, ...] = option((512,), "each fusion layer's width, as 512,512", at_least=2, at_most=16384)
+    class_units: tuple[int, ...] = option((), "the tanh class network's widths; Deep-ALL has 512,128", at_least=1)
+    activation: str = option(
+        "tanh",
+        "of the fusion layers; after square, later ones use relu",
+        choices=("square", "relu", "tanh", "softplus"),
+    )
+    pair_loss: str = option("cross_entropy", "the loss", choices=("cross_entropy", "triplet", "regression"))
+    negatives: int = option(3, "other seen classes paired with each sample", at_least=1, at_most=255)
+    loss_weight: float = option(1.0, "multiplies the mean loss", above=0)
+    first_layer_deviation: float = option(
+        1.0, "of the first layer's random weights; much under 1, tanh stays linear on unit inputs", above=0
+    )

@@ -1,0 +1,72 @@
+"""The settings of a user's own `ZeroShotModel` subclass."""
+
+import functools
+import inspect
+from dataclasses import dataclass, fields, make_dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from tfzsl.errors import InputError
+from tfzsl.options import option
+from tfzsl.recipes.settings import GradientSettings
+
+if TYPE_CHECKING:
+    from tfzsl.recipes.preparing import Prepared
+    from tfzsl.serving.network import Network
+
+
+@dataclass(frozen=True, kw_only=True)
+class OwnSettings(GradientSettings):
+    model_class: ClassVar[Any]
+
+    @classmethod
+    def recipe(cls, name: str, given: dict[str, Any]) -> dict[str, Any]:
+        return {"batch_size": 128, "epochs": 30, "folds": 1}
+
+    @property
+    def reads_unseen_vectors(self) -> bool:
+        return False
+
+    def build(self, prepared: "Prepared") -> "Network":
+        from tfzsl.keras_files import saved_and_reloaded
+
+        keywords = {name: getattr(self, name) for name in _settable(self.model_class)}
+        model = self.model_class(prepared.vectors, **keywords)
+        model(prepared.samples.rows.read(slice(2)))
+        place = f"model: {self.model_class.__name__}"
+        config = saved_and_reloaded(model, place).get_config()
+        if lost := [name for name in keywords if name not in config]:
+            raise InputError(f"{place} would be saved without `{lost[0]}`. Keep it as `self.{lost[0]}`.")
+        return prepared.network(model)
+
+
+@functools.cache
+def settings_of(model_class: Any) -> type[OwnSettings]:
+    """Returns settings that also have a field for each plain keyword of the class's constructor."""
+    from tfzsl.models import ZeroShotModel
+
+    if not (isinstance(model_class, type) and issubclass(model_class, ZeroShotModel)):
+        raise InputError(
+            f"model: a {type(model_class).__name__} cannot be trained. Give a model's name, or a subclass of "
+            "tfzsl.models.ZeroShotModel. Give the class itself, since each validation fold builds its own."
+        )
+    for name, default in model_class._keywords().items():
+        if default is inspect.Parameter.empty:
+            raise InputError(f"model: {model_class.__name__} cannot be built without `{name}`. Give it a default.")
+    own = _settable(model_class)
+    if taken := [one.name for one in fields(OwnSettings) if one.name in own]:
+        raise InputError(f"model: {model_class.__name__}'s `{taken[0]}` is also a setting of training. Rename it.")
+    declared = [
+        (name, tuple[int, ...] if isinstance(default, tuple) else type(default), option(default, "of your model"))
+        for name, default in own.items()
+    ]
+    namespace = {"model_class": model_class}
+    return make_dataclass("OwnSettings", declared, bases=(OwnSettings,), namespace=namespace, frozen=True, kw_only=True)
+
+
+def _settable(model_class: Any) -> dict[str, Any]:
+    def is_plain(value: Any) -> bool:
+        return (
+            all(type(item) is int for item in value) if type(value) is tuple else type(value) in (bool, int, float, str)
+        )
+
+    return {name: default for name, default in model_class._keywords().items() if is_plain(default)}
