@@ -24,6 +24,9 @@ class SSAEParameters:
     classification_weight: float = option(1.0, "the weight of the softmax; 0 is the paper's AE ablation", at_least=0)
     zero_start: bool = option(False, "start the encoder's output at zero, so unseen prototypes keep no random part")
     class_noise: float = option(0.0, "noise on the encoder's input in training, relative to its length", at_least=0)
+    prototype_length: float | None = option(
+        None, "scale prototypes to about this length for scoring; none: a plain dot product", unset="none", above=0
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,3 +44,9 @@ class ICINESSParameters:
     first_layer_deviation: float = option(
         1.0, "of the first layer's random weights; much under 1, tanh stays linear on unit inputs", above=0
     )
+    first_layer_bias: float = option(
+        0.0, "the size of the first layer's starting biases; tanh bends most at 0.66", at_least=0
+    )
+    output_deviation: float | None = option(None, "of the output layer's random weights; auto: Glorot", above=0)
+    hard_negatives: bool = option(False, "pair a sample with the wrong classes that score highest for it now")
+    softmax_weight: float = option(0.0, "adds a softmax over the seen classes to the pair loss", at_least=0)

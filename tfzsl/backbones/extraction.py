@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -89,6 +89,19 @@ class Extraction:
         return _with_stored(self._dataset, self._folder) if (self._folder / FEATURES_FILE).exists() else self._dataset
 
 
+def feature_blocks(images: Sequence[str], backbone: Backbone, done: int = 0) -> Iterator[np.ndarray]:
+    """Yields the features of the images after the first `done`."""
+    features, record = folded(backbone), backbone.record
+    with progress_bar(f"extracting with {record['name']}", len(images), "image", done) as bar:
+        for pixels in image_batches(images[done:], backbone.image_size, BATCH_SIZE):
+            block = features(pixels).numpy()
+            if not np.isfinite(block).all():
+                remedy = "It diverged: lower --backbone-rate." if record.get("fine_tuned") else "Check --weights."
+                raise TrainingError(f"{record['name']} gave NaN or infinite features. {remedy}")
+            yield block
+            bar.update(len(block))
+
+
 def folded(backbone: Backbone) -> Callable[[tf.Tensor], tf.Tensor]:
     """Returns the backbone with constant weights, so that TensorFlow folds batch norm into the convolutions."""
     small_enough = backbone.count_params() <= _CONSTANT_WEIGHTS_AT_MOST
@@ -124,12 +137,6 @@ def _append_features(images: Sequence[str], backbone: Backbone, path: Path) -> N
         done = (file.seek(0, 2) - start) // row_bytes // BATCH_SIZE * BATCH_SIZE
         file.seek(start + done * row_bytes)
         file.truncate()
-        features = folded(backbone)
-        with progress_bar(f"extracting with {backbone.record['name']}", len(images), "image", done) as bar:
-            for pixels in image_batches(images[done:], backbone.image_size, BATCH_SIZE):
-                block = features(pixels).numpy()
-                if not np.isfinite(block).all():
-                    raise TrainingError(f"{backbone.record['name']} gave NaN or infinite features. Check --weights.")
-                file.write(block.astype("<f4").tobytes())
-                file.flush()
-                bar.update(len(block))
+        for block in feature_blocks(images, backbone, done):
+            file.write(block.astype("<f4").tobytes())
+            file.flush()

@@ -1,7 +1,7 @@
 """A selection of feature rows that is read in blocks and never copied whole."""
 
 import mmap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -43,15 +43,19 @@ class Rows:
 
     def mapped(self, function: Callable[[np.ndarray], np.ndarray]) -> "Rows":
         """Applies `function` to every block. A large result goes to a temporary file."""
-        width = function(self.read(slice(1))).shape[1]
-        if len(self) * width * 4 <= _IN_MEMORY_BYTES:
-            result = np.empty((len(self), width), np.float32)
-            for start, block in zip(range(0, len(self), BLOCK_ROWS), self.blocks(), strict=True):
-                result[start : start + BLOCK_ROWS] = function(block)
+        return Rows.collected(map(function, self.blocks()), len(self), function(self.read(slice(1))).shape[1])
+
+    @staticmethod
+    def collected(blocks: Iterable[np.ndarray], count: int, width: int) -> "Rows":
+        if count * width * 4 <= _IN_MEMORY_BYTES:
+            result, start = np.empty((count, width), np.float32), 0
+            for block in blocks:
+                result[start : start + len(block)] = block
+                start += len(block)
             return Rows(result)
         from tfzsl.data.spilled import SpilledRows  # Late, because input errors should not wait for its imports.
 
-        return Rows(SpilledRows(map(function, self.blocks()), width))
+        return Rows(SpilledRows(blocks, width))
 
 
 def release_pages(array: np.ndarray) -> None:

@@ -17,7 +17,7 @@ TRAITS: dict[str, Any] = {
     "is_demo": True,
     "remarks": ("This is the built-in demo, not a benchmark.",),
     # A small network needs no download, and a mirrored acute accent is a grave one.
-    "fine_tuning_defaults": {"backbone": "small", "flip": False, "rotation": 2.0},
+    "fine_tuning_defaults": {"backbone": "small", "flip": False, "rotation": 2.0, "crop": 1.0},
 }
 IMAGE_SIZE = 36
 PIXELS_BACKBONE = {

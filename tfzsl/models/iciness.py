@@ -7,9 +7,9 @@ import numpy as np
 from keras import ops
 
 from tfzsl.model_parameters import ICINESSParameters
-from tfzsl.models.base import Tensor, ZeroShotModel, build_stack
+from tfzsl.models.base import Tensor, ZeroShotModel, build_stack, unit_length
 from tfzsl.models.graph_checks import required
-from tfzsl.models.losses import PAIR_LOSSES
+from tfzsl.models.losses import PAIR_LOSSES, hardest_pairs, smoothed_softmax
 
 ACTIVATIONS = {"tanh": ops.tanh, "relu": ops.relu, "softplus": ops.softplus, "square": ops.square}
 
@@ -24,8 +24,10 @@ class ICINESS(ZeroShotModel):
     `fit` takes integer labels with either of two inputs:
 
     - `{"samples": [batch, ...], "candidates": [batch, pairs]}`, the paper's sampled pairs, where `candidates`
-      are rows of `class_vectors` and include the sample's own;
+      are rows of `class_vectors` and include the sample's own. `tfzsl.pair_batches` makes them.
+      An optional `"shift": [batch, vector_width]` moves its candidates' vectors, which keep their length;
     - plain samples. Each is paired with every class, and the other classes together weigh `negatives`.
+      With `hard_negatives`, it is paired with that many: those that it is most confused with.
 
     Args:
         class_vectors: `[classes, vector_width]`, the seen classes.
@@ -59,6 +61,7 @@ class ICINESS(ZeroShotModel):
         self._is_quadratic = self.activation == "square" and len(self.fusion_units) == 1
         self.pair_width = 1 if self._is_quadratic else max(self.fusion_units)
         self.term_mean = keras.metrics.Mean(self.pair_loss)
+        self.softmax_mean = keras.metrics.Mean("softmax") if self.softmax_weight else None
         self.build_if_sized()
 
     def build(self, input_shape: Any) -> None:
@@ -81,9 +84,10 @@ class ICINESS(ZeroShotModel):
         ]
         self.sample_half = dense(first, deviation, use_bias=False)
         self.class_half = dense(first, class_deviation)
-        self.later_layers = [dense(units, None) for units in (*self.fusion_units[1:], 1)]
+        self.later_layers = [dense(units, None) for units in self.fusion_units[1:]] + [dense(1, self.output_deviation)]
         self.sample_half.build((None, feature_width))
         build_stack([*self.class_network, self.class_half, *self.later_layers], vector_width)
+        self.class_half.bias.assign(np.resize([self.first_layer_bias, -self.first_layer_bias], first))
 
     def embed_samples(self, samples: Tensor, training: bool = False) -> Tensor:
         if self.backbone is not None:
@@ -116,19 +120,29 @@ class ICINESS(ZeroShotModel):
         if not isinstance(inputs, dict):
             return self.score(self.embed_samples(inputs, training), self.embed_classes(table))
         candidates = ops.cast(inputs["candidates"], "int32")
-        classes = self.embed_classes(ops.take(table, ops.reshape(candidates, (-1,)), axis=0))
+        vectors = ops.take(table, ops.reshape(candidates, (-1,)), axis=0)
+        if "shift" in inputs:
+            shift = ops.repeat(ops.cast(inputs["shift"], vectors.dtype), candidates.shape[1], axis=0)
+            vectors = unit_length(vectors + shift) * ops.norm(vectors, axis=1, keepdims=True)
+        classes = self.embed_classes(vectors)
         classes = ops.reshape(classes, (-1, ops.shape(candidates)[1], self.fusion_units[0]))
         return self._fuse(ops.expand_dims(self.embed_samples(inputs["samples"], training), 1) + classes)
 
     def _sample_losses(self, x: Tensor, y: Tensor, scores: Tensor, sample_weight: Tensor, training: bool) -> Tensor:
-        matches = self._matches(x, y)
+        matches, logits = self._matches(x, y), ops.cast(scores, "float32")
         if isinstance(x, dict):
             weights = ops.ones_like(matches)
+        elif self.hard_negatives:
+            weights = hardest_pairs(logits, matches, self.negatives)
         else:
             weights = matches + (1 - matches) * self.negatives / max(self.class_vectors.shape[0] - 1, 1)
-        term = PAIR_LOSSES[self.pair_loss](ops.cast(scores, "float32"), matches, weights)
-        self.term_mean.update_state(term, sample_weight)
-        return self.loss_weight * term
+        total = PAIR_LOSSES[self.pair_loss](logits, matches, weights)
+        self.term_mean.update_state(total, sample_weight)
+        if self.softmax_mean is not None:
+            softmax = smoothed_softmax(logits, matches)
+            self.softmax_mean.update_state(softmax, sample_weight)
+            total = total + self.softmax_weight * softmax
+        return self.loss_weight * total
 
     def _score_columns(self, x: Tensor, y: Tensor) -> Tensor:
         return ops.argmax(self._matches(x, y), axis=1) if isinstance(x, dict) else y

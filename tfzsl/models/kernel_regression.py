@@ -13,7 +13,7 @@ from tfzsl.models.statistics import Moments
 KERNEL_WIDTHS = (1.0, 2.0, 4.0, 8.0)
 KERNEL_RIDGES = (0.003, 0.01, 0.03, 0.1, 0.3)
 # Regression shrinks an unseen class's prototype. Dividing by more than its length gives such classes their due.
-_LENGTH_POWER = 1.25
+LENGTH_POWER = 1.25
 # How far to discount the directions in which held-out classes are badly predicted.
 _DISTRUST = 0.3
 
@@ -38,7 +38,7 @@ class PrototypePredictor(keras.layers.Layer):
         )
         prototypes = ops.matmul(ops.exp(-distances * self.sharpness), self.coefficients)
         squared_length = ops.maximum(ops.sum(prototypes**2, axis=1, keepdims=True), 1e-12)
-        return prototypes * ops.power(squared_length, -_LENGTH_POWER / 2)
+        return prototypes * ops.power(squared_length, -LENGTH_POWER / 2)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {name: getattr(self, name) for name in ("seen_count", "vector_width", "rank")}

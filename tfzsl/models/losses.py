@@ -8,6 +8,7 @@ from tfzsl.models.base import unit_length
 
 Tensor = Any
 TRIPLET_MARGIN = 0.1
+LABEL_SMOOTHING = 0.1
 
 
 def squared_distance(first: Tensor, second: Tensor) -> Tensor:
@@ -43,6 +44,18 @@ def pair_triplet(logits: Tensor, matches: Tensor, weights: Tensor) -> Tensor:
     scores = ops.sigmoid(logits)
     own = ops.sum(scores * matches, axis=-1, keepdims=True)
     return ops.sum(weights * (1 - matches) * ops.relu(scores - own + TRIPLET_MARGIN), axis=-1)
+
+
+def hardest_pairs(logits: Tensor, matches: Tensor, negatives: int) -> Tensor:
+    """Returns pair weights of 1 for the own class and the `negatives` others that score highest, and 0 elsewhere."""
+    count = logits.shape[-1]
+    _, hardest = ops.top_k(ops.where(matches > 0, -float("inf"), logits), min(negatives, count - 1))
+    return matches + ops.sum(ops.one_hot(hardest, count), axis=1)
+
+
+def smoothed_softmax(logits: Tensor, matches: Tensor) -> Tensor:
+    """Smoothing keeps a fine-tuned backbone from collapsing each seen class to a point."""
+    return soft_cross_entropy(logits, (1 - LABEL_SMOOTHING) * matches + LABEL_SMOOTHING / logits.shape[-1])
 
 
 def _weighted_mean(values: Tensor, weights: Tensor) -> Tensor:

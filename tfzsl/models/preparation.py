@@ -26,6 +26,7 @@ class Preparation(keras.layers.Layer):
         lift: Append a constant column. Scaling to one length then keeps a row's distance from the mean,
             which matters when there are few columns.
         length: Scale each row to this length, or None.
+        rank: How many columns the whitening matrix leaves, or None for all.
     """
 
     def __init__(
@@ -37,22 +38,23 @@ class Preparation(keras.layers.Layer):
         whiten: bool = False,
         lift: bool = False,
         length: float | None = None,
+        rank: int | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.width, self.standardise, self.power = width, standardise, power
-        self.centre, self.whiten, self.lift, self.length = centre, whiten, lift, length
+        self.centre, self.whiten, self.lift, self.length, self.rank = centre, whiten, lift, length, rank
         self.column_mean = self.add_weight((width,), "zeros", trainable=False, name="column_mean")
         self.column_scale = self.add_weight((width,), "ones", trainable=False, name="column_scale")
         self.mean = self.add_weight((width,), "zeros", trainable=False, name="mean")
         self.height = self.add_weight((), "ones", trainable=False, name="height")
         if whiten:
-            self.whitener = self.add_weight((width, width), "zeros", trainable=False, name="whitener")
+            self.whitener = self.add_weight((width, rank or width), "zeros", trainable=False, name="whitener")
         self.built = True
 
     @property
     def output_width(self) -> int:
-        return self.width + self.lift
+        return (self.rank or self.width) + self.lift
 
     def call(self, rows: Tensor) -> Tensor:
         if self.standardise:
@@ -80,5 +82,5 @@ class Preparation(keras.layers.Layer):
         return (ops.convert_to_numpy(self.column_mean) + spread).astype(np.float32)
 
     def get_config(self) -> dict[str, Any]:
-        names = ("width", "standardise", "power", "centre", "whiten", "lift", "length")
+        names = ("width", "standardise", "power", "centre", "whiten", "lift", "length", "rank")
         return super().get_config() | {name: getattr(self, name) for name in names}

@@ -1,6 +1,7 @@
 """Fits `Preparation` layers to training rows."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from tfzsl.models.statistics import Moments, column_statistics, eigen, moments
 # Columns count as uneven when the widest deviation is this many times that of the narrowest tenth.
 _UNEVEN_RATIO = 100
 _MEASURED_ROWS = 2048
+# In fewer directions, scaling to one length would lose too much.
+_MIN_RANK = 8
 
 
 class PreparationFitter:
@@ -35,14 +38,19 @@ class PreparationFitter:
         self._lift = self._standardise and rows.width < narrow
         self.power = (0.5 if smallest >= 0 and not self._standardise else 1.0) if power is None else power
 
-    def layer(self, centre: bool, whitening: float | None, length: float | None) -> Preparation:
-        """Returns a layer. `whitening` is the ridge added to the covariance, in mean eigenvalues, or None."""
+    def layer(self, centre: bool, whitening: float | None, length: float | None, project: bool = False) -> Preparation:
+        """Returns a layer.
+
+        Args:
+            whitening: The ridge added to the covariance, in mean eigenvalues, or None.
+            project: Whether to keep, after whitening, only the directions in which the classes' means differ.
+        """
         centre = centre or whitening is not None
-        layer = self._unfitted(centre=centre, whiten=whitening is not None, lift=self._lift)
-        if whitening is not None:
-            values, vectors = self._eigen
-            ridge = whitening * values.mean() if values.mean() > 1e-9 else 1.0
-            layer.whitener.assign((vectors / np.sqrt(values + ridge)) @ vectors.T)
+        whitener = None if whitening is None else self._whitener(whitening, project)
+        rank = None if whitener is None or whitener.shape[1] == self._rows.width else whitener.shape[1]
+        layer = self._unfitted(centre=centre, whiten=whitener is not None, lift=self._lift, rank=rank)
+        if whitener is not None:
+            layer.whitener.assign(whitener)
             layer.mean.assign(self._second_moments.mean)
         elif centre:
             layer.mean.assign(self._moments(with_outer=False).mean)
@@ -52,7 +60,17 @@ class PreparationFitter:
         layer.length = length
         return layer
 
-    def _unfitted(self, **steps: bool) -> Preparation:
+    def _whitener(self, whitening: float, project: bool) -> np.ndarray:
+        values, vectors = self._eigen
+        ridge = whitening * values.mean() if values.mean() > 1e-9 else 1.0
+        whitener, measured = (vectors / np.sqrt(values + ridge)) @ vectors.T, self._second_moments
+        classes = np.flatnonzero(measured.counts)
+        if not project or not _MIN_RANK <= len(classes) < self._rows.width:
+            return whitener
+        means = (measured.means_of(classes) - measured.mean) @ whitener
+        return whitener @ np.linalg.svd(means, full_matrices=False)[2][:-1].T  # Centred means span one direction fewer.
+
+    def _unfitted(self, **steps: Any) -> Preparation:
         layer = Preparation(self._rows.width, self._standardise, self.power, **steps)
         if self._standardise:
             layer.column_mean.assign(self._column_mean)

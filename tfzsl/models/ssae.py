@@ -9,6 +9,10 @@ from keras import ops
 from tfzsl.model_parameters import SSAEParameters
 from tfzsl.models import losses
 from tfzsl.models.base import Tensor, ZeroShotModel, build_stack
+from tfzsl.models.kernel_regression import LENGTH_POWER
+
+# A scaled prototype must be computed whole. Past this many classes the softmax takes those in the batch alone.
+_MAX_SCALED_CLASSES = 1024
 
 
 @keras.saving.register_keras_serializable(package="tfzsl")
@@ -19,7 +23,8 @@ class SSAE(ZeroShotModel):
     `classification`.
 
     Args:
-        class_vectors: `[classes, vector_width]`, unseen classes included: the softmax runs over all of them.
+        class_vectors: `[classes, vector_width]`. The softmax runs over all of them. The paper includes the unseen
+            ones, which training then holds back, so that a class added later has an advantage over them.
         feature_width: The width of a sample's features. Left out, it is taken from the first batch.
 
     Example:
@@ -48,7 +53,7 @@ class SSAE(ZeroShotModel):
         return ops.convert_to_tensor(samples, self.compute_dtype)
 
     def embed_classes(self, vectors: Tensor) -> Tensor:
-        return self._through(self.encoder, vectors)
+        return self._scaled(self._through(self.encoder, vectors))
 
     def decode(self, prototypes: Tensor) -> Tensor:
         """Maps `[classes, feature_width]` prototypes back to class vectors."""
@@ -59,14 +64,18 @@ class SSAE(ZeroShotModel):
         samples, vectors = ops.cast(x, "float32"), ops.convert_to_tensor(self.class_vectors)
         # The terms need more than the scores, so those go unused and the graph optimiser drops them.
         inputs = self._noisy(vectors) if training and self.class_noise else vectors
-        has_many_classes = 3 * vectors.shape[0] > 5 * (labels.shape[0] or 0)
-        outputs = (self._for_the_batch if has_many_classes else self._for_the_table)(samples, labels, inputs)
+        own_vectors = rivals = _rows(vectors, labels)
+        if self.prototype_length and vectors.shape[0] > _MAX_SCALED_CLASSES:
+            outputs = self._for_the_table(samples, ops.arange(ops.shape(labels)[0]), _rows(inputs, labels))
+        else:
+            has_many_classes = not self.prototype_length and 3 * vectors.shape[0] > 5 * (labels.shape[0] or 0)
+            outputs = (self._for_the_batch if has_many_classes else self._for_the_table)(samples, labels, inputs)
+            rivals = vectors
         own_prototypes, decoded, logits = (ops.cast(output, "float32") for output in outputs)
-        own_vectors = _rows(vectors, labels)
         terms = (
             losses.squared_distance(samples, own_prototypes),
             losses.squared_distance(own_vectors, decoded),
-            losses.soft_cross_entropy(logits, losses.similarity_targets(own_vectors, vectors, self.temperature)),
+            losses.soft_cross_entropy(logits, losses.similarity_targets(own_vectors, rivals, self.temperature)),
         )
         for mean, term in zip(self.term_means, terms, strict=True):
             mean.update_state(term, sample_weight)
@@ -75,8 +84,8 @@ class SSAE(ZeroShotModel):
 
     def _for_the_table(self, samples: Tensor, labels: Tensor, vectors: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Returns each sample's prototype, that decoded, and its logits. Cheaper when classes are few."""
-        prototypes = self.embed_classes(vectors)
-        logits = self.score(self.embed_samples(samples), prototypes)
+        prototypes = self._through(self.encoder, vectors)
+        logits = self.score(self.embed_samples(samples), self._scaled(prototypes))
         return _rows(prototypes, labels), _rows(self.decode(prototypes), labels), logits
 
     def _for_the_batch(self, samples: Tensor, labels: Tensor, vectors: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -87,6 +96,14 @@ class SSAE(ZeroShotModel):
         # `x . b` is the same for every class, so the softmax does not need it.
         logits = ops.einsum("nh,ch->nc", ops.einsum("nd,hd->nh", samples, second.kernel), hidden)
         return own_prototypes, self.decode(own_prototypes), logits
+
+    def _scaled(self, prototypes: Tensor) -> Tensor:
+        """A plain dot product favours long prototypes, and those of unseen classes come out short."""
+        if not self.prototype_length:
+            return prototypes
+        # The constant keeps the slope finite at a zero start.
+        squares = ops.sum(ops.square(prototypes), axis=1, keepdims=True) / self.prototype_length**2 + 1e-3
+        return prototypes * ops.power(squares, -LENGTH_POWER / 2)
 
     def _noisy(self, vectors: Tensor) -> Tensor:
         deviation = self.class_noise * ops.sqrt(ops.mean(ops.square(vectors), axis=1, keepdims=True))

@@ -9,7 +9,8 @@ import tensorflow as tf
 from tfzsl.data.rows import Rows
 from tfzsl.errors import InputError
 from tfzsl.pipelines.images import augment, load
-from tfzsl.pipelines.sampler import Sampler
+from tfzsl.pipelines.mixing import ClassMixer
+from tfzsl.pipelines.sampler import CHANCES, Sampler
 from tfzsl.pipelines.untuned import untuned
 
 
@@ -29,12 +30,13 @@ class Shard:
 
 @dataclass(frozen=True)
 class TrainingImages:
-    """Training images and their augmentation: mirroring, and the largest rotation in degrees."""
+    """Training images and their augmentation: mirroring, the largest rotation in degrees and the smallest crop."""
 
     paths: Sequence[str]
     size: int
     flip: bool
     rotation: float
+    crop: float
 
 
 def pair_batches(
@@ -55,25 +57,34 @@ def pair_batches(
     return training_batches(Rows(features), Sampler(labels, batch_size, negatives, seed), 0, Shard())
 
 
-def training_batches(source: Rows | TrainingImages, sampler: Sampler, first_step: int, shard: Shard) -> tf.data.Dataset:
+def training_batches(
+    source: Rows | TrainingImages, sampler: Sampler, first_step: int, shard: Shard, mixer: ClassMixer | None = None
+) -> tf.data.Dataset:
     """Returns endless `(inputs, labels)`. With negatives, inputs are `{"samples": ..., "candidates": ...}`."""
     batch_size = sampler.batch_size // (shard.workers * shard.local_replicas)
 
     # Features are read in Python, a chunk at a time, so they may be memory-mapped and never enter the graph.
     def read_chunk(number: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         chunk = sampler.chunk(int(number))
-        indices = shard.of(chunk.indices)
-        samples = source.read(indices) if isinstance(source, Rows) else indices.astype(np.int64)
-        return samples, shard.of(chunk.candidates).astype(np.int32), shard.of(chunk.chance)
+        indices, variation = shard.of(chunk.indices), chunk.chance
+        if not isinstance(source, Rows):
+            samples = indices.astype(np.int64)
+        elif mixer is None:
+            samples = source.read(indices)
+        else:
+            whole, variation = mixer.mixed(int(number), source.read(chunk.indices))
+            samples = shard.of(whole)
+        return samples, shard.of(chunk.candidates).astype(np.int32), shard.of(variation)
 
     def chunk_tensors(number: tf.Tensor) -> tuple[tf.Tensor, ...]:
         dtype, sample_shape = (tf.float32, (source.width,)) if isinstance(source, Rows) else (tf.int64, ())
         tensors = tf.numpy_function(read_chunk, [number], (dtype, tf.int32, tf.float32), stateful=False)
-        shapes = (sample_shape, (sampler.negatives + 1,), (2,))
+        shapes = (sample_shape, (sampler.negatives + 1,), (mixer.vector_width if mixer else CHANCES,))
         return tuple(tf.ensure_shape(t, (None, batch_size, *shape)) for t, shape in zip(tensors, shapes, strict=True))
 
-    def as_inputs(samples: tf.Tensor, candidates: tf.Tensor, _: tf.Tensor) -> tuple:
-        return {"samples": samples, "candidates": candidates} if sampler.negatives else samples, candidates[..., 0]
+    def as_inputs(samples: tf.Tensor, candidates: tf.Tensor, variation: tf.Tensor) -> tuple:
+        pairs = {"samples": samples, "candidates": candidates} | ({"shift": variation} if mixer else {})
+        return pairs if sampler.negatives else samples, candidates[..., 0]
 
     first_chunk, skipped = divmod(first_step, sampler.steps_in_chunk)
     chunks = untuned(tf.data.Dataset.counter(first_chunk)).map(chunk_tensors)
@@ -91,7 +102,8 @@ def _with_pixels(batches: tf.data.Dataset, images: TrainingImages, batch_size: i
 
     def augmented(pixels: tf.Tensor, candidates: tf.Tensor, chance: tf.Tensor) -> tuple[tf.Tensor, ...]:
         mirrored = chance[:, 0] < (0.5 if images.flip else 0.0)
-        return augment(pixels, mirrored, (2 * chance[:, 1] - 1) * images.rotation), candidates, chance
+        degrees, side = (2 * chance[:, 1] - 1) * images.rotation, 1 - (1 - images.crop) * chance[:, 2]
+        return augment(pixels, mirrored, degrees, side, 2 * chance[:, 3:] - 1), candidates, chance
 
     loaded = (
         batches.unbatch().map(with_image, num_parallel_calls=tf.data.AUTOTUNE).batch(batch_size, drop_remainder=True)

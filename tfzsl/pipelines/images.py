@@ -31,15 +31,19 @@ def image_batches(images: Sequence[ImageSource], size: int, batch_size: int) -> 
     return dataset.batch(batch_size).prefetch(2)
 
 
-def augment(pixels: tf.Tensor, mirrored: tf.Tensor, degrees: tf.Tensor) -> tf.Tensor:
-    """Mirrors and turns each square image of a batch as told. The caller draws the random values."""
+def augment(pixels: tf.Tensor, mirrored: tf.Tensor, degrees: tf.Tensor, side: tf.Tensor, place: tf.Tensor) -> tf.Tensor:
+    """Mirrors, turns and crops each square image of a batch in one transform. The caller draws the random values.
+
+    `side` is the crop's share of the image's side. `place`, `[batch, 2]` from -1 to 1, moves it from edge to edge.
+    """
     centre = (pixels.shape[1] - 1) / 2
     radians = degrees * np.float32(math.pi / 180)
-    cos, sin, direction = tf.cos(radians), tf.sin(radians), tf.where(mirrored, -1.0, 1.0)
+    cos, sin, direction = side * tf.cos(radians), side * tf.sin(radians), tf.where(mirrored, -1.0, 1.0)
     # Each row maps an output position to the input position that it reads.
     xx, xy, yx, yy = direction * cos, -direction * sin, sin, cos
     zero = tf.zeros_like(cos)
-    transforms = tf.stack([xx, xy, centre * (1 - xx - xy), yx, yy, centre * (1 - yx - yy), zero, zero], axis=1)
+    x, y = tf.unstack(place * (1 - side)[:, None], 2, axis=1)
+    transforms = tf.stack([xx, xy, centre * (1 - xx - xy + x), yx, yy, centre * (1 - yx - yy + y), zero, zero], axis=1)
     turned = tf.raw_ops.ImageProjectiveTransformV3(
         images=pixels,
         transforms=transforms,

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 _SAMPLES_IN_CHUNK = 1024
+_NEIGHBOURS = 12
+CHANCES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,7 +16,7 @@ class Chunk:
     Attributes:
         indices: `[steps, batch]`, positions among the samples.
         candidates: `[steps, batch, 1 + negatives]`, each sample's own class and then the others.
-        chance: `[steps, batch, 2]`, uniform numbers from 0 to 1 for augmentation.
+        chance: `[steps, batch, CHANCES]`, uniform numbers from 0 to 1 for augmentation.
     """
 
     indices: np.ndarray
@@ -30,13 +32,29 @@ class Sampler:
         batch_size: Samples in a batch.
         negatives: Other classes for each sample. They are distinct if there are enough classes.
         seed: Fixes the whole stream.
+        near: How many of the negatives come from the dozen classes whose `vectors` are nearest.
     """
 
-    def __init__(self, labels: np.ndarray, batch_size: int, negatives: int, seed: int) -> None:
+    def __init__(
+        self,
+        labels: np.ndarray,
+        batch_size: int,
+        negatives: int,
+        seed: int,
+        near: int = 0,
+        vectors: np.ndarray | None = None,
+    ) -> None:
         self.batch_size, self.negatives, self._seed = batch_size, negatives, seed
         self.steps_in_chunk = max(_SAMPLES_IN_CHUNK // batch_size, 1)
         self._classes, self._positions = np.unique(labels, return_inverse=True)
         self._order: tuple[int, np.ndarray] = (-1, np.empty(0, int))
+        self._near = min(near, negatives, _NEIGHBOURS, len(self._classes) - 1)
+        if self._near:
+            from sklearn.neighbors import NearestNeighbors
+
+            assert vectors is not None
+            search = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(self._classes) - 1)).fit(vectors[self._classes])
+            self._neighbours = search.kneighbors(return_distance=False)
 
     def chunk(self, number: int) -> Chunk:
         """Returns the batches from step `number * steps_in_chunk` on."""
@@ -46,7 +64,9 @@ class Sampler:
         indices = np.concatenate([self._order_of(int(one))[offsets[passes == one]] for one in np.unique(passes)])
         random = np.random.default_rng([self._seed, 2, number])
         candidates = self._classes[self._with_others(self._positions[indices], random)]
-        return Chunk(indices.reshape(shape), candidates.reshape(*shape, -1), random.random((*shape, 2), np.float32))
+        # The first two are drawn apart, as stored checkpoints expect.
+        chance = np.concatenate([random.random((*shape, count), np.float32) for count in (2, CHANCES - 2)], axis=-1)
+        return Chunk(indices.reshape(shape), candidates.reshape(*shape, -1), chance)
 
     def _order_of(self, pass_number: int) -> np.ndarray:
         order = self._order
@@ -57,8 +77,10 @@ class Sampler:
 
     def _with_others(self, own: np.ndarray, random: np.random.Generator) -> np.ndarray:
         drawn = [own]
+        if self._near:
+            drawn += list(random.permuted(self._neighbours[own], axis=1).T[: self._near])
         distinct = self.negatives < len(self._classes)
-        for _ in range(self.negatives):
+        for _ in range(self.negatives - self._near):
             taken = np.sort(drawn, axis=0) if distinct else [own]
             # Draw among the classes left, then step over each taken one to get its place among all.
             other = random.integers(len(self._classes) - len(taken), size=len(own))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from tfzsl.errors import InputError
 from tfzsl.options import option
+from tfzsl.pipelines.pairing import Pairing
 
 if TYPE_CHECKING:
     from keras_tuner import HyperParameters
@@ -39,6 +40,7 @@ class Settings:
     whitening: float | None = option(
         3.0, "ridge of within-class whitening, in mean eigenvalues; none: off", unset="none", above=0
     )
+    project: bool = option(False, "after whitening, keep the directions in which the seen classes' means differ")
     feature_length: float | None = option(1.0, "scale each sample to this length; none: off", unset="none", above=0)
     standardise_classes: bool | None = option(None, "scale each class-vector column; auto: if they are few or uneven")
     class_power: float = option(0.75, "raise class vectors to this", above=0, at_most=2)
@@ -81,6 +83,16 @@ class Settings:
         return False
 
     @property
+    def refits_head(self) -> bool:
+        """Whether fine-tuning is for the backbone's sake alone, and a shallow model is then fitted on its features."""
+        return False
+
+    @property
+    def starts_solved(self) -> bool:
+        """Whether the network already works before its first step."""
+        return False
+
+    @property
     def reads_unseen_vectors(self) -> bool:
         """Whether the model's own table has every class. Otherwise it has the seen ones alone."""
         return True
@@ -106,14 +118,19 @@ class GradientSettings(Settings):
     optimizer: str = option("adam", "the optimizer", choices=("adam", "sgd"))
     learning_rate: float = option(1e-3, "the starting rate", above=0)
     momentum: float = option(0.9, "SGD's momentum", at_least=0, at_most=1)
-    weight_decay: float = option(0.0, "decoupled weight decay", at_least=0)
-    schedule: str = option("constant", "step: a tenth of the rate after 75%", choices=("constant", "cosine", "step"))
+    weight_decay: float = option(0.0, "shrinks the weights by this times the rate, each step", at_least=0)
+    coupled_decay: bool = option(False, "add the decay to the gradient, so that momentum carries it")
+    schedule: str = option(
+        "constant",
+        "step: a tenth of the rate after 75%; one_cycle: up for 20%, then cosine",
+        choices=("constant", "cosine", "step", "one_cycle"),
+    )
     steps_per_execution: int = option(100, "the most steps in one call into TensorFlow", at_least=1)
     xla: bool = option(False, "compile the training step with XLA, on a single device")
 
     @property
-    def negatives_per_sample(self) -> int:
-        return 0
+    def pairing(self) -> Pairing:
+        return Pairing()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,9 +142,14 @@ class DeepSettings(GradientSettings):
         None, "freeze the backbone up to this stage, such as conv3 or stack1", unset="none"
     )
     backbone_rate: float = option(1.0, "the backbone's learning rate, as a multiple of the head's", above=0)
+    relative_steps: bool = option(False, "the backbone's rate is a share of each tensor's own size (LAMB)")
+    refit_head: bool = option(
+        False, "fit the head anew on the tuned features, or on the frozen ones if those validate better"
+    )
     frozen_batch_norm: bool = option(False, "keep the backbone's batch-norm statistics as they are")
     flip: bool = option(True, "mirror training images at random")
     rotation: float = option(10.0, "turn training images by up to this many degrees", at_least=0, at_most=180)
+    crop: float = option(1.0, "crop training images to at least this share of the side", above=0, at_most=1)
     precision: str = option(
         "auto", "of the backbone; auto: mixed on a GPU", choices=("auto", "float32", "mixed_float16", "mixed_bfloat16")
     )
@@ -139,3 +161,11 @@ class DeepSettings(GradientSettings):
     @property
     def fine_tunes(self) -> bool:
         return self.deep
+
+    @property
+    def refits_head(self) -> bool:
+        return self.deep and self.refit_head
+
+    def for_head(self) -> GradientSettings:
+        """Returns the settings of the shallow model that is fitted on a backbone's features."""
+        raise NotImplementedError

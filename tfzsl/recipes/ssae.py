@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from tfzsl.model_parameters import SSAEParameters
+from tfzsl.options import option
 from tfzsl.recipes.settings import GradientSettings
 from tfzsl.recipes.unprepared import UNPREPARED
 
@@ -14,17 +15,21 @@ if TYPE_CHECKING:
     from tfzsl.serving.network import Network
 
 _TUNED = {
-    "hidden_units": 1024,
-    "classification_weight": 30.0,
-    "zero_start": True,
-    "class_noise": 0.3,
+    "project": True,
     "feature_length": 8.0,
     "class_length": 8.0,
+    "hidden_units": 1024,
+    "classification_weight": 10.0,
+    "prototype_length": 3.5,
+    "unseen_in_softmax": False,
+    "zero_start": True,
+    "class_noise": 0.3,
     "batch_size": 256,
-    "learning_rate": 4.5e-4,
-    "epochs": 12,
-    "class_power": 1.0,
-    "patience": 2,
+    "learning_rate": 1e-3,
+    "schedule": "cosine",
+    "epochs": 10,
+    "steps_per_epoch": 40,
+    "patience": None,
     "folds": 1,
     "steps_per_execution": 20,
 }
@@ -43,11 +48,14 @@ _PAPER_STATED = {
 }
 _PAPER_FILLED_IN = {
     **UNPREPARED,
-    "feature_length": None,
-    "class_length": 1.0,
+    # Adam moves each weight by about its rate, so long class vectors are what lets the stated 1e-4 get anywhere.
+    "feature_length": 30.0,
+    "class_length": 150.0,
     "negative_slope": 0.2,
-    "zero_start": False,
-    "epochs": 12,
+    "zero_start": True,
+    # Longer training raises T1 a little, and teaches the softmax that unseen classes never win.
+    "epochs": 5,
+    "steps_per_epoch": 60,
     "patience": None,
     "folds": 1,
     "steps_per_execution": 20,
@@ -59,6 +67,8 @@ _PAPER_FILLED_IN = {
 class SSAESettings(SSAEParameters, GradientSettings):
     recipes = ("tuned", "paper")
 
+    unseen_in_softmax: bool = option(True, "put the unseen classes' vectors in the softmax, as the paper does")
+
     @classmethod
     def recipe(cls, name: str, given: dict[str, Any]) -> dict[str, Any]:
         return _PAPER_STATED | _PAPER_FILLED_IN if name == "paper" else dict(_TUNED)
@@ -66,10 +76,14 @@ class SSAESettings(SSAEParameters, GradientSettings):
     def search_space(self, hp: "HyperParameters") -> dict[str, Any]:
         return super().search_space(hp) | {
             "temperature": hp.Float("temperature", 5.0, 250.0, sampling="log", default=125.0),
-            "classification_weight": hp.Float("classification_weight", 1.0, 100.0, sampling="log", default=30.0),
+            "classification_weight": hp.Float("classification_weight", 1.0, 100.0, sampling="log", default=10.0),
             "class_noise": hp.Float("class_noise", 0.0, 0.8, default=0.3),
-            "learning_rate": hp.Float("learning_rate", 1e-4, 1e-3, sampling="log", default=4.5e-4),
+            "learning_rate": hp.Float("learning_rate", 2e-4, 3e-3, sampling="log", default=1e-3),
         }
+
+    @property
+    def reads_unseen_vectors(self) -> bool:
+        return self.unseen_in_softmax
 
     def build(self, prepared: "Prepared") -> "Network":
         from tfzsl.models import SSAE

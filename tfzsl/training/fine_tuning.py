@@ -1,91 +1,61 @@
-"""What deep training adds: the backbone inside the model, its optimizer, its precision and its cost."""
+"""Fine-tunes a backbone under a head that is then dropped, and fits the shallow model on the features it gives."""
 
-import time
-
-import keras
-import numpy as np
-import tensorflow as tf
+from dataclasses import replace
+from typing import Any
 
 from tfzsl.backbones.backbone import Backbone
-from tfzsl.keras_files import copy_of
-from tfzsl.models import ZeroShotModel
-from tfzsl.models.chain import Chain
+from tfzsl.backbones.extraction import feature_blocks
+from tfzsl.data.folds import Fold, Samples
+from tfzsl.data.rows import Rows
 from tfzsl.progress import log
 from tfzsl.recipes.settings import DeepSettings
 from tfzsl.serving.network import Network
-from tfzsl.training.distribution import layers_of
-from tfzsl.training.optimizers import make_optimizer
-
-_TIMED_PIXELS = 4 * 224 * 224
-
-
-def precision_of(settings: DeepSettings) -> str:
-    if settings.precision != "auto":
-        return settings.precision
-    gpus = tf.config.list_physical_devices("GPU")
-    capability = tf.config.experimental.get_device_details(gpus[0]).get("compute_capability", (0,)) if gpus else (0,)
-    return "mixed_bfloat16" if capability >= (8,) else "mixed_float16" if capability >= (7,) else "float32"
+from tfzsl.training import gradient
+from tfzsl.training.own_parts import OwnParts
+from tfzsl.training.validation import Selection, mean_figures, objective, side_by_side
+from tfzsl.training.workspace import Workspace
 
 
-def trainable_copy(backbone: Backbone, settings: DeepSettings) -> Backbone:
-    """Returns a copy that is frozen and typed as the settings ask. The original stays float32, for serving."""
-    copy = copy_of(backbone)
-    copy.frozen_statistics = settings.frozen_batch_norm
-    if settings.freeze_until:
-        copy.freeze_until(settings.freeze_until)
-    if (precision := precision_of(settings)) != "float32":
-        for layer in layers_of(copy.network):
-            layer.dtype_policy = precision
-    return copy
+def select(folds: list[Fold], settings: DeepSettings, backbone: Backbone, workspace: Workspace) -> Selection:
+    """Fine-tunes once for each fold, and chooses between the tuned backbone and the frozen one."""
+    head, tuned_folds = settings.for_head(), []
+    selections = {"frozen": gradient.select(folds, head, None, _for_head(workspace), "frozen")}
+    for number, fold in enumerate(folds, start=1):
+        tuned = _fine_tuned(fold.fitting, settings, backbone, workspace, f"fine-tuning-{number}")
+        tuned_folds.append(
+            replace(fold, fitting=_through(tuned, fold.fitting), held_out=_through(tuned, fold.held_out))
+        )
+    selections["fine_tuned"] = gradient.select(tuned_folds, head, None, _for_head(workspace))
+    compared = {name: mean_figures(selection.scored_folds, head) for name, selection in selections.items()}
+    log.info(side_by_side(compared))
+    gain = workspace.cluster.agreed(objective(compared["fine_tuned"], head) - objective(compared["frozen"], head))
+    winner = selections["fine_tuned" if gain >= 0 else "frozen"]
+    return replace(winner, chosen={"head_epochs": winner.chosen["epochs"], "fine_tuned": gain >= 0}, compared=compared)
 
 
-def end_to_end_model(network: Network, backbone: Backbone) -> tuple[ZeroShotModel, list[keras.Variable]]:
-    """Returns a copy of the network's model that reads images through `backbone`, and the weights of its head."""
-    trunk = Chain([backbone, copy_of(network.sample_preparation)])
-    model = type(network.model).from_config(network.model.get_config() | {"backbone": trunk})
-    in_trunk = set(map(id, trunk.weights))
-    head = [weight for weight in model.weights if id(weight) not in in_trunk]
-    for weight, value in zip(head, network.model.get_weights(), strict=True):
-        weight.assign(value)
-    return model, head
+def refit(
+    samples: Samples, settings: DeepSettings, chosen: dict[str, Any], backbone: Backbone, workspace: Workspace
+) -> Network:
+    if chosen.get("fine_tuned", True):
+        backbone = _fine_tuned(samples, settings, backbone, workspace, "fine-tuning")
+        samples = _through(backbone, samples)
+    head = settings.for_head()
+    epochs = chosen.get("head_epochs", head.epochs)
+    return gradient.refit(samples, head, {"epochs": epochs}, None, _for_head(workspace)).with_backbone(backbone)
 
 
-def deep_optimizer(
-    backbone: Backbone, settings: DeepSettings, steps: int, own: keras.optimizers.Optimizer | None
-) -> keras.optimizers.Optimizer:
-    optimizer = head = own or make_optimizer(settings, steps)
-    if own is None and settings.backbone_rate != 1:
-        slower, in_backbone = make_optimizer(settings, steps, settings.backbone_rate), set(map(id, backbone.weights))
-        optimizer = keras.optimizers.MultiOptimizer(lambda weight: slower if id(weight) in in_backbone else head)
-    return keras.optimizers.LossScaleOptimizer(optimizer) if precision_of(settings) == "mixed_float16" else optimizer
+def _fine_tuned(samples: Samples, settings: DeepSettings, start: Backbone, workspace: Workspace, name: str) -> Backbone:
+    trainer = gradient.Trainer(samples, settings, start, workspace)
+    trainer.run(name, settings.epochs)
+    assert trainer.network.backbone is not None
+    return trainer.network.backbone
 
 
-def announce_duration(backbone: Backbone, settings: DeepSettings, trained: int, read: int) -> None:
-    """Times a few images and logs how long training on `trained` and only reading `read` of them would take."""
-    copy = trainable_copy(backbone, settings)
-
-    @tf.function(autograph=False)
-    def step(pixels: tf.Tensor) -> list[tf.Tensor]:
-        with tf.GradientTape() as tape:
-            output = tf.reduce_sum(tf.square(copy(pixels, training=True)))
-        return [output, *(each for each in tape.gradient(output, copy.trainable_weights) if each is not None)]
-
-    count = int(np.clip(_TIMED_PIXELS // backbone.image_size**2, 2, settings.batch_size))
-    pixels = tf.fill((count, backbone.image_size, backbone.image_size, 3), 128.0)
-    step(pixels)
-    began = time.monotonic()
-    step(pixels)
-    # A forward pass costs about a third of a training step.
-    seconds = (time.monotonic() - began) / count * (trained + read / 3)
-    log.info(
-        "Expected time on this CPU: about %s for the backbone. A GPU, a smaller --image-size, --freeze-until "
-        "or fewer --epochs shortens it.",
-        in_words(seconds),
-    )
+def _for_head(workspace: Workspace) -> Workspace:
+    """A user's callbacks and optimizer are meant for the fits that read images."""
+    return replace(workspace, own=OwnParts())
 
 
-def in_words(seconds: float) -> str:
-    for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds / length:.0f} {unit}"
-    return f"{seconds:.0f} seconds"
+def _through(backbone: Backbone, samples: Samples) -> Samples:
+    blocks = feature_blocks(samples.images or (), backbone)
+    return replace(samples, features=Rows.collected(blocks, len(samples), samples.rows.width))

@@ -15,12 +15,13 @@ from tfzsl.data.rows import Rows
 from tfzsl.evaluation.metrics import ScoredSamples
 from tfzsl.keras_files import copy_of
 from tfzsl.pipelines.batches import Shard, TrainingImages, training_batches
+from tfzsl.pipelines.mixing import ClassMixer
 from tfzsl.pipelines.sampler import Sampler
 from tfzsl.recipes.preparing import prepare
 from tfzsl.recipes.settings import DeepSettings, GradientSettings
 from tfzsl.reporting import boards
 from tfzsl.serving.network import Network
-from tfzsl.training import fine_tuning
+from tfzsl.training import end_to_end
 from tfzsl.training.checkpoints import FitState
 from tfzsl.training.fit_loop import FitPlan, Validated, run_fit
 from tfzsl.training.optimizers import make_optimizer, uses_xla
@@ -31,15 +32,25 @@ from tfzsl.training.workspace import Workspace
 _MIN_STEPS_PER_EPOCH = 10
 
 
-def select(folds: list[Fold], settings: GradientSettings, backbone: Backbone | None, workspace: Workspace) -> Selection:
+def select(
+    folds: list[Fold],
+    settings: GradientSettings,
+    backbone: Backbone | None,
+    workspace: Workspace,
+    name: str = "validation",
+) -> Selection:
     """Trains on each fold, and chooses the median of their best epochs."""
-    states = []
+    states, starts = [], []
     for number, fold in enumerate(folds, start=1):
-        name = f"validation-{number}"
-        states.append(Trainer(fold.fitting, settings, backbone, workspace).run(name, settings.epochs, fold.held_out))
+        trainer = Trainer(fold.fitting, settings, backbone, workspace)
+        if settings.starts_solved and not settings.fine_tunes:
+            starts.append(Validator(trainer.network, fold.held_out, settings).score())
+        states.append(trainer.run(f"{name}-{number}", settings.epochs, fold.held_out))
     epochs = statistics.median_high(state.best_epoch for state in states)
     spreads = [float(state.best.pop("spread")) for state in states]
-    return Selection({"epochs": epochs}, [ScoredSamples(**state.best) for state in states], spreads)
+    scored = [ScoredSamples(**state.best) for state in states]
+    compared = {"start": mean_figures(starts, settings), "trained": mean_figures(scored, settings)} if starts else {}
+    return Selection({"epochs": epochs}, scored, spreads, compared)
 
 
 def refit(
@@ -72,9 +83,9 @@ class Trainer:
         prepared = prepare(samples, settings, backbone)
         self.network = settings.build(prepared)
         self.steps_per_epoch = steps_per_epoch(len(samples), settings)
-        self._sampler = Sampler(
-            prepared.samples.labels, settings.batch_size, settings.negatives_per_sample, settings.seed
-        )
+        labels, vectors, pairing = prepared.samples.labels, prepared.vectors, settings.pairing
+        self._sampler = Sampler(labels, settings.batch_size, pairing.negatives, settings.seed, pairing.near, vectors)
+        self._mixer = None
         steps, cluster = settings.epochs * self.steps_per_epoch, workspace.cluster
         self._source: Rows | TrainingImages
         if settings.fine_tunes:
@@ -83,16 +94,24 @@ class Trainer:
             plain = copy_of(backbone)
             plain.record = {**backbone.record, "fine_tuned": True}
             self.network = self.network.with_backbone(plain)
-            self._source = TrainingImages(samples.images, backbone.image_size, settings.flip, settings.rotation)
+            self._source = TrainingImages(
+                samples.images, backbone.image_size, settings.flip, settings.rotation, settings.crop
+            )
             with cluster.scope():
-                trained_backbone = fine_tuning.trainable_copy(backbone, settings)
-                self.model, head = fine_tuning.end_to_end_model(self.network, trained_backbone)
+                trained_backbone = end_to_end.trainable_copy(backbone, settings)
+                self.model, head = end_to_end.joined(
+                    self.network, trained_backbone, samples.rows if settings.refits_head else None
+                )
                 own = workspace.own.fresh_optimizer()
-                self._compile(fine_tuning.deep_optimizer(trained_backbone, settings, steps, own), one_step_a_call=True)
+                self._compile(end_to_end.deep_optimizer(trained_backbone, settings, steps, own), one_step_a_call=True)
             self._plain_weights = self.network.model.weights + plain.weights
             self._trained_weights = head + trained_backbone.weights
         else:
             self._source = prepared.samples.rows
+            if pairing.mixing or pairing.noise:
+                self._mixer = ClassMixer(
+                    self._source, labels, self.network.model.class_vectors.numpy(), pairing, settings.seed
+                )
             with cluster.scope():
                 self.model = copy_of(self.network.model)
                 # Keras cannot run several steps a call under a strategy.
@@ -103,12 +122,17 @@ class Trainer:
             self._plain_weights, self._trained_weights = self.network.model.weights, self.model.weights
 
     def batches(self, first_step: int, shard: Shard) -> tf.data.Dataset:
-        return training_batches(self._source, self._sampler, first_step, shard)
+        return training_batches(self._source, self._sampler, first_step, shard, self._mixer)
 
     def run(self, name: str, epochs: int, held_out: Samples | None = None) -> FitState:
         """Trains, validating after each epoch if there are held-out samples, and updates `network`."""
-        if isinstance(self._source, TrainingImages) and held_out is None and (logs := self._workspace.logs()):
-            boards.log_images(logs, next(iter(self.batches(0, Shard())))[0]["samples"].numpy())
+        if (
+            isinstance(self._source, TrainingImages)
+            and name in ("refit", "fine-tuning")
+            and (logs := self._workspace.logs())
+        ):
+            inputs = next(iter(self.batches(0, Shard())))[0]
+            boards.log_images(logs, (inputs["samples"] if isinstance(inputs, dict) else inputs).numpy())
         validate = None if held_out is None else self._validation(held_out)
         fit = FitPlan(name, self.model, self.batches, epochs, self.steps_per_epoch, validate, self._settings.patience)
         state = run_fit(fit, self._workspace)

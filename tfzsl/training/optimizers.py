@@ -45,16 +45,39 @@ def uses_xla(settings: GradientSettings) -> bool:
     return settings.xla and not tf.distribute.has_strategy()
 
 
-def make_optimizer(settings: GradientSettings, steps: int, rate_factor: float = 1.0) -> keras.optimizers.Optimizer:
-    """Returns the optimizer for a schedule of `steps` steps."""
-    rate: Any = settings.learning_rate * rate_factor
+def learning_rate(settings: GradientSettings, steps: int, factor: float = 1.0) -> Any:
+    """Returns the rate, or its schedule over `steps` steps."""
+    rate, schedules = settings.learning_rate * factor, keras.optimizers.schedules
     if settings.schedule == "cosine":
-        rate = keras.optimizers.schedules.CosineDecay(rate, steps)
-    elif settings.schedule == "step":
-        rate = keras.optimizers.schedules.PiecewiseConstantDecay([steps * 3 // 4 - 1], [rate, rate / 10])
+        return schedules.CosineDecay(rate, steps)
+    if settings.schedule == "one_cycle":
+        rising = steps // 5
+        return schedules.CosineDecay(0.0, steps - rising, warmup_target=rate, warmup_steps=rising)
+    if settings.schedule == "step":
+        return schedules.PiecewiseConstantDecay([steps * 3 // 4 - 1], [rate, rate / 10])
+    return rate
+
+
+def make_optimizer(settings: GradientSettings, steps: int, rate_factor: float = 1.0) -> keras.optimizers.Optimizer:
+    rate = learning_rate(settings, steps, rate_factor)
     # The kernels write to one device's variable, and XLA does its own fusing.
     fused = not tf.distribute.has_strategy() and not settings.xla
-    options = {"learning_rate": rate, "weight_decay": settings.weight_decay or None}
+    options = {"learning_rate": rate}
     if settings.optimizer == "adam":
-        return (FusedAdam if fused else keras.optimizers.Adam)(**options)
-    return (FusedSGD if fused and settings.momentum else keras.optimizers.SGD)(momentum=settings.momentum, **options)
+        kind = FusedAdam if fused else keras.optimizers.Adam
+    else:
+        kind = FusedSGD if fused and settings.momentum else keras.optimizers.SGD
+        options["momentum"] = settings.momentum
+    if settings.coupled_decay:
+        return _with_coupled_decay(kind, settings.weight_decay)(**options)
+    return kind(weight_decay=settings.weight_decay or None, **options)
+
+
+def _with_coupled_decay(kind: Any, decay: float) -> Any:
+    """Keras decays the weights directly. SGD with weight decay meant an L2 term when the papers were written."""
+
+    class Coupled(kind):
+        def update_step(self, gradient: tf.Tensor, variable: tf.Variable, learning_rate: Any) -> None:
+            super().update_step(gradient + decay * variable, variable, learning_rate)
+
+    return Coupled

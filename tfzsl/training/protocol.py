@@ -12,7 +12,7 @@ from tfzsl.progress import log
 from tfzsl.recipes.settings import Settings
 from tfzsl.serving.network import Network
 from tfzsl.serving.ranking import Calibration
-from tfzsl.training import closed_form, gradient
+from tfzsl.training import closed_form, fine_tuning, gradient
 from tfzsl.training.validation import Selection, final_penalty, mean_figures
 from tfzsl.training.workspace import Workspace
 
@@ -56,4 +56,4 @@ def fit(samples: Samples, settings: Settings, backbone: Backbone | None, workspa
 
 def _fitter(settings: Settings) -> ModuleType:
     """Returns the module whose `select` and `refit` suit the settings."""
-    return gradient if settings.has_epochs else closed_form
+    return fine_tuning if settings.refits_head else gradient if settings.has_epochs else closed_form

@@ -1,7 +1,7 @@
 """Scores a network on a fold's held-out samples."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -26,11 +26,13 @@ class Selection:
         chosen: Values for the final fit, such as the number of epochs.
         scored_folds: Each fold's held-out samples, scored with those values.
         spreads: Each fold's `score_spread`.
+        compared: The validation figures of two rivals, such as `frozen` and `fine_tuned`, if there were any.
     """
 
     chosen: dict[str, Any]
     scored_folds: list[ScoredSamples]
     spreads: list[float]
+    compared: dict[str, dict[str, float]] = field(default_factory=dict)
 
 
 class Validator:
@@ -93,6 +95,17 @@ def mean_figures(scored_folds: Sequence[ScoredSamples], settings: Settings) -> d
 def objective(figures: dict[str, float], settings: Settings) -> float:
     t1, h = figures["t1"], figures.get("h", figures["t1"])
     return {"t1": t1, "h": h, "both": (t1 + h) / 2}[settings.objective]
+
+
+def side_by_side(compared: dict[str, dict[str, float]]) -> str:
+    """Returns a sentence with two rivals' figures, and what the second adds to the first."""
+    first, second = compared.values()
+    metrics = [metric for metric in ("t1", "h") if metric in first]
+    rivals = (
+        f"{name.replace('_', '-')} {' / '.join(f'{of[m]:.1f}' for m in metrics)}" for name, of in compared.items()
+    )
+    gains = " / ".join(f"{second[metric] - first[metric]:+.1f}" for metric in metrics)
+    return f"{' / '.join(metrics).upper()} on validation classes: {', '.join(rivals)}, so training added {gains}."
 
 
 def in_dataset_classes(scored: ScoredSamples, class_ids: np.ndarray) -> ScoredSamples:

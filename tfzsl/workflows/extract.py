@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tfzsl.data import feature_store as store
 from tfzsl.data.dataset import Dataset
+from tfzsl.datasets import feature_store as store
 from tfzsl.errors import InputError
 from tfzsl.files import locked, remove
 from tfzsl.recipes.settings import Settings

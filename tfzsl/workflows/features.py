@@ -10,7 +10,7 @@ from tfzsl.backbones.extraction import Extraction
 from tfzsl.data.dataset import Dataset
 from tfzsl.progress import log
 from tfzsl.recipes.settings import DeepSettings, Settings
-from tfzsl.training import fine_tuning, gradient
+from tfzsl.training import end_to_end, gradient
 from tfzsl.training.workspace import Workspace
 
 
@@ -42,13 +42,13 @@ def _stored_backbone(dataset: Dataset) -> Backbone | None:
 
 def _announce(dataset: Dataset, backbone: Backbone, settings: DeepSettings, workspace: Workspace) -> None:
     log.info(
-        "Fine-tuning %s at %d pixels in %s", settings.backbone, backbone.image_size, fine_tuning.precision_of(settings)
+        "Fine-tuning %s at %d pixels in %s", settings.backbone, backbone.image_size, end_to_end.precision_of(settings)
     )
     if workspace.cluster.has_gpu:
         return
     count, folds = len(dataset.split.train), settings.folds if settings.validate else 0
     fitting = round(count * (1 - settings.validation_share) * 0.8)
     steps = gradient.steps_per_epoch(count, settings) + folds * gradient.steps_per_epoch(fitting, settings)
-    read = settings.epochs * folds * (count - fitting) + len(dataset.labels) - count
-    read += len(dataset.labels) if settings.needs_features else 0
-    fine_tuning.announce_duration(backbone, settings, settings.epochs * steps * settings.batch_size, read)
+    validated = folds * count + count if settings.refits_head else settings.epochs * folds * (count - fitting)
+    read = validated + len(dataset.split.tested) + (len(dataset.labels) if settings.needs_features else 0)
+    end_to_end.announce_duration(backbone, settings, settings.epochs * steps * settings.batch_size, read)

@@ -17,6 +17,9 @@ from tfzsl.recipes import overrides
 from tfzsl.recipes.settings import Settings
 from tfzsl.workflows.image_checks import with_readable_images
 
+# oneDNN's convolutions train three times as fast on a CPU where TensorFlow leaves them off, but not on tiny maps.
+_ONEDNN_ABOVE_PIXELS = 64
+
 
 def load_and_check(model: overrides.Model, data: Any, recipe: str, given: dict[str, Any]) -> tuple[Dataset, Settings]:
     """Returns the checked dataset, and the settings for it."""
@@ -26,6 +29,8 @@ def load_and_check(model: overrides.Model, data: Any, recipe: str, given: dict[s
         brought := [item for item in dataset.fine_tuning_defaults.items() if item[0] not in given]
     ):
         log.info("This dataset brings its own settings: %s.", ", ".join(f"{name} = {value}" for name, value in brought))
+    if settings.fine_tunes and (settings.image_size or 0) > _ONEDNN_ABOVE_PIXELS:
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     return checked_dataset(dataset, settings), settings
 
 

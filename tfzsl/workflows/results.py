@@ -18,7 +18,7 @@ from tfzsl.reporting.score_map import log_score_map
 from tfzsl.serving.storage import Parts
 from tfzsl.serving.testing import score_test_samples
 from tfzsl.training.protocol import Fitted
-from tfzsl.training.validation import in_dataset_classes, penalty_for
+from tfzsl.training.validation import in_dataset_classes, penalty_for, side_by_side
 
 
 def assess(
@@ -54,6 +54,10 @@ def assess(
             f"T1 is at chance ({100 / choices:.1f}%): the model tells unseen classes apart no better than guessing. "
             "Check that the class vectors belong to these classes, and try the prototypes model."
         )
+    if fitted.selection.compared:
+        remarks.append(side_by_side(fitted.selection.compared))
+    if fitted.selection.chosen.get("fine_tuned") is False:
+        remarks.append("Fine-tuning lost on validation classes, so the classifier keeps the frozen backbone.")
     metrics = {
         "format_version": format_versions.RUN,
         **figures,
@@ -63,6 +67,7 @@ def assess(
         "penalty": parts.calibration.penalty,
         "chosen": fitted.selection.chosen,
         "validation": fitted.validation,
+        "compared": fitted.selection.compared,
         "remarks": remarks,
     }
     if scored is None:

@@ -6,7 +6,7 @@ import platform
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from tfzsl import run_layout as layout
 from tfzsl.data.dataset import Dataset
 from tfzsl.errors import InputError
 from tfzsl.files import locked, read_versioned_json, remove, remove_partials, write_json
+from tfzsl.recipes import overrides
 from tfzsl.recipes.settings import Settings
 from tfzsl.version import __version__
 
@@ -77,7 +78,7 @@ def claimed(folder: Path, record: dict[str, Any], resume: bool, overwrite: bool)
         for place in (folder, folder / layout.CHECKPOINTS):
             remove_partials(place)
         if resume and (folder / layout.SETTINGS).exists():
-            require_same(folder / layout.SETTINGS, record)
+            require_same(folder / layout.SETTINGS, format_versions.RUN, record)
         else:
             clear(folder)
             write_json(folder / layout.SETTINGS, record)
@@ -97,9 +98,32 @@ def clear(folder: Path) -> None:
         remove(folder / name)
 
 
-def require_same(path: Path, record: dict[str, Any]) -> None:
+def earlier_settings(path: Path, version: int, model: overrides.Model, recipe: str) -> dict[str, Any]:
+    """Returns every setting of a run or search that an earlier release began, since its recipe may have changed."""
+    stored = read_record(path, version) if path.exists() else None
+    if not stored or stored["format_version"] == version or stored["model"] != overrides.name_of(model):
+        return {}
+    if stored["recipe"] != recipe:
+        raise InputError(f"{path.parent}: cannot be resumed, because it has the {stored['recipe']} recipe. Name that.")
+    defaults = {one.name: one.default for one in fields(overrides.method(model))}
+    return defaults | overrides.checked(
+        model, {k: v for k, v in stored["settings"].items() if k != "search"}, f"{path}: "
+    )
+
+
+def read_record(path: Path, version: int) -> dict[str, Any]:
+    """Reads what `describe_run` gave."""
+    record = read_versioned_json(path, version)
+    kinds = {"model": str, "recipe": str, "settings": dict, "data": dict}
+    lacking = [key for key, kind in kinds.items() if not isinstance(record.get(key), kind)]
+    if lacking := lacking or [key for key in ("source", "is_demo", "fingerprint") if key not in record["data"]]:
+        raise InputError(f"{path}: damaged (it has no usable {lacking[0]!r}). Restore it from a copy, or train again.")
+    return record
+
+
+def require_same(path: Path, version: int, record: dict[str, Any]) -> None:
     """Refuses to continue what was started with other data or settings."""
-    stored = read_versioned_json(path, format_versions.RUN)
+    stored = read_record(path, version)
     before, now = ({"model": each["model"]} | each["settings"] for each in (stored, record))
     changes = [
         f"{name} was {before[name]} and is now {now.get(name)}" for name in before if before[name] != now.get(name)

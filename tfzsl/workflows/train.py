@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tfzsl import format_versions, run_layout
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.fingerprint import fingerprint
 from tfzsl.errors import InputError
@@ -66,6 +67,8 @@ def train(
     # On several workers only the chief may judge the folder, since it starts writing there at once.
     if folder is not None and strategy != "multi-worker":
         run_folder.check_available(folder, resume, overwrite)
+    if folder is not None and resume:
+        given = run_folder.earlier_settings(folder / run_layout.SETTINGS, format_versions.RUN, model, recipe) | given
     own = own_arguments.checked_parts(objects, overrides.method(model), given) if objects else None
     given |= own_arguments.backbone_settings(own) if own else {}
     dataset, resolved = preflight.load_and_check(model, data, recipe, given)

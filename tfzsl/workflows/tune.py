@@ -1,6 +1,7 @@
 """`tfzsl tune`: searches settings on validation folds with keras-tuner, then trains the best."""
 
 import hashlib
+import json
 import os
 import time
 from collections.abc import Callable
@@ -72,12 +73,17 @@ def tune(
     if (folder / JOURNAL).exists() and not (resume or overwrite):
         raise InputError(f"{folder}: holds an unfinished search. Continue it with --resume, or pass --overwrite.")
     loaded = preflight.as_dataset(data)
-    dataset, base = preflight.load_and_check(model, loaded, recipe, given)
+    earlier = run_folder.earlier_settings(folder / JOURNAL, format_versions.SEARCH, model, recipe) if resume else {}
+    # Its finished trials had the defaults of their day, so the rest get them too.
+    today = asdict(preflight.settings_for(model, recipe, given, loaded))
+    outdated = {name: value for name, value in earlier.items() if today[name] != value}
+    dataset, base = preflight.load_and_check(model, loaded, recipe, outdated | given)
     if not base.validate:
         raise InputError("tune: compares settings on validation folds. Leave out --no-validate.")
     if search == "hyperband" and not base.has_epochs:
         raise InputError(f"--search hyperband: shares out epochs, and {model} has none. Use bayesian or random.")
     record = run_folder.describe_run(model, recipe, base, dataset, fingerprint(dataset))
+    record["format_version"] = format_versions.SEARCH
     record["settings"]["search"] = search
     # Every trial must face the same folds, whatever defaults its other settings bring along.
     given |= {"folds": base.folds}
@@ -85,7 +91,7 @@ def tune(
         given.pop("epochs", None)  # It is the ceiling on each trial's share, which `base` keeps.
 
     def settings_for(drawn: dict[str, Any]) -> Settings:
-        return preflight.settings_for(model, recipe, drawn | given, loaded)
+        return preflight.settings_for(model, recipe, outdated | drawn | given, loaded)
 
     with locked(folder):
         journal = _open_journal(folder, record, resume)
@@ -95,14 +101,14 @@ def tune(
                 model, search, base, run_trial, lambda: Budget(trials, minutes).is_spent(journal["trials"]), trials
             )
         best = _best(journal["trials"], folder)
-        write_text(folder / BEST_CONFIG, overrides.config_text(model, recipe, best | given))
+        write_text(folder / BEST_CONFIG, overrides.config_text(model, recipe, outdated | best | given))
         write_json(folder / JOURNAL, journal | {"ended": True})
     return train(model, loaded, folder, config=folder / BEST_CONFIG, resume=True)
 
 
 def _open_journal(folder: Path, record: dict[str, Any], resume: bool) -> dict[str, Any]:
     if resume and (folder / JOURNAL).exists():
-        run_folder.require_same(folder / JOURNAL, record)
+        run_folder.require_same(folder / JOURNAL, format_versions.SEARCH, record)
         return read_versioned_json(folder / JOURNAL, format_versions.SEARCH)
     if resume and (folder / layout.SETTINGS).exists():
         raise InputError(f"{folder}: holds a training run, not a search. Choose another --out.")
@@ -139,7 +145,8 @@ def _trial_runner(
             return None  # The draw contradicts a setting that the user fixed.
         identity = hashlib.sha256(repr(settings).encode()).hexdigest()[:16]
         for trial in trials:
-            if trial["identity"] == identity:
+            # An earlier release had fewer settings, and so other identities.
+            if trial["identity"] == identity or trial["drawn"] == json.loads(json.dumps(drawn)):
                 return trial["figure"]
         trial = {"number": len(trials) + 1, "identity": identity, "drawn": drawn, "figure": None}
         try:

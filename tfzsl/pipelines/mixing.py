@@ -1,0 +1,36 @@
+"""Makes endless new classes from the seen ones, since a network would learn a few hundred vectors by heart."""
+
+import numpy as np
+
+from tfzsl.data.rows import Rows
+from tfzsl.models.statistics import moments
+from tfzsl.pipelines.pairing import Pairing
+
+_NOISE_ROWS = 4096
+
+
+class ClassMixer:
+    """Moves a class vector by a random mix of two others, and its sample by the same mix of their mean features.
+
+    Both keep their length, as real ones would have.
+    """
+
+    def __init__(self, rows: Rows, labels: np.ndarray, vectors: np.ndarray, pairing: Pairing, seed: int) -> None:
+        seen = np.unique(labels)
+        self._means = moments(rows, labels, len(vectors)).means_of(seen).astype(np.float32)
+        self._vectors, self._deviation, self._seed = vectors[seen], pairing.mixing, seed
+        self.vector_width = vectors.shape[1]
+        # Drawing fresh noise for every sample would take as long as the training step.
+        noise = np.random.default_rng([seed, 4]).standard_normal((_NOISE_ROWS, self.vector_width), np.float32)
+        self._noise = noise * np.float32(pairing.noise * np.sqrt(np.mean(self._vectors**2)))
+
+    def mixed(self, chunk_number: int, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns a chunk's moved samples, and the shift for the vectors of each one's candidates."""
+        shape = samples.shape[:-1]
+        random = np.random.default_rng([self._seed, 5, chunk_number])
+        partners = random.integers(len(self._means), size=(2, *shape))
+        weights = np.float32(self._deviation) * random.standard_normal((2, *shape, 1), np.float32)
+        noise = self._noise[random.integers(_NOISE_ROWS, size=shape)]
+        moved = samples + (weights * self._means[partners]).sum(axis=0)
+        before, after = (np.linalg.norm(each, axis=-1, keepdims=True) for each in (samples, moved))
+        return moved * (before / np.maximum(after, 1e-12)), (weights * self._vectors[partners]).sum(axis=0) + noise

@@ -1,0 +1,108 @@
+"""What deep training adds: the backbone inside the model, its optimizer, its precision and its cost."""
+
+import time
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfzsl.backbones.backbone import Backbone
+from tfzsl.data.rows import Rows
+from tfzsl.keras_files import copy_of
+from tfzsl.models import ZeroShotModel
+from tfzsl.models.chain import Chain
+from tfzsl.models.preparation import Preparation
+from tfzsl.models.statistics import column_statistics
+from tfzsl.progress import log
+from tfzsl.recipes.preparing import batch_norm_epsilon
+from tfzsl.recipes.settings import DeepSettings
+from tfzsl.serving.network import Network
+from tfzsl.training.distribution import layers_of
+from tfzsl.training.optimizers import learning_rate, make_optimizer
+
+_TIMED_PIXELS = 4 * 224 * 224
+
+
+def precision_of(settings: DeepSettings) -> str:
+    if settings.precision != "auto":
+        return settings.precision
+    gpus = tf.config.list_physical_devices("GPU")
+    capability = tf.config.experimental.get_device_details(gpus[0]).get("compute_capability", (0,)) if gpus else (0,)
+    return "mixed_bfloat16" if capability >= (8,) else "mixed_float16" if capability >= (7,) else "float32"
+
+
+def trainable_copy(backbone: Backbone, settings: DeepSettings) -> Backbone:
+    """Returns a copy that is frozen and typed as the settings ask. The original stays float32, for serving."""
+    copy = copy_of(backbone)
+    copy.frozen_statistics = settings.frozen_batch_norm
+    if settings.freeze_until:
+        copy.freeze_until(settings.freeze_until)
+    if (precision := precision_of(settings)) != "float32":
+        for layer in layers_of(copy.network):
+            layer.dtype_policy = precision
+    return copy
+
+
+def joined(network: Network, backbone: Backbone, frozen: Rows | None) -> tuple[ZeroShotModel, list[keras.Variable]]:
+    """Returns a copy of the network's model that reads images through `backbone`, and the weights of its head.
+
+    Given the `frozen` backbone's features, each batch is normalised by its own statistics. A preparation that was
+    fitted beforehand goes stale as soon as the backbone moves, and whitening magnifies the drift.
+    """
+    between = [copy_of(network.sample_preparation)]
+    if frozen is not None:
+        epsilon = batch_norm_epsilon(column_statistics(frozen)[1])
+        batch_norm = keras.layers.BatchNormalization(center=False, scale=False, epsilon=epsilon)
+        batch_norm.build((None, frozen.width))
+        between = [batch_norm, Preparation(frozen.width, length=1.0)]
+    trunk = Chain([backbone, *between])
+    model = type(network.model).from_config(network.model.get_config() | {"backbone": trunk})
+    in_trunk = set(map(id, trunk.weights))
+    head = [weight for weight in model.weights if id(weight) not in in_trunk]
+    for weight, value in zip(head, network.model.get_weights(), strict=True):
+        weight.assign(value)
+    return model, head
+
+
+def deep_optimizer(
+    backbone: Backbone, settings: DeepSettings, steps: int, own: keras.optimizers.Optimizer | None
+) -> keras.optimizers.Optimizer:
+    optimizer = head = own or make_optimizer(settings, steps)
+    if own is None and (settings.backbone_rate != 1 or settings.relative_steps):
+        # Pre-trained weights differ twentyfold in size between networks, so no one absolute rate suits them all.
+        relative = keras.optimizers.Lamb(learning_rate(settings, steps, settings.backbone_rate))
+        body = relative if settings.relative_steps else make_optimizer(settings, steps, settings.backbone_rate)
+        in_backbone = set(map(id, backbone.weights))
+        optimizer = keras.optimizers.MultiOptimizer(lambda weight: body if id(weight) in in_backbone else head)
+    return keras.optimizers.LossScaleOptimizer(optimizer) if precision_of(settings) == "mixed_float16" else optimizer
+
+
+def announce_duration(backbone: Backbone, settings: DeepSettings, trained: int, read: int) -> None:
+    """Times a few images and logs how long training on `trained` and only reading `read` of them would take."""
+    copy = trainable_copy(backbone, settings)
+
+    @tf.function(autograph=False)
+    def step(pixels: tf.Tensor) -> list[tf.Tensor]:
+        with tf.GradientTape() as tape:
+            output = tf.reduce_sum(tf.square(copy(pixels, training=True)))
+        return [output, *(each for each in tape.gradient(output, copy.trainable_weights) if each is not None)]
+
+    count = int(np.clip(_TIMED_PIXELS // backbone.image_size**2, 2, settings.batch_size))
+    pixels = tf.fill((count, backbone.image_size, backbone.image_size, 3), 128.0)
+    step(pixels)
+    began = time.monotonic()
+    step(pixels)
+    # A forward pass costs about a third of a training step.
+    seconds = (time.monotonic() - began) / count * (trained + read / 3)
+    log.info(
+        "Expected time on this CPU: about %s for the backbone. A GPU, a smaller --image-size, --freeze-until "
+        "or fewer --epochs shortens it.",
+        in_words(seconds),
+    )
+
+
+def in_words(seconds: float) -> str:
+    for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{seconds:.0f} seconds"
