@@ -34,9 +34,9 @@ def test_feature_table_with_unseen_classes_from_a_file(write, tmp_path):
     )
     unseen = write("unseen.txt", "\ufeffZèbre \r\n\r\n")
     dataset = load_dataset(tmp_path, unseen=unseen)
-    assert (dataset.feature_names, dataset.features[3].tolist()) == (("id", "heat"), [3, 9.5])
+    assert (dataset.feature_names, dataset.features[3].tolist()) == (("heat",), [9.5])
     assert [len(part) for part in vars(dataset.split).values()] == [8, 2, 1]
-    assert "'id' of samples.csv counts the rows" in dataset.notes[0]
+    assert "Left out: 'id' (identifiers)" in dataset.notes[0]
     unseen.unlink()
     assert load_dataset(**dataset.source).split.test_seen.tolist() == dataset.split.test_seen.tolist()
     with pytest.raises(InputError, match="--unseen: 'yack' is not a class .*Did you mean 'yak'"):

@@ -1,60 +1,80 @@
 """Reads a table of classes, whose vectors are attributes, word vectors or embedded descriptions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
-from tfzsl import limits
-from tfzsl.class_vectors.sentences import embed_sentences, encoder_source
-from tfzsl.data.checks import check_classes, check_limit, some
+from tfzsl.class_vectors.attributes import Columns, has_numbers, read_attributes, read_known_attributes, sort_columns
+from tfzsl.class_vectors.class_json import read_class_json
+from tfzsl.class_vectors.class_rows import TRANSPOSED, ClassRows, find_class_rows
+from tfzsl.class_vectors.texts import embed_classes, encoder_of, sentence_encoder, word_encoder
+from tfzsl.data.checks import check_classes, some
 from tfzsl.data.classes import ClassTable, name_key
+from tfzsl.data.names import NAME_HEADINGS
 from tfzsl.errors import InputError
-from tfzsl.formats.cells import possible_marks
-from tfzsl.formats.reading import PathLike, existing
-from tfzsl.formats.tables import Table
-from tfzsl.formats.word_vectors import embed_names
+from tfzsl.formats.column_kinds import counting_notes
+from tfzsl.formats.reading import PathLike, existing, mentioning_encoding
+from tfzsl.formats.tables import Table, open_table
 from tfzsl.progress import log
 
-_NAME_HEADINGS = frozenset({"name", "names", "class", "classes", "class name", "label", "category", "species"})
 _TOTAL_NAMES = frozenset({"total", "totals", "grand total", "sum"})
+_ATTRIBUTE_HEADINGS = frozenset({"attribute", "feature", "trait", "property", "properties", "predicate"})
+_ARRAY_SUFFIXES = (".npy", ".npz", ".mat", ".pt", ".pth", ".pkl", ".h5")
 
 
 def read_class_table(
-    path: PathLike, *, word_vectors: PathLike | None = None, text_encoder: PathLike | None = None
+    path: PathLike,
+    *,
+    word_vectors: PathLike | None = None,
+    text_encoder: PathLike | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
 ) -> ClassTable:
-    """Reads a CSV, TSV or xlsx table whose first column names the classes.
+    """Reads a text table, workbook, JSON file or list of names. Its `notes` say which columns became what.
 
     Args:
-        path: The table.
-        word_vectors: A word2vec or GloVe file in which to look the names up. Other columns are then ignored.
-        text_encoder: The model or folder that embeds the `description` column. Attribute columns are then ignored.
-            Without it, descriptions are used only in a table that has no attributes.
+        path: The file.
+        word_vectors: A word2vec or GloVe file in which to look the names up. Other columns are then left out.
+        text_encoder: The model or folder that embeds the `description` column. Attribute columns are then left out.
+            Without it, descriptions are used only in a table that has no numbers or ticks.
+        encoding: That of a text file which is not Unicode.
+        sheet: The sheet to read, of a workbook.
     """
     if word_vectors and text_encoder:
         raise InputError("--word-vectors and --text-encoder each give the class vectors. Pass only one of them.")
-    table, names, columns = _open(path)
-    description = table.find("description")
-    attributes = [column for column in columns if column != description]
-    has_numbers = any(possible_marks(cells[column]) for _, cells in table.rows() for column in attributes)
-    if word_vectors:
-        classes = classes_from_words(names, word_vectors)
-    elif text_encoder or (description is not None and not has_numbers):
-        classes = _from_descriptions(table, names, text_encoder)
-    elif attributes:
-        remedy = ", or remove the column" if description is None else ", or use the descriptions with --text-encoder"
-        classes = ClassTable(names, table.numbers(attributes, remedy), table.headings(attributes))
-    else:
-        raise InputError(
-            f"{table.path}: has only names. Add attribute columns or a 'description' column, or pass --word-vectors."
-        )
-    check_classes(classes, table.path)
-    if name_key(names[-1]) in _TOTAL_NAMES and np.allclose(classes.vectors[-1], classes.vectors[:-1].sum(0), 1e-3):
-        raise InputError(f"{table.path}: its last row, {names[-1]!r}, adds up the others. Remove that row.")
-    return classes
+    rows, has_attribute_names = _open(path, encoding, sheet, names_only=bool(word_vectors))
+    table, columns = rows.table, sort_columns(rows)
+    with _with_likely_causes(table):
+        if word_vectors:
+            classes = classes_from_words(rows.names, word_vectors)
+        elif text_encoder or (rows.description is not None and not has_numbers(rows, columns)):
+            classes = embed_classes(rows.names, rows.descriptions(), sentence_encoder(text_encoder))
+        elif columns.numbers or columns.words:
+            classes = read_attributes(rows, columns)
+        else:
+            raise InputError(
+                f"{table.path}: has only names{_left_out(table, columns.left_out, ', once these are left out: ')}. "
+                "Add attribute columns or a 'description' column, or pass --word-vectors."
+            )
+        check_classes(classes, table.path)
+    if name_key(rows.names[-1]) in _TOTAL_NAMES and np.allclose(classes.vectors[-1], classes.vectors[:-1].sum(0), 1e-3):
+        raise InputError(f"{table.path}: its last row, {rows.names[-1]!r}, adds up the others. Remove that row.")
+    classes = classes if has_attribute_names else replace(classes, attributes=None)
+    counting = counting_notes(table.path.name, classes.attributes or (), classes.vectors, "an attribute")
+    notes = (*table.notes, *_column_notes(rows, columns, classes), *counting)
+    return replace(classes, identifiers=_identifiers(rows), notes=notes)
 
 
 def read_new_classes(
-    path: PathLike, like: ClassTable, *, word_vectors: PathLike | None = None, text_encoder: PathLike | None = None
+    path: PathLike,
+    like: ClassTable,
+    *,
+    word_vectors: PathLike | None = None,
+    text_encoder: PathLike | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
 ) -> ClassTable:
     """Reads classes whose vectors mean the same as those of `like`.
 
@@ -63,27 +83,29 @@ def read_new_classes(
         like: The classes that a classifier was trained with.
         word_vectors: Where the word vectors of `like` are now, if they have moved.
         text_encoder: Where the encoder of `like` is now, if it has moved.
+        encoding: That of a text file which is not Unicode.
+        sheet: The sheet to read, of a workbook.
     """
-    encoder, width = like.encoder or {}, like.vectors.shape[1]
-    _check_flags(like, word_vectors, text_encoder)
-    table, names, columns = _open(path)
-    if encoder.get("kind") == "words":
-        classes = classes_from_words(names, word_vectors or _remembered(encoder["source"], "--word-vectors"))
-    elif encoder:
-        classes = _from_descriptions(table, names, text_encoder or _remembered(encoder["source"], "--text-encoder"))
-    else:
-        description = table.find("description")
-        columns = [column for column in columns if column != description]
-        chosen = table.require(like.attributes) if like.attributes else columns
-        if unknown := [repr(table.header[column]) for column in sorted(set(columns) - set(chosen))]:
-            log.warning("%s: columns that the classifier does not know are ignored: %s", table.path, some(unknown))
-        classes = ClassTable(names, table.numbers(chosen), like.attributes)
+    encoder, width = encoder_of(like, word_vectors, text_encoder), like.vectors.shape[1]
+    is_by_name = encoder is not None and encoder["kind"] == "words"
+    rows, has_attribute_names = _open(path, encoding, sheet, names_only=is_by_name, attributes=like.attributes or ())
+    table = rows.table
+    with _with_likely_causes(table):
+        if not has_attribute_names:
+            classes = replace(like, names=rows.names, vectors=table.numbers(rows.others))
+        elif encoder:
+            texts = [[name] for name in rows.names] if is_by_name else rows.descriptions()
+            classes = embed_classes(rows.names, texts, encoder)
+        else:
+            classes = read_known_attributes(rows, like)
     if classes.vectors.shape[1] != width:
         raise InputError(
             f"{table.path}: gives {classes.vectors.shape[1]} numbers a class, and the classifier takes {width}. "
             "Describe the classes in the same way as in training."
         )
     check_classes(classes, table.path)
+    for note in table.notes:
+        log.warning("%s", note)
     return classes
 
 
@@ -95,8 +117,7 @@ def classes_from_texts(
     text_encoder: PathLike | None = None,
 ) -> ClassTable:
     """Embeds each class's text as those of `like` were embedded. Several texts of a class are averaged."""
-    _check_flags(like, word_vectors, text_encoder)
-    if not like.encoder:
+    if not (encoder := encoder_of(like, word_vectors, text_encoder)):
         raise InputError("classes: the classifier's class vectors were not made from text. Give each class a vector.")
     groups = [[text] if isinstance(text, str) else list(text) for text in texts.values()]
     for name, group in zip(texts, groups, strict=True):
@@ -104,63 +125,88 @@ def classes_from_texts(
             raise InputError(f"classes[{name!r}]: is empty, or is not text. Give a text or a list of texts.")
     if not groups:
         raise InputError("classes: is empty. Give at least one class.")
-    flat = [text for group in groups for text in group]
-    if like.encoder["kind"] == "words":
-        vectors = embed_names(flat, existing(word_vectors or _remembered(like.encoder["source"], "--word-vectors")))
-    else:
-        source = encoder_source(text_encoder) if text_encoder else _remembered(like.encoder["source"], "--text-encoder")
-        vectors = embed_sentences(flat, source)
-    means = [part.mean(axis=0) for part in np.split(vectors, np.cumsum([len(group) for group in groups])[:-1])]
-    classes = ClassTable(tuple(texts), np.stack(means), encoder=like.encoder)
+    classes = embed_classes(tuple(texts), groups, encoder)
     check_classes(classes, "classes")
     return classes
 
 
-def _check_flags(like: ClassTable, word_vectors: PathLike | None, text_encoder: PathLike | None) -> None:
-    for flag, value, kind in (("--word-vectors", word_vectors, "words"), ("--text-encoder", text_encoder, "sentences")):
-        if value and (like.encoder or {}).get("kind") != kind:
-            raise InputError(f"{flag}: the classifier's class vectors were not made that way. Leave it out.")
-
-
 def classes_from_words(names: Sequence[str], word_vectors: PathLike) -> ClassTable:
-    path = existing(word_vectors)
-    return ClassTable(tuple(names), embed_names(names, path), encoder={"kind": "words", "source": str(path)})
+    return embed_classes(names, [[name] for name in names], word_encoder(word_vectors))
 
 
-def _from_descriptions(table: Table, names: tuple[str, ...], text_encoder: PathLike | None) -> ClassTable:
-    descriptions = list(table.texts(*table.require(["description"])).values())
-    source = encoder_source(text_encoder)
-    return ClassTable(names, embed_sentences(descriptions, source), encoder={"kind": "sentences", "source": source})
-
-
-def _remembered(source: str, flag: str) -> str:
-    try:
-        return encoder_source(source)
-    except InputError:
-        raise InputError(f"{source}: made the class vectors, and is gone. Give its new place with {flag}.") from None
-
-
-def _open(path: PathLike) -> tuple[Table, tuple[str, ...], list[int]]:
-    """Returns the table, its class names and the other columns."""
-    table = Table(existing(path))
-    columns = table.columns
-    if len(columns) > 1 and name_key(table.header[columns[1]]) in _NAME_HEADINGS:
-        columns = table.without_row_numbers(columns)
-    name_column = columns[0]
-    if name_key(table.header[name_column]) not in _NAME_HEADINGS:
-        name_column = table.find("name") or name_column
-    others = [column for column in columns if column != name_column]
-    heading = name_key(table.header[name_column])
-    # Taking a class for the header would lose it without a word.
-    if heading and heading not in _NAME_HEADINGS and all(possible_marks(table.header[column]) for column in others):
+def _open(
+    path: PathLike, encoding: str | None, sheet: str | None, names_only: bool, attributes: Sequence[str] = ()
+) -> tuple[ClassRows, bool]:
+    """Returns the classes, and whether their attributes have names."""
+    file = existing(path)
+    if file.suffix.lower() in _ARRAY_SUFFIXES:
         raise InputError(
-            f"{table.path}, row {table.header_row}: {table.header[name_column]!r} looks like a class, not a heading. "
-            "Start the table with a header row whose first cell is 'name'."
+            f"{file}: an array does not say which class each row is. Give the rows their names: save a CSV with a "
+            "'name' column before the numbers, or JSON that maps each name to its vector, or call tfzsl.from_arrays."
         )
-    names = table.texts(name_column)
-    check_limit(table.path, len(names), limits.MAX_CLASSES, "classes")
-    first_with_key: dict[str, int] = {}
-    for row, name in names.items():
-        if (first := first_with_key.setdefault(name_key(name), row)) != row:
-            raise InputError(f"{table.place(row, name_column)}: {name!r} is in row {first} too. Rename or remove one.")
-    return table, tuple(names.values()), others
+    if file.suffix.lower() == ".json" and sheet is None:
+        return read_class_json(file, encoding, names_only)
+    table = open_table(file, encoding, sheet, NAME_HEADINGS)
+    with _with_likely_causes(table):
+        return find_class_rows(table, attributes), True
+
+
+@contextmanager
+def _with_likely_causes(table: Table) -> Iterator[None]:
+    try:
+        with mentioning_encoding(table.notes):
+            yield
+    except InputError as error:
+        corner = name_key(table.header[table.columns[0]])
+        if {corner, corner.removesuffix("s")} & _ATTRIBUTE_HEADINGS and "transposed" not in str(error):
+            raise InputError(f"{error} {TRANSPOSED}") from error
+        raise
+
+
+def _identifiers(rows: ClassRows) -> dict[str, str]:
+    """Returns the name for each identifier that stands for one class alone."""
+    names: dict[str, set[str]] = {}
+    for column in filter(rows.is_identifier, rows.others):
+        for cell, name in zip(rows.cells[column], rows.names, strict=True):
+            names.setdefault(name_key(cell).rstrip(".)").removesuffix(".0"), set()).add(name)
+    return {key: found.pop() for key, found in names.items() if key and len(found) == 1}
+
+
+def _column_notes(rows: ClassRows, columns: Columns, classes: ClassTable) -> list[str]:
+    """Says which columns became what, unless the table is only names and what they plainly need."""
+    table, kind = rows.table, (classes.encoder or {}).get("kind")
+    left_out, became = dict(columns.left_out), []
+    if kind:
+        flag = (
+            "--word-vectors"
+            if kind == "words"
+            else "--text-encoder"
+            if has_numbers(rows, columns)
+            else "the descriptions"
+        )
+        left_out |= dict.fromkeys([*columns.numbers, *columns.words], f"attributes, unused with {flag}")
+    else:
+        if numbers := [table.heading(column) for column in columns.numbers if column not in columns.ticks]:
+            became.append(f"Attributes: {some(numbers, shown=10)}.")
+        if ticks := [table.heading(column) for column in columns.ticks]:
+            became.append(f"Ticks, read as 1 and 0: {some(ticks, shown=10)}.")
+        if words := [f"{table.heading(column)} ({some(found)})" for column, found in columns.words.items()]:
+            became.append(f"One attribute for each word: {some(words, shown=10)}.")
+    if rows.description is not None and kind == "sentences":
+        became.append(f"Descriptions: {table.heading(rows.description)}.")
+    elif rows.description is not None:
+        how = "unused with --word-vectors" if kind else "which --text-encoder NAME uses in place of the attributes"
+        left_out[rows.description] = f"descriptions, {how}"
+    is_plain = rows.name_column == table.columns[0] or name_key(table.header[rows.name_column]) in NAME_HEADINGS
+    if is_plain and not left_out and (kind or not (columns.ticks or columns.words)):
+        return []
+    sentences = [f"{table.path.name}: the names are column {table.heading(rows.name_column)}.", *became]
+    return [" ".join(sentences) + _left_out(table, left_out, " Left out: ") + "." * bool(left_out)]
+
+
+def _left_out(table: Table, reasons: dict[int, str], opening: str) -> str:
+    by_reason: dict[str, list[str]] = {}
+    for column, reason in sorted(reasons.items()):
+        by_reason.setdefault(reason, []).append(table.heading(column))
+    listed = "; ".join(f"{some(headings, shown=10)} ({reason})" for reason, headings in by_reason.items())
+    return opening + listed if listed else ""

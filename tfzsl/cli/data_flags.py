@@ -6,9 +6,11 @@ DATA_FLAGS = {
     "features": ("FILE", "a benchmark's feature file (default: res101.mat, or the only one)"),
     "splits": ("FILE", "a benchmark's split file (default: att_splits.mat)"),
     "images": ("DIR", "where a benchmark's images are"),
-    "classes": ("FILE", "a class table in CSV, TSV or xlsx"),
+    "classes": ("FILE", "a class table in CSV, TSV, xlsx or JSON, or a list of names"),
     "word_vectors": ("FILE", "a word2vec or GloVe file to look class names up in"),
     "text_encoder": ("NAME", "the sentence encoder for a description column, by name or folder"),
+    "encoding": ("NAME", "the encoding of tables and lists that are not Unicode, such as cp1251 or gbk"),
+    "sheet": ("NAME", "the workbook's sheet to read (default: the first that holds a table)"),
 }
 
 

@@ -2,10 +2,13 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
+
+# Joins a column's heading and one of its words into an attribute's name, as in "colour=red".
+WORD_SIGN = "="
 
 
 def name_key(name: str) -> str:
@@ -23,12 +26,16 @@ class ClassTable:
         attributes: The name of each column of `vectors`, if the columns have names.
         encoder: How text became the vectors, so that new classes get the same treatment:
             `{"kind": "sentences" | "words", "source": model name or path}`.
+        identifiers: The name for the key of each identifier in the class file, since labels may use those. Not stored.
+        notes: How the class file was read. Not stored.
     """
 
     names: tuple[str, ...]
     vectors: np.ndarray
     attributes: tuple[str, ...] | None = None
     encoder: dict[str, str] | None = None
+    identifiers: dict[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.names)

@@ -8,6 +8,7 @@ from tfzsl.data.checks import find_leaks, some, split_parts
 from tfzsl.data.dataset import Dataset
 
 _FEW_SAMPLES = 5
+_NAMES_SHOWN = 12
 
 
 def describe(dataset: Dataset) -> tuple[dict[str, str], list[str]]:
@@ -25,6 +26,9 @@ def describe(dataset: Dataset) -> tuple[dict[str, str], list[str]]:
         "features": "none" if dataset.features is None else f"{dataset.features.shape[1]:,}",
         "images": "none" if dataset.images is None else f"{len(dataset.images):,}",
     }
+    for caption, names in (("attributes", classes.attributes), ("feature columns", dataset.feature_names)):
+        if names:
+            counts[caption] = some(list(names), shown=_NAMES_SHOWN)
     problems = [*find_leaks(dataset), *_sample_problems(dataset), *_class_problems(dataset, sizes), *dataset.notes]
     return counts, problems
 

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from tfzsl.data.classes import ClassTable
+from tfzsl.data.copies import find_originals, without_tested_copies
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.names import ClassIndex
-from tfzsl.data.splitting import split_by_names
+from tfzsl.data.splitting import split_by_classes, unseen_rows
 from tfzsl.datasets import xlsa17
 from tfzsl.errors import InputError
 
@@ -56,6 +57,7 @@ class LabelledImages:
     def with_classes(self, classes: ClassTable, origin: object, unseen: Sequence[str] | None) -> Dataset:
         """Returns the images with the given classes, matched by name, and a split of our own."""
         used, inverse = np.unique(self.labels, return_inverse=True)
-        labels = ClassIndex(classes.names, origin).rows((self.class_names[i] for i in used), self.place)[inverse]
-        split = split_by_names(labels, classes.names, unseen, origin)
-        return Dataset(self.name, classes, labels, split, images=tuple(self.paths))
+        index, originals = ClassIndex.of(classes, origin), find_originals(self.paths)
+        labels = index.rows((self.class_names[i] for i in used), self.place)[inverse]
+        split = split_by_classes(labels, unseen_rows(index, unseen), originals)
+        return without_tested_copies(Dataset(self.name, classes, labels, split, images=tuple(self.paths)), originals)

@@ -14,12 +14,13 @@ from tfzsl.data.checks import check_dataset, some
 from tfzsl.data.classes import ClassTable
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.names import ClassIndex
-from tfzsl.datasets.own_data import find_table, read_own_data
+from tfzsl.datasets.own.folder import find_table, read_own_data
 from tfzsl.errors import InputError
-from tfzsl.formats.reading import PathLike, existing, read_lines, reading
+from tfzsl.formats.reading import PathLike, check_encoding, decode, entries, existing, mentioning_encoding, reading
+from tfzsl.formats.workbooks import is_workbook
 
 _TFDS_PREFIX = "tfds:"
-_VECTOR_OPTIONS = ("classes", "word_vectors", "text_encoder")
+_VECTOR_OPTIONS = ("classes", "word_vectors", "text_encoder", "sheet")
 
 
 @dataclass(frozen=True)
@@ -33,13 +34,15 @@ class _Options:
     unseen: list[str] | None
     word_vectors: Path | None
     text_encoder: str | None
+    encoding: str | None
+    sheet: str | None
 
     def given(self) -> dict[str, str | list[str]]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return {key: value if key == "unseen" else str(value) for key, value in values.items() if value is not None}
 
     def allow(self, what: str, *allowed: str) -> None:
-        if refused := [key for key in self.given() if key not in allowed]:
+        if refused := [key for key in self.given() if key not in (*allowed, "encoding")]:
             raise InputError(f"--{refused[0].replace('_', '-')} does not apply to {what}. Leave it out.")
 
 
@@ -53,6 +56,8 @@ def load_dataset(
     unseen: PathLike | Iterable[str] | None = None,
     word_vectors: PathLike | None = None,
     text_encoder: PathLike | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
 ) -> Dataset:
     """Reads and checks a dataset in any format of docs/data.md.
 
@@ -65,32 +70,43 @@ def load_dataset(
         unseen: The names of the classes to hold out, or a text file with one a line.
         word_vectors: A word2vec or GloVe file in which to look the class names up.
         text_encoder: The sentence-transformers model or folder that embeds the class descriptions.
+        encoding: That of the tables and lists, if they are not Unicode.
+        sheet: The sheet to read of the class workbook, or else of the workbook of samples.
 
     Raises:
         InputError: If the data cannot be used, or an option does not apply to its format.
     """
     is_tfds = isinstance(path, str) and path.startswith(_TFDS_PREFIX)
     folder = None if path is None or is_tfds else _folder(path, "--data")
+    check_encoding(encoding)
+    unseen_names, notes = (None, []) if unseen is None else _unseen_names(unseen, encoding)
     options = _Options(
         features=existing(features, folder) if features else None,
         splits=existing(splits, folder) if splits else None,
         images=_folder(images, "--images") if images else None,
         classes=existing(classes, None if Path(classes).exists() else folder) if classes else None,
-        unseen=None if unseen is None else _unseen_names(unseen),
+        unseen=unseen_names,
         word_vectors=existing(word_vectors) if word_vectors else None,
         text_encoder=encoder_source(text_encoder) if text_encoder else None,
+        encoding=encoding or None,
+        sheet=sheet,
     )
-    if folder:
-        dataset = _read_folder(folder, options)
-    elif is_tfds:
-        dataset = _read_tfds(str(path), options)
-    else:
-        from tfzsl.datasets.demo import load_demo
+    with mentioning_encoding(notes):
+        if folder:
+            dataset = _read_folder(folder, options)
+        elif is_tfds:
+            dataset = _read_tfds(str(path), options)
+        else:
+            from tfzsl.datasets.demo import load_demo
 
-        options.allow("the built-in demo, which is used when --data is missing")
-        dataset = load_demo()
+            options.allow("the built-in demo, which is used when --data is missing")
+            dataset = load_demo()
     source = {} if path is None else {"path": str(folder or path)}
-    dataset = replace(dataset, source=source | options.given() | dataset.source)
+    dataset = replace(
+        dataset,
+        source=source | options.given() | dataset.source,
+        notes=(*dataset.classes.notes, *dataset.notes, *notes),
+    )
     check_dataset(dataset)
     return dataset
 
@@ -103,15 +119,17 @@ def _folder(path: PathLike, flag: str) -> Path:
     return folder
 
 
-def _unseen_names(unseen: PathLike | Iterable[str]) -> list[str]:
+def _unseen_names(unseen: PathLike | Iterable[str], encoding: str | None) -> tuple[list[str], list[str]]:
+    """Returns the names, and notes on their file."""
     names = [str(name) for name in ([unseen] if isinstance(unseen, str | os.PathLike) else unseen)]
     is_file = len(names) == 1 and (Path(names[0]).suffix.lower() in (".txt", ".csv") or Path(names[0]).is_file())
     if not is_file and not isinstance(unseen, os.PathLike):
-        return names
+        return names, []
     path = existing(names[0])
-    if not (names := read_lines(path)):
+    text, notes = decode(path, encoding)
+    if not (names := entries(text)):
         raise InputError(f"{path}: is empty. List the unseen classes in it, one a line.")
-    return names
+    return names, notes
 
 
 def _read_folder(folder: Path, options: _Options) -> Dataset:
@@ -142,10 +160,14 @@ def _read_folder(folder: Path, options: _Options) -> Dataset:
     class_file = options.classes or find_table(folder, "classes")
     if matlab_files and (options.splits or not class_file):
         return _read_benchmark(folder, options)
-    if not class_file:
+    if not (class_file := class_file or find_table(folder, "classes", (".json", ".txt"))):
         raise _unrecognised(folder)
     options.allow(f"{folder}, a folder of your own data", "unseen", *_VECTOR_OPTIONS)
-    return read_own_data(folder, _read_table(class_file, options), class_file, options.unseen)
+    samples = find_table(folder, "samples")
+    sample_sheet = options.sheet if samples and is_workbook(samples) and not is_workbook(class_file) else None
+    classes = _read_table(class_file, replace(options, sheet=None) if sample_sheet else options)
+    with mentioning_encoding(classes.notes):
+        return read_own_data(folder, classes, class_file, options.unseen, options.encoding, sample_sheet)
 
 
 def _unrecognised(folder: Path) -> InputError:
@@ -204,13 +226,21 @@ def _allow_image_options(options: _Options, place: str, *more: str) -> None:
 
 
 def _read_table(path: Path, options: _Options) -> ClassTable:
-    return read_class_table(path, word_vectors=options.word_vectors, text_encoder=options.text_encoder)
+    return read_class_table(
+        path,
+        word_vectors=options.word_vectors,
+        text_encoder=options.text_encoder,
+        encoding=options.encoding,
+        sheet=options.sheet,
+    )
 
 
 def _given_classes(names: Iterable[str], options: _Options) -> ClassTable | None:
     """Returns the classes that the options describe, if they describe any."""
     if options.classes:
         return _read_table(options.classes, options)
+    if options.sheet:
+        raise InputError("--sheet chooses a sheet of the class workbook. Pass one with --classes.")
     if options.text_encoder:
         raise InputError("--text-encoder needs descriptions to embed. Pass a table of them with --classes.")
     return classes_from_words(tuple(names), options.word_vectors) if options.word_vectors else None
@@ -221,5 +251,5 @@ def _with_other_vectors(dataset: Dataset, options: _Options) -> Dataset:
     names = dataset.classes.names
     if (classes := _given_classes(names, options)) is None:
         return dataset
-    rows = ClassIndex(classes.names, options.classes).rows(names, dataset.name)
+    rows = ClassIndex.of(classes, options.classes).rows(names, dataset.name)
     return replace(dataset, classes=replace(classes.take(rows), names=names))

@@ -64,7 +64,7 @@ def read_attributes(images: LabelledImages, folder: Path) -> tuple[ClassTable, t
 
 def with_own_split(images: LabelledImages, classes: ClassTable, origin: Path, unseen: Sequence[str] | None) -> Dataset:
     """Holds out the named classes, or else those that xlsa17 does."""
-    if images.name == "FLO" and all(name.isdigit() for name in classes.names):
+    if images.name == "FLO" and (all(name.isdigit() for name in classes.names) or _is_numbered(classes, images)):
         images = replace(images, class_names=_numbers(len(images.class_names)))
     if unseen is not None:
         return images.with_classes(classes, origin, unseen)
@@ -75,7 +75,12 @@ def with_own_split(images: LabelledImages, classes: ClassTable, origin: Path, un
         "The unseen classes are xlsa17's, but the seen test images are a fifth chosen here, so figures differ a "
         "little from published ones. Pass --splits for xlsa17's exact split."
     )
-    return replace(dataset, notes=(note,))
+    return replace(dataset, notes=(note, *dataset.notes))
+
+
+def _is_numbered(classes: ClassTable, images: LabelledImages) -> bool:
+    """Whether only the table's identifiers match the classes."""
+    return bool(classes.identifiers) and None in ClassIndex(classes.names, "").match(images.class_names)
 
 
 def _read_cub(folder: Path, root: Path, paths: list[str]) -> tuple[list[str], np.ndarray, list[str]]:

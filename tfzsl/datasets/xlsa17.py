@@ -17,7 +17,6 @@ from tfzsl.formats.numbered_lists import find_attribute_names
 
 SPLIT_FILE = "att_splits.mat"
 NUMBERED_NOTE = "The split file has no class names, so classes are named by their numbers."
-_SPLIT_KEYS = ("trainval_loc", "test_seen_loc", "test_unseen_loc")
 
 
 def read_xlsa17(folder: Path, features: Path | None, splits: Path | None, images: Path | None) -> Dataset:
@@ -66,13 +65,23 @@ def find_sample_file(folder: Path, wanted: str) -> MatFile:
 def read_labels_and_split(samples: MatFile, split_path: Path, name: str) -> Dataset:
     """Returns the dataset without its features or images."""
     splits = MatFile(split_path)
-    classes, notes = _read_classes(splits)
-    counted = f"classes of {split_path.name}"
-    labels = checks.zero_based(samples.numbers("labels"), len(classes), samples.path, "labels", counted)
-    counted = f"samples of {samples.path.name}"
-    parts = (checks.zero_based(splits.numbers(key), len(labels), split_path, key, counted) for key in _SPLIT_KEYS)
+    numbers = samples.numbers("labels")
+    classes, notes = _read_classes(splits, numbers.max(initial=0))
+    labels = checks.zero_based(numbers, len(classes), samples.path, "labels", f"classes of {split_path.name}")
+
+    def part(key: str) -> np.ndarray:
+        return checks.zero_based(splits.numbers(key), len(labels), split_path, key, f"samples of {samples.path.name}")
+
+    seen_test, unseen_test = part("test_seen_loc"), part("test_unseen_loc")
+    if "trainval_loc" in splits or "train_loc" not in splits:
+        train = part("trainval_loc")
+    else:
+        # In most releases these two include the seen test samples.
+        keys = [key for key in ("train_loc", "val_loc") if key in splits]
+        train = np.setdiff1d(np.concatenate([part(key) for key in keys]), np.concatenate([seen_test, unseen_test]))
+        notes += (f"{split_path.name} has no trainval_loc, so {' and '.join(keys)}, less the test samples, train.",)
     source = {"features": str(samples.path), "splits": str(split_path)}
-    return Dataset(name, classes, labels, Split(*parts), source=source, notes=notes)
+    return Dataset(name, classes, labels, Split(train, seen_test, unseen_test), source=source, notes=notes)
 
 
 def with_attribute_names(dataset: Dataset, folders: list[Path]) -> Dataset:
@@ -108,18 +117,23 @@ def _read_features(samples: MatFile, count: int) -> np.ndarray:
     return np.ascontiguousarray(checks.as_float32(features if is_by_rows else features.T))
 
 
-def _read_classes(splits: MatFile) -> tuple[ClassTable, tuple[str, ...]]:
+def _read_classes(splits: MatFile, highest_label: float) -> tuple[ClassTable, tuple[str, ...]]:
     splits.require("att")
     if len(shape := splits.shapes["att"]) != 2:
         raise InputError(f"{splits.path}: 'att' has shape {shape}. Save it as a matrix, dimension by class.")
-    checks.check_limit(splits.path, shape[1], limits.MAX_CLASSES, "classes")
-    vectors = np.ascontiguousarray(checks.as_float32(splits.numbers("att").T))
+    names = tuple(splits.names("allclasses_names")) if "allclasses_names" in splits else None
+    # The official files are dimension by class. Files saved from NumPy are often the other way round.
+    is_by_rows = shape[0] == (highest_label if names is None else len(names)) != shape[1]
+    checks.check_limit(splits.path, shape[0 if is_by_rows else 1], limits.MAX_CLASSES, "classes")
+    vectors = np.ascontiguousarray(checks.as_float32(splits.numbers("att") if is_by_rows else splits.numbers("att").T))
     notes: tuple[str, ...] = ()
-    if "allclasses_names" in splits:
-        names = tuple(splits.names("allclasses_names"))
-    else:
+    if is_by_rows:
+        notes += (
+            f"'att' of {splits.path.name} is transposed, and was read as {shape[0]} classes of {shape[1]} numbers.",
+        )
+    if names is None:
         names = tuple(str(number + 1) for number in range(len(vectors)))
-        notes = (NUMBERED_NOTE,)
+        notes += (NUMBERED_NOTE,)
     attributes = tuple(splits.names("attribute_names")) if "attribute_names" in splits else None
     if attributes and len(attributes) != vectors.shape[1]:
         attributes = None

@@ -1,18 +1,35 @@
 """Finds image files and decodes them, the same way for training and prediction."""
 
 import io
+import os
+import threading
 import warnings
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
+from pillow_heif import register_heif_opener
 
+from tfzsl.data.checks import some
 from tfzsl.errors import InputError
 from tfzsl.limits import MAX_IMAGE_PIXELS
 
-IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"})
-# Naming the decoders keeps out those that run other programs, such as EPS.
-_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF")
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"}
+    | {".heic", ".heif", ".hif", ".avif"}
+)
+FORMAT_NAMES = "JPEG, PNG, WebP, HEIC, AVIF, BMP, GIF or TIFF"
+# Naming the decoders keeps out those that run other programs, such as EPS. JPEG's also opens MPO.
+_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF", "HEIF")
+_STRIP_PIXELS = 1_000_000
+_LARGE_PIXELS = 25_000_000
+# Large images are decoded one at a time, so that memory does not grow with the number of cores.
+_decoding_large_image = threading.Lock()
+
+register_heif_opener()
 
 
 def is_hidden(name: str) -> bool:
@@ -22,13 +39,27 @@ def is_hidden(name: str) -> bool:
 
 def find_images(folder: Path) -> list[Path]:
     """Returns the images below a folder, sorted, without stray and hidden files."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in IMAGE_SUFFIXES
-        and not any(is_hidden(part) for part in path.relative_to(folder).parts)
-        and not path.is_dir()
-    )
+    return sort_files(folder)[0]
+
+
+def sort_files(folder: Path) -> tuple[list[Path], list[Path]]:
+    """Returns the images below a folder, and all else: other files, and folders that are linked or unreadable."""
+    images: list[Path] = []
+    others: list[Path] = []
+    errors: list[OSError] = []
+    for parent, folders, files in os.walk(folder, onerror=errors.append):
+        in_hidden = any(map(is_hidden, Path(parent).relative_to(folder).parts))
+        others += [path for name in folders if (path := Path(parent, name)).is_symlink()]
+        for path in (Path(parent, name) for name in files):
+            is_image = path.suffix.lower() in IMAGE_SUFFIXES and not in_hidden and not is_hidden(path.name)
+            (images if is_image else others).append(path)
+    return sorted(images), sorted(others + [Path(error.filename) for error in errors])
+
+
+def count_by_suffix(paths: Sequence[Path]) -> str:
+    """Returns a count such as "3 (2 .txt, 1 hidden)"."""
+    kinds = Counter("hidden" if is_hidden(path.name) else path.suffix.lower() or "without suffix" for path in paths)
+    return f"{len(paths):,} ({some([f'{count:,} {kind}' for kind, count in kinds.most_common()])})"
 
 
 def read_image(source: str | Path | bytes) -> np.ndarray:
@@ -40,13 +71,24 @@ def read_image(source: str | Path | bytes) -> np.ndarray:
         with image:
             if image.width * image.height > MAX_IMAGE_PIXELS:
                 raise Image.DecompressionBombError
-            ImageOps.exif_transpose(image, in_place=True)
-            return _to_rgb(image)
+            with _decoding_large_image if image.width * image.height > _LARGE_PIXELS else nullcontext():
+                ImageOps.exif_transpose(image, in_place=True)
+                return _to_rgb_in_strips(image)
     except Image.DecompressionBombError:
         raise InputError(f"{place}: has more than the limit of {MAX_IMAGE_PIXELS:,} pixels. Shrink it.") from None
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
-        cause = "not a known image format" if isinstance(error, Image.UnidentifiedImageError) else error
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        cause = "damaged, or in no known format" if isinstance(error, Image.UnidentifiedImageError) else error
         raise InputError(f"{place}: cannot be read as an image ({cause}). Replace or remove it.") from error
+
+
+def _to_rgb_in_strips(image: Image.Image) -> np.ndarray:
+    """Converting a whole image at once would hold several wider copies of it."""
+    if (step := max(1, _STRIP_PIXELS // image.width)) >= image.height:
+        return _to_rgb(image)
+    pixels = np.empty((image.height, image.width, 3), np.uint8)
+    for top in range(0, image.height, step):
+        pixels[top : top + step] = _to_rgb(image.crop((0, top, image.width, min(top + step, image.height))))
+    return pixels
 
 
 def _to_rgb(image: Image.Image) -> np.ndarray:

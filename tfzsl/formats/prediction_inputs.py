@@ -7,7 +7,8 @@ import numpy as np
 
 from tfzsl.errors import InputError
 from tfzsl.formats.feature_rows import read_feature_rows
-from tfzsl.formats.images import find_images
+from tfzsl.formats.images import FORMAT_NAMES, count_by_suffix, sort_files
+from tfzsl.progress import log
 
 _ROW_SUFFIXES = (".npy", ".csv", ".tsv", ".xlsx")
 
@@ -22,11 +23,13 @@ class InputGroup:
     def has_rows(self) -> bool:
         return self.paths[0].suffix.lower() in _ROW_SUFFIXES
 
-    def read(self, feature_names: tuple[str, ...] | None, width: int) -> tuple[list[str], np.ndarray | list[Path]]:
+    def read(
+        self, feature_names: tuple[str, ...] | None, width: int, *, encoding: str | None = None
+    ) -> tuple[list[str], np.ndarray | list[Path]]:
         """Returns a name for each input, and the inputs. Rows are named `file:N`, counted from 1."""
         if not self.has_rows:
             return [str(path) for path in self.paths], self.paths
-        rows = read_feature_rows(self.paths[0], feature_names, width)
+        rows = read_feature_rows(self.paths[0], feature_names, width, encoding=encoding)
         return [f"{self.paths[0]}:{number}" for number in range(1, len(rows) + 1)], rows
 
 
@@ -36,9 +39,12 @@ def find_inputs(paths: list[Path]) -> list[InputGroup]:
     for path in paths:
         if not path.exists():
             raise InputError(f"{path}: no such file or folder. Give an image, a folder of them, a .npy or a .csv.")
-        group = InputGroup(find_images(path) if path.is_dir() else [path])
+        found, others = sort_files(path) if path.is_dir() else ([path], [])
+        group = InputGroup(found)
         if not group.paths:
-            raise InputError(f"{path}: holds no images. Give a folder with JPEG, PNG, WebP, BMP, GIF or TIFF files.")
+            raise InputError(f"{path}: holds no images. Give a folder with {FORMAT_NAMES} files.")
+        if others:
+            log.warning("%s: files passed over, as hidden or not images: %s.", path, count_by_suffix(others))
         if groups and not group.has_rows and not groups[-1].has_rows:
             groups[-1].paths.extend(group.paths)
         else:

@@ -1,7 +1,8 @@
 """Opens users' files, with one message for each way in which that fails."""
 
+import codecs
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -49,20 +50,58 @@ def check_size(path: Path, size: int) -> None:
         )
 
 
-def read_text(path: Path) -> str:
-    """Returns the text of a file in UTF-8, Windows-1252 or any encoding with a byte-order mark."""
+def check_encoding(encoding: str | None) -> None:
+    try:
+        "a".encode(encoding or "utf-8")
+    except (LookupError, ValueError):
+        raise InputError(
+            f"--encoding: {encoding!r} is not a text encoding. Give one such as cp1250, cp1251, gbk or shift_jis."
+        ) from None
+
+
+def decode(path: Path, encoding: str | None = None) -> tuple[str, list[str]]:
+    """Returns a file's text, and a note if that was not Unicode. A byte-order mark overrules `encoding`."""
     from bs4.dammit import UnicodeDammit
 
+    check_encoding(encoding)
     with reading(path, "text"):
         check_size(path, path.stat().st_size)
         content = path.read_bytes()
-    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup if content else ""
+    decoded = UnicodeDammit(content, user_encodings=[encoding, "utf-8"] if encoding else ["utf-8", "windows-1252"])
+    text, used = decoded.unicode_markup, decoded.original_encoding or "utf-8"
     if text is None or "\0" in text:
-        raise InputError(f"{path}: is not text in a known encoding. Save it as UTF-8 text, or a table as .xlsx.")
-    return text
+        raise InputError(
+            f"{path}: is not text in a known encoding. Name its encoding with --encoding, or save it as UTF-8 text."
+        )
+    if not text or codecs.lookup(used).name.startswith("utf"):
+        return text, []
+    if not encoding:
+        return text, [f"{path.name} is not Unicode, and was read as {used}. If letters look wrong, pass --encoding."]
+    if codecs.lookup(used).name != codecs.lookup(encoding).name:
+        raise InputError(f"{path}: is not {encoding} text. Give --encoding its own encoding, or save it as UTF-8.")
+    return text, [f"{path.name} was read as {encoding}."]
+
+
+def read_text(path: Path) -> str:
+    return decode(path)[0]
 
 
 def read_lines(path: Path) -> list[str]:
+    return entries(read_text(path))
+
+
+def entries(text: str) -> list[str]:
     """Returns the lines of a list, without padding, empty lines and comments."""
-    lines = (line.strip() for line in read_text(path).splitlines())
+    lines = (line.strip() for line in text.splitlines())
     return [line for line in lines if line and not line.startswith("#")]
+
+
+@contextmanager
+def mentioning_encoding(notes: Iterable[str]) -> Iterator[None]:
+    """Adds an assumed encoding to any refusal, since wrong letters make names fail to match."""
+    try:
+        yield
+    except InputError as error:
+        if assumed := [note for note in notes if "--encoding" in note and note not in str(error)]:
+            raise InputError(" ".join([str(error), *assumed])) from error
+        raise

@@ -1,76 +1,100 @@
 """Reads CSV, TSV and xlsx tables as people save them. Messages number rows as a spreadsheet does."""
 
-import csv
-import io
 import re
-import warnings
-import zipfile
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
+from tfzsl import limits
 from tfzsl.data.checks import as_float32
 from tfzsl.data.classes import name_key
 from tfzsl.data.names import nearest
 from tfzsl.errors import InputError
-from tfzsl.formats.cells import parse_number, possible_marks
-from tfzsl.formats.reading import check_size, read_text, reading
+from tfzsl.formats.cells import Row, TypedNumber, parse_number, possible_marks
+from tfzsl.formats.delimited import Block, DelimitedText
+from tfzsl.formats.header_row import from_header_on
+from tfzsl.formats.reading import decode
+from tfzsl.formats.workbooks import is_workbook, read_sheet
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 # The layout is judged from this many rows.
 _HEAD_ROWS = 50
+_PLAIN_NUMBER = re.compile(r"[\d.,eE+-]+")
 
-Row = tuple[int, list[str]]
+Ticks = Mapping[int, Mapping[str, float]]
+
+
+def open_table(
+    path: Path, encoding: str | None = None, sheet: str | None = None, telling_headings: Collection[str] = ()
+) -> "Table":
+    """Opens a text table or a workbook. A row with one of `telling_headings` is known to be the header."""
+    if is_workbook(path):
+        return Table(path, *read_sheet(path, sheet), telling_headings)
+    if sheet is not None:
+        raise InputError(f"--sheet: {path} is not a workbook, and has no sheets. Leave it out.")
+    text, notes = decode(path, encoding)
+    return Table(path, DelimitedText(path, text), notes, telling_headings)
 
 
 class Table:
-    """A header and the rows below it. Text is parsed afresh on each pass, so that cells never fill the memory.
+    """A header and the rows below it.
 
     Attributes:
         header: The heading of each column, "" where there is none.
         header_row: Its row number.
         columns: The columns in use. Blank ones, such as a margin, are left out.
+        notes: What was assumed in opening the file.
     """
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._all_rows, self._delimiter = _open_workbook(path) if _is_workbook(path) else _open_text(path)
-        head = _without_titles(list(islice(self._all_rows(), _HEAD_ROWS)))
+    def __init__(
+        self,
+        path: Path,
+        source: DelimitedText | list[Row],
+        notes: list[str],
+        telling_headings: Collection[str] = (),
+        has_titles: bool = True,
+    ) -> None:
+        self.path, self.notes, self._source = path, notes, source
+        head = list(islice(self._all_rows(), _HEAD_ROWS))
+        head = from_header_on(head, telling_headings) if has_titles else head
         if not head:
             raise InputError(f"{path}: is empty. Give it a header row and one row for each entry.")
         self.header_row, self.header = head[0]
-        self._first_row = self.header_row + 1
+        self._first_row, self._head = self.header_row + 1, head
         self.columns = [
             column for column in range(len(self.header)) if any(any(cells[column : column + 1]) for _, cells in head)
         ]
+        self.check_length(limits.MAX_SAMPLES)
+
+    def check_length(self, limit: int) -> None:
+        """Refuses a text with too many rows before it is parsed."""
+        if isinstance(self._source, DelimitedText) and self._source.has_more_lines_than(self.header_row + limit):
+            raise InputError(f"{self.path}: has more rows than the limit of {limit:,}. Use fewer.")
 
     def take_header_as_data(self) -> None:
         """Reads a table that has no header."""
         self._first_row, self.header = self.header_row, [""] * len(self.header)
 
+    def first_cells(self, column: int) -> list[str]:
+        """Returns the top of a column, from which its kind can be judged."""
+        return [cells[column] if column < len(cells) else "" for row, cells in self._head if row >= self._first_row]
+
     def rows(self) -> Iterator[Row]:
         """Yields the number and cells of each row that is not empty, as wide as the header."""
-        width, is_empty = len(self.header), True
-        blank_columns = sorted(set(range(width)) - set(self.columns))
-        for number, cells in self._all_rows():
-            if number < self._first_row:
-                continue
-            padded = cells + [""] * (width - len(cells))
-            if len(cells) > width or any(padded[column] for column in blank_columns):
-                raise InputError(
-                    f"{self.path}, row {number}: has more cells than row {self.header_row} has headings. Name every "
-                    "column, and put quotes around cells that contain the separator."
-                )
-            is_empty = False
-            yield number, padded
-        if is_empty:
-            raise InputError(f"{self.path}: has no rows below its header (row {self.header_row}). Add some.")
+        row = None
+        for row in self._padded(row for row in self._all_rows() if row[0] >= self._first_row):
+            yield row
+        if row is None:
+            raise self._no_rows()
 
     def place(self, row: int, column: int) -> str:
-        return f"{self.path}, row {row}, column {repr(self.header[column]) if self.header[column] else column + 1}"
+        return f"{self.path}, row {row}, column {self.heading(column)}"
+
+    def heading(self, column: int) -> str:
+        """Returns what messages call a column."""
+        return repr(self.header[column]) if self.header[column] else str(column + 1)
 
     def find(self, heading: str) -> int | None:
         found = [column for column in self.columns if name_key(self.header[column]) == name_key(heading)]
@@ -108,47 +132,95 @@ class Table:
         """Drops the unnamed first column in which pandas and R number the rows."""
         if not columns or columns[0] != self.columns[0] or self.header[columns[0]] not in ("", "Unnamed: 0"):
             return columns
-        return columns[1:] if all(cells[columns[0]].isdigit() for _, cells in self.rows()) else columns
+        return columns[1:] if all(cell.isdigit() for cell in self.first_cells(columns[0])) else columns
 
-    def texts(self, column: int) -> dict[int, str]:
-        """Returns a column's cells by row number."""
-        texts = {number: cells[column] for number, cells in self.rows()}
-        for number, text in texts.items():
-            if not text:
-                raise InputError(f"{self.place(number, column)}: is empty. Fill it in, or remove the row.")
-        return texts
+    def check_filled(self, column: int, rows: Sequence[int], cells: Sequence[str]) -> None:
+        if "" in cells:
+            raise InputError(f"{self.place(rows[cells.index('')], column)}: is empty. Fill it in, or remove the row.")
 
-    def numbers(self, columns: Sequence[int], remedy: str = "") -> np.ndarray:
+    def numbers(self, columns: Sequence[int], remedy: str = "", ticks: Ticks | None = None) -> np.ndarray:
         """Returns float32 `[rows, columns]`, all finite."""
-        mark = self._decimal_mark(columns)
-        return np.stack([self._parse_row(number, cells, columns, mark, remedy) for number, cells in self.rows()])
+        return np.concatenate([block.numbers for block in self.blocks(columns, remedy, ticks)])
 
-    def _parse_row(self, number: int, cells: list[str], columns: Sequence[int], mark: str, remedy: str) -> np.ndarray:
-        chosen = [cells[column] for column in columns]
-        values = _parse_plain_numbers(chosen, mark)
-        if values is None:
-            values = as_float32(np.array([parse_number(cell, mark) for cell in chosen], np.float64))
-        if len(wrong := np.flatnonzero(~np.isfinite(values))) == 0:
-            return values
-        cell, place = chosen[wrong[0]], self.place(number, columns[wrong[0]])
-        if not cell:
-            raise InputError(f"{place}: is empty. Fill it in, with 0 for an attribute that is absent.")
-        if possible_marks(cell) and mark not in possible_marks(cell):
-            raise InputError(f"{place}: {cell!r} does not use the decimal mark {mark!r} of other cells. Use one mark.")
-        raise InputError(f"{place}: {cell!r} is not a finite number, yes or no. Correct it{remedy}.")
+    def blocks(self, numeric: Sequence[int], remedy: str = "", ticks: Ticks | None = None) -> Iterator[Block]:
+        """Yields the rows in blocks, with the `numeric` columns as finite numbers and the others as cells.
+
+        Args:
+            numeric: The columns to parse, in the order wanted.
+            remedy: What a message on a bad cell offers besides correcting it.
+            ticks: The value of each mark, for the columns that hold marks.
+        """
+        ticks, mark, is_empty = ticks or {}, self._decimal_mark(numeric), True
+        parts: Iterable[Block | list[Row]]
+        if isinstance(self._source, DelimitedText):
+            top = {column: self.first_cells(column)[:5] for column in sorted(numeric) if column not in ticks}
+            plain = [column for column, cells in top.items() if all(map(_PLAIN_NUMBER.fullmatch, cells))]
+            parts = self._source.blocks(self._first_row, len(self.header), plain, mark)
+        else:
+            plain, parts = [], [[row for row in self._source if row[0] >= self._first_row]]
+        position = {column: index for index, column in enumerate(numeric)}
+        plain_positions, in_use = [position[column] for column in plain], set(self.columns)
+        for part in filter(None, parts):
+            block = part if isinstance(part, Block) else self._as_cells(part)
+            for column in block.cells.keys() - in_use:
+                if stray := [row for row, cell in zip(block.rows, block.cells[column], strict=True) if cell]:
+                    raise self._too_wide(stray[0])
+            numbers = block.numbers
+            if block is not part or plain != list(numeric):
+                numbers = np.empty((len(block.rows), len(numeric)), np.float32)
+                if block is part:
+                    numbers[:, plain_positions] = block.numbers
+                for column in block.cells.keys() & position.keys():
+                    numbers[:, position[column]] = _parse(block.cells[column], mark, ticks.get(column, {}))
+                if len(wrong := np.argwhere(~np.isfinite(numbers))):
+                    row, column = wrong[0][0], numeric[wrong[0][1]]
+                    raise _bad_number(self.place(block.rows[row], column), block.cells[column][row], mark, remedy)
+            is_empty = False
+            yield Block(block.rows, numbers, block.cells)
+        if is_empty:
+            raise self._no_rows()
+
+    def _all_rows(self) -> Iterator[Row]:
+        return self._source.rows() if isinstance(self._source, DelimitedText) else iter(self._source)
+
+    def _padded(self, rows: Iterable[Row]) -> Iterator[Row]:
+        width = len(self.header)
+        blank_columns = set(range(width)) - set(self.columns)
+        for number, cells in rows:
+            padded = cells + [""] * (width - len(cells))
+            if len(cells) > width or (blank_columns and any(padded[column] for column in blank_columns)):
+                raise self._too_wide(number)
+            yield number, padded
+
+    def _as_cells(self, rows: list[Row]) -> Block:
+        numbers, cells = zip(*self._padded(rows), strict=True)
+        return Block(
+            numbers, np.empty((len(rows), 0), np.float32), dict(enumerate(map(list, zip(*cells, strict=True))))
+        )
+
+    def _too_wide(self, row: int) -> InputError:
+        return InputError(
+            f"{self.path}, row {row}: has more cells than row {self.header_row} has headings. Name every "
+            "column, and put quotes around cells that contain the separator."
+        )
+
+    def _no_rows(self) -> InputError:
+        return InputError(f"{self.path}: has no rows below its header (row {self.header_row}). Add some.")
 
     def _decimal_mark(self, columns: Sequence[int]) -> str:
         """Returns the mark of the first cell that can be read only one way."""
-        doubtful = None
-        for number, cells in self.rows():
+        text, doubtful = self._source if isinstance(self._source, DelimitedText) else None, None
+        for count, (number, cells) in enumerate(self.rows() if columns else ()):
+            if count == _HEAD_ROWS and text and not doubtful and not text.may_have_decimal_commas():
+                break
             for column in columns:
                 cell = cells[column]
-                if "," not in cell and "." not in cell:
+                if ("," not in cell and "." not in cell) or isinstance(cell, TypedNumber):
                     continue
                 if len(marks := possible_marks(cell)) == 1:
                     return marks[0]
                 # Semicolons come from countries where 1.234 is over a thousand.
-                if marks and not doubtful and ("," in cell or self._delimiter == ";"):
+                if marks and not doubtful and ("," in cell or (text and text.delimiter == ";")):
                     doubtful = f"{self.place(number, column)}: {cell!r}"
         if doubtful:
             raise InputError(
@@ -158,99 +230,15 @@ class Table:
         return "."
 
 
-def _parse_plain_numbers(cells: list[str], mark: str) -> np.ndarray | None:
-    """The fast path, for rows without words, percentages and thousands separators."""
-    joined = "\t".join(cells)
-    if "_" in joined or (mark == "," and "." in joined):
-        return None
-    try:
-        return as_float32(np.array([cell.replace(",", ".") for cell in cells] if mark == "," else cells, np.float64))
-    except ValueError:
-        return None
+def _parse(cells: list[str], mark: str, ticks: Mapping[str, float]) -> np.ndarray:
+    """Returns NaN for each cell that is not a number."""
+    values = [ticks[cell] if cell in ticks else parse_number(cell, mark) for cell in cells]
+    return as_float32(np.array(values, np.float64))
 
 
-def _without_titles(head: list[Row]) -> list[Row]:
-    """Drops leading rows of text that span at most half of the table, or stop short of a header below."""
-    if not head:
-        return head
-    margin = _commonest(next(i for i, cell in enumerate(cells) if cell) for _, cells in head)
-    width = _commonest(len(cells) - margin for _, cells in head if len(cells) - margin > 1)
-    for index, (_, cells) in enumerate(head):
-        span = len(cells) - margin
-        is_title = 2 * span <= width or (span != width and _starts_table(head[index + 1 : index + 3], margin + width))
-        if not is_title or all(map(possible_marks, cells)):
-            return head[index:]
-    return head
-
-
-def _starts_table(rows: list[Row], width: int) -> bool:
-    """Whether two rows are a full header and a row with numbers."""
-    has_numbers = [any(map(possible_marks, cells)) for _, cells in rows]
-    return has_numbers == [False, True] and len(rows[0][1]) == width
-
-
-def _commonest(values: Iterable[int]) -> int:
-    counts = Counter(values)
-    return max(counts, key=lambda value: (counts[value], value), default=0)
-
-
-def _filled(rows: Iterable[Iterable[str]]) -> Iterator[Row]:
-    """Numbers the rows, then drops padding, trailing empty cells and empty rows."""
-    for number, row in enumerate(rows, 1):
-        cells = [cell.strip() for cell in row]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            yield number, cells
-
-
-def _open_text(path: Path) -> tuple[Callable[[], Iterator[Row]], str]:
-    # Held as UTF-8 because StringIO takes four bytes a character.
-    content = read_text(path).encode(errors="replace")
-
-    def parse(delimiter: str, strict: bool) -> Iterator[list[str]]:
-        lines = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8")
-        reader, start = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict), 1
-        try:
-            for row in reader:
-                yield row
-                start = reader.line_num + 1
-        except csv.Error as error:
-            if strict:
-                raise InputError(f"{path}, line {start}: {error}. Check that its quotes come in pairs.") from error
-
-    def agreement(delimiter: str) -> int:
-        """How many rows the delimiter cuts into the same number of cells."""
-        head = [cells for _, cells in islice(_filled(parse(delimiter, strict=False)), _HEAD_ROWS)]
-        if delimiter == " " and not all(re.fullmatch(r"[\d.eE+-]+", cell) for cells in head for cell in cells):
-            return 0
-        return max(Counter(len(cells) for cells in head if len(cells) > 1).values(), default=0)
-
-    # csv.Sniffer takes decimal commas for separators and fails on a title row. Ties go to the first here.
-    delimiter = max("\t;,| ", key=agreement)
-    return lambda: _filled(parse(delimiter, strict=True)), delimiter
-
-
-def _is_workbook(path: Path) -> bool:
-    if path.suffix.lower() in (".xls", ".ods", ".numbers", ".xlsb"):
-        raise InputError(f"{path}: {path.suffix} files are not read. Save it as .xlsx or .csv.")
-    return path.suffix.lower() in (".xlsx", ".xlsm")
-
-
-def _open_workbook(path: Path) -> tuple[Callable[[], Iterator[Row]], str]:
-    """Reads the first visible sheet that holds a table."""
-    import openpyxl
-
-    with reading(path, "an Excel workbook"), warnings.catch_warnings(action="ignore"), path.open("rb") as file:
-        check_size(path, sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
-        rows: list[Row] = []
-        for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
-            if sheet.sheet_state != "visible":
-                continue
-            sheet.reset_dimensions()  # Some programs record a wrong size.
-            found = list(_filled(("" if value is None else str(value) for value in row) for row in sheet.values))
-            if any(len(cells) > 1 for _, cells in found):
-                rows = found
-                break
-            rows = rows or found
-    return lambda: iter(rows), ""
+def _bad_number(place: str, cell: str, mark: str, remedy: str) -> InputError:
+    if not cell:
+        return InputError(f"{place}: is empty. Fill it in, with 0 for an attribute that is absent.")
+    if possible_marks(cell) and mark not in possible_marks(cell):
+        return InputError(f"{place}: {cell!r} does not use the decimal mark {mark!r} of other cells. Use one mark.")
+    return InputError(f"{place}: {cell!r} is not a finite number, yes or no. Correct it{remedy}.")

@@ -1,0 +1,54 @@
+"""Makes class vectors from names and descriptions, and remembers how, so that new classes get the same treatment."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tfzsl.class_vectors.sentences import embed_sentences, encoder_source
+from tfzsl.data.classes import ClassTable
+from tfzsl.errors import InputError
+from tfzsl.formats.reading import PathLike, existing
+from tfzsl.formats.word_vectors import embed_names
+
+_FLAGS = {"words": "--word-vectors", "sentences": "--text-encoder"}
+
+
+def word_encoder(word_vectors: PathLike) -> dict[str, str]:
+    return {"kind": "words", "source": str(existing(word_vectors))}
+
+
+def sentence_encoder(text_encoder: PathLike | None) -> dict[str, str]:
+    return {"kind": "sentences", "source": encoder_source(text_encoder)}
+
+
+def encoder_of(like: ClassTable, word_vectors: PathLike | None, text_encoder: PathLike | None) -> dict[str, str] | None:
+    """Returns the encoder that made the vectors of `like`, at its new place if one is given."""
+    for kind, place in (("words", word_vectors), ("sentences", text_encoder)):
+        if place and (like.encoder or {}).get("kind") != kind:
+            raise InputError(f"{_FLAGS[kind]}: the classifier's class vectors were not made that way. Leave it out.")
+    if word_vectors:
+        return word_encoder(word_vectors)
+    if text_encoder or not like.encoder:
+        return sentence_encoder(text_encoder) if text_encoder else None
+    source, flag = like.encoder["source"], _FLAGS[like.encoder["kind"]]
+    try:
+        return like.encoder | {"source": encoder_source(source)}
+    except InputError:
+        raise InputError(f"{source}: made the class vectors, and is gone. Give its new place with {flag}.") from None
+
+
+def embed_classes(names: Sequence[str], texts: Sequence[Sequence[str]], encoder: dict[str, str]) -> ClassTable:
+    """Returns classes whose vectors are the means of their texts' vectors."""
+    flat = [text for group in texts for text in group]
+    is_words = encoder["kind"] == "words"
+    vectors = embed_names(flat, existing(encoder["source"])) if is_words else embed_sentences(flat, encoder["source"])
+    groups = np.split(vectors, np.cumsum([len(group) for group in texts])[:-1])
+    return ClassTable(tuple(names), np.stack([_mean(group) for group in groups]), encoder=encoder)
+
+
+def _mean(vectors: np.ndarray) -> np.ndarray:
+    """Keeps the vectors' length, which a plain mean would shrink for the classes that have more texts."""
+    mean = vectors.mean(axis=0)
+    if len(vectors) == 1 or not mean.any():
+        return mean
+    return mean * (np.linalg.norm(vectors, axis=1).mean() / np.linalg.norm(mean))

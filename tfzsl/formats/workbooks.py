@@ -1,0 +1,51 @@
+"""Reads one sheet of an Excel workbook."""
+
+import warnings
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from tfzsl.data.checks import some
+from tfzsl.data.classes import name_key
+from tfzsl.errors import InputError
+from tfzsl.formats.cells import Row, trimmed, typed_cell
+from tfzsl.formats.reading import check_size, reading
+
+
+def is_workbook(path: Path) -> bool:
+    if path.suffix.lower() in (".xls", ".ods", ".numbers", ".xlsb"):
+        raise InputError(f"{path}: {path.suffix} files are not read. Save it as .xlsx or .csv.")
+    return path.suffix.lower() in (".xlsx", ".xlsm")
+
+
+def read_sheet(path: Path, sheet: str | None) -> tuple[list[Row], list[str]]:
+    """Returns the rows of the named sheet, or of the first visible one that holds a table, and notes on the choice."""
+    import openpyxl
+
+    with reading(path, "an Excel workbook"), warnings.catch_warnings(action="ignore"), path.open("rb") as file:
+        check_size(path, sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
+        sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
+        if sheet is not None:
+            if named := [each for each in sheets if name_key(each.title) == name_key(sheet)]:
+                return _rows(named[0]), []
+            titles = some([repr(each.title) for each in sheets], shown=20)
+            raise InputError(f"{path}: has no sheet {sheet!r}, only {titles}. Give --sheet one of them.")
+        visible = [each for each in sheets if each.sheet_state == "visible"]
+        taken, rows = None, list[Row]()
+        for each in visible:
+            found = _rows(each)
+            is_table = any(len(cells) > 1 for _, cells in found)
+            if is_table or not rows:
+                taken, rows = each, found
+            if is_table:
+                break
+        others = [repr(each.title) for each in visible if each is not taken and any(map(any, each.values))]
+    if not (taken and others):
+        return rows, []
+    return rows, [f"{path.name}: sheet {taken.title!r} was read, and not {some(others)}. Choose another with --sheet."]
+
+
+def _rows(sheet: Any) -> list[Row]:
+    sheet.reset_dimensions()  # Some programs record a wrong size.
+    rows = enumerate((trimmed([typed_cell(value) for value in row]) for row in sheet.values), 1)
+    return [(number, cells) for number, cells in rows if cells]
