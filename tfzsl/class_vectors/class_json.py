@@ -8,8 +8,8 @@ from typing import Any
 from tfzsl.class_vectors.class_rows import DESCRIPTION_HEADINGS, ClassRows, find_class_rows
 from tfzsl.data.classes import name_key
 from tfzsl.errors import InputError
-from tfzsl.formats.cells import trimmed, typed_cell
-from tfzsl.formats.reading import decode
+from tfzsl.formats.cells import is_number, trimmed, typed_cell
+from tfzsl.formats.reading import decode, without_fence
 from tfzsl.formats.tables import Table
 
 _FORMS = "Map each class's name to a list of numbers, a text, a list of texts or an object of attributes."
@@ -26,7 +26,7 @@ def read_class_json(path: Path, encoding: str | None, names_only: bool) -> tuple
     """Returns the classes, and whether their attributes have names. With `names_only`, numbers may map to names."""
     text, notes = decode(path, encoding)
     try:
-        content = json.loads(text, object_pairs_hook=lambda pairs: _without_repeats(pairs, path))
+        content = json.loads(without_fence(text), object_pairs_hook=lambda pairs: _without_repeats(pairs, path))
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}: is not JSON ({error.msg}). Correct it.") from error
     except (RecursionError, ValueError) as error:
@@ -100,7 +100,11 @@ def _cell(value: Any, path: Path, key: str) -> str:
 
 
 def _is_vector(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and all(isinstance(item, int | float) for item in value)
+    return isinstance(value, list) and bool(value) and all(map(_is_numeric, value))
+
+
+def _is_numeric(item: Any) -> bool:
+    return isinstance(item, int | float) or (isinstance(item, str) and is_number(item.strip()))
 
 
 def _is_texts(value: Any) -> bool:

@@ -102,7 +102,11 @@ def _is_numbered_list(table: Table) -> bool:
         return False
     numbers, names = ([table.header[column], *table.first_cells(column)] for column in table.columns)
     is_headed = name_key(names[0]) in (*NAME_HEADINGS, *DESCRIPTION_HEADINGS)
-    return all(re.fullmatch(r"\d+[.)]?", cell) for cell in numbers) and not holds_numbers(names) and not is_headed
+    return (
+        all(is_number(cell.removesuffix(")")) and not cell.isalpha() for cell in numbers)
+        and not holds_numbers(names)
+        and not is_headed
+    )
 
 
 def _name_column(table: Table, attributes: Sequence[str]) -> int:

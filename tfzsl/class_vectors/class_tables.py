@@ -59,8 +59,7 @@ def read_class_table(
                 "Add attribute columns or a 'description' column, or pass --word-vectors."
             )
         check_classes(classes, table.path)
-    if name_key(rows.names[-1]) in _TOTAL_NAMES and np.allclose(classes.vectors[-1], classes.vectors[:-1].sum(0), 1e-3):
-        raise InputError(f"{table.path}: its last row, {rows.names[-1]!r}, adds up the others. Remove that row.")
+    _refuse_totals(table, classes)
     classes = classes if has_attribute_names else replace(classes, attributes=None)
     counting = counting_notes(table.path.name, classes.attributes or (), classes.vectors, "an attribute")
     notes = (*table.notes, *_column_notes(rows, columns, classes), *counting)
@@ -146,7 +145,7 @@ def _open(
         )
     if file.suffix.lower() == ".json" and sheet is None:
         return read_class_json(file, encoding, names_only)
-    table = open_table(file, encoding, sheet, NAME_HEADINGS)
+    table = open_table(file, encoding, sheet, NAME_HEADINGS | {"description"})
     with _with_likely_causes(table):
         return find_class_rows(table, attributes), True
 
@@ -161,6 +160,15 @@ def _with_likely_causes(table: Table) -> Iterator[None]:
         if {corner, corner.removesuffix("s")} & _ATTRIBUTE_HEADINGS and "transposed" not in str(error):
             raise InputError(f"{error} {TRANSPOSED}") from error
         raise
+
+
+def _refuse_totals(table: Table, classes: ClassTable) -> None:
+    if name_key(classes.names[-1]) not in _TOTAL_NAMES:
+        return
+    *above, last = classes.vectors
+    # Columns of words and ticks are not added up.
+    if np.allclose(last, np.sum(above, axis=0) * (last != 0), 1e-3):
+        raise InputError(f"{table.path}: its last row, {classes.names[-1]!r}, adds up the others. Remove that row.")
 
 
 def _identifiers(rows: ClassRows) -> dict[str, str]:

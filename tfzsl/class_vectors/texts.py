@@ -1,5 +1,6 @@
 """Makes class vectors from names and descriptions, and remembers how, so that new classes get the same treatment."""
 
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -39,7 +40,7 @@ def encoder_of(like: ClassTable, word_vectors: PathLike | None, text_encoder: Pa
 
 def embed_classes(names: Sequence[str], texts: Sequence[Sequence[str]], encoder: dict[str, str]) -> ClassTable:
     """Returns classes whose vectors are the means of their texts' vectors."""
-    flat = [text for group in texts for text in group]
+    flat = [unicodedata.normalize("NFC", text) for group in texts for text in group]
     is_words = encoder["kind"] == "words"
     vectors = embed_names(flat, existing(encoder["source"])) if is_words else embed_sentences(flat, encoder["source"])
     groups = np.split(vectors, np.cumsum([len(group) for group in texts])[:-1])

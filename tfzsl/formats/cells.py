@@ -13,6 +13,7 @@ _NUMBER = {
     for mark, grouping in ((".", ","), (",", "."))
 }
 _TO_ASCII = str.maketrans("\N{MINUS SIGN}－＋．，％", "--+.,%")
+_ACCOUNTING_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _DECORATED_NUMBER = re.compile(r"[^\w]{0,3}\d[\d.,_\s]*(?:\D{0,8}|[-–;/]\s*[\d.,]+)")
 
 
@@ -41,6 +42,8 @@ def parse_number(cell: str, decimal_mark: str) -> float | None:
     if (truth := TRUTH.get(cell.casefold())) is not None:
         return truth
     cell = cell if cell.isascii() else cell.translate(_TO_ASCII)
+    if negative := _ACCOUNTING_NEGATIVE.fullmatch(cell):
+        cell = f"-{negative[1] or negative[2]}"
     digits = cell.removesuffix("%").rstrip()
     if not _NUMBER[decimal_mark].fullmatch(digits):
         return None

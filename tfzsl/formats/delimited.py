@@ -3,19 +3,22 @@
 import csv
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby, islice
 from pathlib import Path
 
 import numpy as np
 
+from tfzsl.data.classes import name_key
 from tfzsl.errors import InputError
 from tfzsl.formats.cells import Row, is_number, trimmed
 
 # Of delimiters that fit equally well, the first is taken.
 _DELIMITERS = "\t;,|"
+_NO_DELIMITER = "\x1f"
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 50, 20_000
+_TOP_LINES = 8
 _CHUNK_CHARACTERS = 1 << 18
 _BLOCK_CELLS = 1 << 17
 _SWAP_MARKS = str.maketrans(".,", ",.")
@@ -39,10 +42,10 @@ class Block:
 class DelimitedText:
     """The text is cut afresh on each pass, so that cells never fill the memory."""
 
-    def __init__(self, path: Path, text: str) -> None:
+    def __init__(self, path: Path, text: str, telling_headings: Collection[str] = ()) -> None:
         self._path = path
         self._text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-        self.delimiter = _find_delimiter(self._lines())
+        self.delimiter = _find_delimiter(self._lines(), telling_headings)
 
     def rows(self) -> Iterator[Row]:
         """Yields the rows that are not empty, without padding and trailing empty cells."""
@@ -128,15 +131,22 @@ class DelimitedText:
             start = end + 1
 
 
-def _find_delimiter(all_lines: Iterator[str]) -> str:
+def _find_delimiter(all_lines: Iterator[str], telling_headings: Collection[str]) -> str:
     lines = list(islice((line for line in all_lines if line.strip(f" {_DELIMITERS}")), _SAMPLE_LINES))
-    while len(lines) > 8 and sum(map(len, lines)) > _SAMPLE_CHARACTERS:
+    while len(lines) > _TOP_LINES and sum(map(len, lines)) > _SAMPLE_CHARACTERS:
         lines.pop()
     sample = "\n".join(lines)
-    unquoted = re.sub(r'"[^"]*"', "", sample)
-    candidates = [delimiter for delimiter in _DELIMITERS if delimiter in unquoted] + [" "] * _has_spaced_numbers(lines)
+    unquoted = re.sub(r'"[^"]*"', "", sample).split("\n")
+    candidates = [delimiter for delimiter in _DELIMITERS if _is_common(delimiter, unquoted)] + [
+        " "
+    ] * _has_spaced_numbers(lines)
+    # A title with a comma in it would sway the scores of a short table.
+    told = [
+        each for each in candidates if any(_has_heading(line, each, telling_headings) for line in lines[:_TOP_LINES])
+    ]
+    candidates = told or candidates
     if len(candidates) < 2:
-        return candidates[0] if candidates else _DELIMITERS[0]
+        return candidates[0] if candidates else _NO_DELIMITER
 
     import clevercsv
     from clevercsv.consistency import ConsistencyDetector
@@ -150,6 +160,17 @@ def _find_delimiter(all_lines: Iterator[str]) -> str:
     finally:
         clevercsv.field_size_limit(limit)
     return max(dialects, key=lambda dialect: scores[dialect].Q or 0).delimiter
+
+
+def _has_heading(line: str, delimiter: str, headings: Collection[str]) -> bool:
+    is_cut = delimiter != " " and delimiter in line
+    return is_cut and any(name_key(cell.strip(' "')) in headings for cell in line.split(delimiter))
+
+
+def _is_common(delimiter: str, lines: list[str]) -> bool:
+    """A comma in a few names of a list is no delimiter. A table may have many lines of titles, though."""
+    found = [delimiter in line for line in lines]
+    return 2 * sum(found) > len(found) or (len(found) > 1 and all(found[-2:]))
 
 
 def _has_spaced_numbers(lines: list[str]) -> bool:

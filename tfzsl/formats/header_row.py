@@ -24,6 +24,17 @@ def from_header_on(head: list[Row], telling_headings: Collection[str]) -> list[R
     return head[start:]
 
 
+def has_units_row(head: list[Row], telling_headings: Collection[str]) -> bool:
+    """Whether the row below the header has neither a name nor a number, unlike the next."""
+    if len(head) < 3:
+        return False
+    (_, header), (_, units), (_, first) = head[:3]
+    named = [column for column, heading in enumerate(header) if name_key(heading) in telling_headings]
+    if not named or any(any(units[column : column + 1]) for column in named) or any(map(is_number, units)):
+        return False
+    return any(unit and is_number(cell) for unit, cell in zip(units, first, strict=False))
+
+
 def _first_full_row(head: list[Row], margin: int, width: int) -> int:
     """Passes over rows of text that span at most half of the table, or stop short of a header below."""
     for index, (_, cells) in enumerate(head):

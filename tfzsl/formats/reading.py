@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -67,13 +68,15 @@ def decode(path: Path, encoding: str | None = None) -> tuple[str, list[str]]:
     with reading(path, "text"):
         check_size(path, path.stat().st_size)
         content = path.read_bytes()
+    if not content:
+        return "", []
     decoded = UnicodeDammit(content, user_encodings=[encoding, "utf-8"] if encoding else ["utf-8", "windows-1252"])
     text, used = decoded.unicode_markup, decoded.original_encoding or "utf-8"
     if text is None or "\0" in text:
         raise InputError(
             f"{path}: is not text in a known encoding. Name its encoding with --encoding, or save it as UTF-8 text."
         )
-    if not text or codecs.lookup(used).name.startswith("utf"):
+    if not text or (codecs.lookup(used).name.startswith("utf") and not decoded.contains_replacement_characters):
         return text, []
     if not encoding:
         return text, [f"{path.name} is not Unicode, and was read as {used}. If letters look wrong, pass --encoding."]
@@ -90,9 +93,14 @@ def read_lines(path: Path) -> list[str]:
     return entries(read_text(path))
 
 
+def without_fence(text: str) -> str:
+    """Empties the lines of a Markdown code fence that was pasted along with its content."""
+    return re.sub(r"(?m)^```\w*[ \t]*(?=\r?$)", "", text) if text[:100].lstrip().startswith("```") else text
+
+
 def entries(text: str) -> list[str]:
     """Returns the lines of a list, without padding, empty lines and comments."""
-    lines = (line.strip() for line in text.splitlines())
+    lines = (line.strip() for line in without_fence(text).splitlines())
     return [line for line in lines if line and not line.startswith("#")]
 
 

@@ -12,10 +12,10 @@ from tfzsl.data.checks import as_float32
 from tfzsl.data.classes import name_key
 from tfzsl.data.names import nearest
 from tfzsl.errors import InputError
-from tfzsl.formats.cells import Row, TypedNumber, parse_number, possible_marks
+from tfzsl.formats.cells import Row, TypedNumber, is_number, parse_number, possible_marks
 from tfzsl.formats.delimited import Block, DelimitedText
-from tfzsl.formats.header_row import from_header_on
-from tfzsl.formats.reading import decode
+from tfzsl.formats.header_row import from_header_on, has_units_row
+from tfzsl.formats.reading import decode, without_fence
 from tfzsl.formats.workbooks import is_workbook, read_sheet
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
@@ -35,7 +35,7 @@ def open_table(
     if sheet is not None:
         raise InputError(f"--sheet: {path} is not a workbook, and has no sheets. Leave it out.")
     text, notes = decode(path, encoding)
-    return Table(path, DelimitedText(path, text), notes, telling_headings)
+    return Table(path, DelimitedText(path, without_fence(text), telling_headings), notes, telling_headings)
 
 
 class Table:
@@ -66,6 +66,9 @@ class Table:
         self.columns = [
             column for column in range(len(self.header)) if any(any(cells[column : column + 1]) for _, cells in head)
         ]
+        if has_titles and has_units_row(head, telling_headings):
+            self._first_row = head[1][0] + 1
+            notes.append(f"Row {head[1][0]} of {path.name} has no name and no number, and was passed over as units.")
         self.check_length(limits.MAX_SAMPLES)
 
     def check_length(self, limit: int) -> None:
@@ -136,7 +139,8 @@ class Table:
 
     def check_filled(self, column: int, rows: Sequence[int], cells: Sequence[str]) -> None:
         if "" in cells:
-            raise InputError(f"{self.place(rows[cells.index('')], column)}: is empty. Fill it in, or remove the row.")
+            place = self.place(rows[cells.index("")], column)
+            raise InputError(f"{place}: is empty. Fill it in, or remove the row. Remove any row of totals.")
 
     def numbers(self, columns: Sequence[int], remedy: str = "", ticks: Ticks | None = None) -> np.ndarray:
         """Returns float32 `[rows, columns]`, all finite."""
@@ -238,7 +242,11 @@ def _parse(cells: list[str], mark: str, ticks: Mapping[str, float]) -> np.ndarra
 
 def _bad_number(place: str, cell: str, mark: str, remedy: str) -> InputError:
     if not cell:
-        return InputError(f"{place}: is empty. Fill it in, with 0 for an attribute that is absent.")
+        return InputError(
+            f"{place}: is empty. Fill it in, with 0 for an attribute that is absent. Remove any row of totals."
+        )
+    if (unit := re.fullmatch(r"(.*\d)\s*([^\W\d]\D*)", cell)) and is_number(unit[1]):
+        return InputError(f"{place}: {cell!r} has a unit, and units are not converted. Put it in the heading.")
     if possible_marks(cell) and mark not in possible_marks(cell):
         return InputError(f"{place}: {cell!r} does not use the decimal mark {mark!r} of other cells. Use one mark.")
     return InputError(f"{place}: {cell!r} is not a finite number, yes or no. Correct it{remedy}.")
