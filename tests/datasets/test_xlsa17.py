@@ -203,3 +203,17 @@ def test_ssae_hdf5_labels_are_matched_to_ids(tmp_path):
         del file["test/seen"]
     with pytest.raises(InputError, match="has no 'test/seen/Y'"):
         load_dataset(tmp_path)
+
+
+@pytest.mark.parametrize("changes", [{}, {"allclasses_names": None}])
+def test_att_saved_class_by_dimension_is_recognised(benchmark, changes):
+    dataset = load_dataset(benchmark(att=np.array([[1.0, 2], [3, 4], [5, 6]]), **changes))
+    assert dataset.classes.vectors.tolist() == [[1, 2], [3, 4], [5, 6]]
+    assert "transposed" in dataset.notes[0]
+
+
+def test_without_trainval_the_two_parts_train_less_the_test_samples(benchmark):
+    def save(path, variables):
+        scipy.io.savemat(path, variables | {"train_loc": np.array([2, 1]), "val_loc": np.array([3, 4])})
+
+    assert load_dataset(benchmark(save, trainval_loc=None)).split.train.tolist() == [0, 2]

@@ -45,7 +45,8 @@ def find_leaks(dataset: Dataset) -> list[str]:
     pairs = (("training", "seen test"), ("training", "unseen test"), ("seen test", "unseen test"))
     parts = split_parts(dataset)
     for first, second in pairs:
-        if len(shared := np.intersect1d(parts[first], parts[second])):
+        # NumPy's intersect1d takes most of a minute for ten million samples.
+        if len(shared := np.unique(parts[first][np.isin(parts[first], parts[second])])):
             leaks.append(f"Samples in both the {first} and the {second} part: {some([str(i + 1) for i in shared])}.")
     unseen_tested, seen_tested = (np.unique(dataset.labels[part]) for part in (split.test_unseen, split.test_seen))
     for problem, classes in (

@@ -36,9 +36,9 @@ def describe(dataset: Dataset) -> tuple[dict[str, str], list[str]]:
 def _sample_problems(dataset: Dataset) -> list[str]:
     problems, parts = [], split_parts(dataset)
     for part, indices in parts.items():
-        if repeats := len(indices) - len(np.unique(indices)):
+        if repeats := len(indices) - _count_distinct(indices):
             problems.append(f"Samples listed again in the {part} part: {repeats:,}.")
-    if unused := len(dataset.labels) - len(np.unique(np.concatenate(list(parts.values())))):
+    if unused := len(dataset.labels) - _count_distinct(np.concatenate(list(parts.values()))):
         problems.append(f"Samples in no part of the split: {unused:,}.")
     if dataset.images is not None:
         trained = {dataset.images[i] for i in dataset.split.train}
@@ -46,6 +46,10 @@ def _sample_problems(dataset: Dataset) -> list[str]:
         if shared := sorted(trained.intersection(dataset.images[i] for i in tested)):
             problems.append(f"Images of both a training and a test sample: {some(shared, shown=3)}.")
     return problems
+
+
+def _count_distinct(indices: np.ndarray) -> int:
+    return int(np.count_nonzero(np.bincount(indices.astype(np.int64))))
 
 
 def _class_problems(dataset: Dataset, sizes: np.ndarray) -> list[str]:

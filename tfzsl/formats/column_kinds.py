@@ -8,15 +8,20 @@ import numpy as np
 from tfzsl.data.classes import name_key
 from tfzsl.formats.cells import TRUTH, is_meant_as_number, is_number, is_whole, parse_number
 
-_ID_HEADING = re.compile(r"(.* )?(ids?|uu?id|guid|identifier|wnid)|id .*|(class|label|sample|image|row)id|unnamed: 0")
+_ID_HEADING = re.compile(
+    r"(.* )?(ids?|uu?id|guid|identifier|wnid)|id .*|(class|label|sample|image|row)id|unnamed: 0"
+    r"|(class|label) ?(index|idx|no|nr|num|number|code)\.?"
+)
 # These may also head a measurement.
 _COUNTER_HEADING = re.compile(
     r"((class|label|category|species|sample|row|image|item|record|serial) ?)?"
     r"(#|no|nr|num|number|index|idx|code|key)?\.?"
 )
 _NOTES_HEADING = re.compile(
-    r"(.* )?(notes?|remarks?|comments?|memo|todo|sources?|references?|urls?|links?|date|author|by)( \d+)?"
+    r"((.* )?(notes?|remarks?|comments?|urls?|date)|memo|todo|sources?|references?|links?|author"
+    r"|(added|checked|created|edited|updated)( by| on| at)?)( \d+)?"
 )
+_MISSING = frozenset({"nan", "inf", "-inf", "na", "n/a", "#n/a", "null", "?"})
 _ROWS_TO_RULE_OUT_CHANCE = 10
 
 _CHECKS = frozenset("✓✔☑✅√+●•")
@@ -39,13 +44,13 @@ def is_identifier(heading: str, cells: Sequence[str]) -> bool:
 
 
 def is_notes(heading: str, cells: Sequence[str]) -> bool:
-    return bool(_NOTES_HEADING.fullmatch(name_key(heading))) and not all(map(is_number, cells))
+    return bool(_NOTES_HEADING.fullmatch(name_key(heading))) and 2 * sum(map(is_number, cells)) <= len(cells)
 
 
 def holds_numbers(cells: Sequence[str]) -> bool:
     """Whether a column is meant as numbers, so that any other cell in it is a mistake and not a word."""
     filled = [cell.casefold() for cell in cells if cell]
-    if any(map(is_meant_as_number, filled)) or (filled and set(filled) <= {"nan", "inf", "-inf"}):
+    if any(map(is_meant_as_number, filled)) or (filled and set(filled) <= _MISSING):
         return True
     answers = [cell for cell in filled if cell in TRUTH]
     # A lone "y" or "n" may be one of several letter codes.
@@ -60,7 +65,7 @@ def counting_notes(file_name: str, headings: Sequence[str], values: np.ndarray, 
     return [
         f"Column {headings[column]!r} of {file_name} counts the rows, and is used as {role}. If it is an identifier, "
         "name it 'id'."
-        for column in suspects
+        for column in suspects.tolist()
         if (np.diff(values[:, column]) == 1).all()
     ]
 

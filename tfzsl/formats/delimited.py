@@ -159,7 +159,7 @@ def _find_delimiter(all_lines: Iterator[str], telling_headings: Collection[str])
         scores = ConsistencyDetector().compute_consistency_scores(sample, dialects)
     finally:
         clevercsv.field_size_limit(limit)
-    return max(dialects, key=lambda dialect: scores[dialect].Q or 0).delimiter
+    return max(dialects, key=lambda dialect: scores[dialect].Q or 0).delimiter or _NO_DELIMITER
 
 
 def _has_heading(line: str, delimiter: str, headings: Collection[str]) -> bool:

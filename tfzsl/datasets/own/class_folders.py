@@ -28,7 +28,7 @@ class FolderImages(NamedTuple):
 
 def read_class_folders(folder: Path, index: ClassIndex) -> FolderImages:
     root = _images_folder(folder)
-    parts = [path for path in _subfolders(root) if _is_part(path, index)]
+    parts = _split_folders(root, index)
     notes = _unread_folders(folder, [root]) if root != folder else []
     tested: list[Path] = []
     if parts:
@@ -84,11 +84,18 @@ def _loose_images(folder: Path) -> list[Path]:
     return sorted(path for path in files if not path.is_dir())
 
 
-def _is_part(folder: Path, index: ClassIndex) -> bool:
-    """A folder named "train" may also hold a class of that name."""
-    if folder.name.lower() not in _PARTS:
-        return False
-    return index.find(folder.name) is None or any(index.find(path.name) is not None for path in _subfolders(folder))
+def _split_folders(root: Path, index: ClassIndex) -> list[Path]:
+    """Returns the train, validation and test folders, if the class folders are inside those."""
+    named = [path for path in _subfolders(root) if path.name.lower() in _PARTS]
+    # A folder named "train" may also hold a class of that name.
+    parts = [path for path in named if index.find(path.name) is None or _has_class_folders(path, index)]
+    if _has_class_folders(root, index):
+        return parts if any(_has_class_folders(part, index) for part in parts) else []
+    return parts
+
+
+def _has_class_folders(folder: Path, index: ClassIndex) -> bool:
+    return any(index.find(path.name) is not None for path in _subfolders(_images_folder(folder)))
 
 
 def _test_folders(parts: list[Path]) -> tuple[list[Path], list[str]]:

@@ -1,0 +1,222 @@
+import json
+
+import numpy as np
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tfzsl.class_vectors.class_tables import classes_from_texts, read_class_table, read_new_classes
+from tfzsl.class_vectors.scales import scale_warnings
+from tfzsl.data.classes import ClassTable
+from tfzsl.data.names import ClassIndex
+from tfzsl.errors import InputError
+
+
+@pytest.fixture
+def letter_counts(monkeypatch):
+    """Stands in for the sentence encoder: a text's vector counts its a's and b's."""
+
+    def embed(texts, source):
+        return np.array([[text.count("a"), text.count("b")] for text in texts], np.float32)
+
+    monkeypatch.setattr("tfzsl.class_vectors.texts.embed_sentences", embed)
+
+
+@pytest.mark.parametrize(
+    ("content", "note"),
+    [
+        ("id,name,wings,fur\n7,bat,1,1\n3,hen,1,0\n9,cat,0,1\n", "'id' (identifiers)"),
+        ("name,ClassID,wings,fur\nbat,0,1,1\nhen,1,1,0\ncat,2,0,1\n", "'ClassID' (identifiers)"),
+        ("No.,animal,wings,fur\n1,bat,1,1\n2,hen,1,0\n3,cat,0,1\n", "names are column 'animal'"),
+        ("label,name,wings,fur\n0,bat,1,1\n1,hen,1,0\n2,cat,0,1\n", "'label' (identifiers)"),
+        ("wnid,class,wings,fur\nn01,bat,1,1\nn02,hen,1,0\nn03,cat,0,1\n", "'wnid' (identifiers)"),
+        ("name,wings,fur,Comments\nbat,1,1,ask Ann\nhen,1,0,\ncat,0,1,3\n", "'Comments' (notes)"),
+        ("name,wings,fur,why\nbat,1,1,it was seen at dusk once\nhen,1,0,\ncat,0,1,\n", "'why' (free text)"),
+        ("name,wings,fur,Latin name\nbat,1,1,Myotis\nhen,1,0,Gallus\ncat,0,1,Felis\n", "(other names)"),
+        ("name,description,wings,fur\nbat,dark,1,1\nhen,loud,1,0\ncat,soft,0,1\n", "--text-encoder"),
+        ("name,wings,fur\nbat,x,X\nhen,x,\ncat,,x\n", "Ticks"),
+        ("name,wings,fur\nbat,✓,✔️\nhen,✓,✗\ncat,❌,✓\n", "Ticks"),
+        ("name,wings,fur\nbat,✓,✓\nhen,✓,x\ncat,x,✓\n", "Ticks"),
+        ("name,wings,fur\n,pairs,-\nbat,1,1\nhen,1,0\ncat,0,1\n", "as units"),
+        ("name wings  fur\nbat 1 1\nhen  yes 0\ncat 0 1\n", None),
+        ("```csv\nname,wings,fur\nbat,1,1\nhen,1,0\ncat,0,1\n```\n", None),
+        ("Zoo, in May\nname|wings|fur\nbat|1|1\nhen|1|0\ncat|0|1\n", None),
+    ],
+)
+def test_only_attributes_become_attributes(write, content, note):
+    table = read_class_table(write("classes.csv", content))
+    assert (table.names, table.attributes) == (("bat", "hen", "cat"), ("wings", "fur"))
+    assert table.vectors.tolist() == [[1, 1], [1, 0], [0, 1]]
+    assert note in table.notes[0] if note else table.notes == ()
+
+
+def test_measurements_are_not_taken_for_identifiers(write):
+    table = read_class_table(write("classes.csv", "name,number,id,size\na,4,0.5,1\nb,2,0.25,2\nc,0,(2),3\n"))
+    assert table.vectors.tolist() == [[4, 0.5, 1], [2, 0.25, 2], [0, -2, 3]]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("name,a\ncat,yes\ndog,maybe\nfox,no\n", "row 3, column 'a': 'maybe'"),
+        ("name,a\ncat,3 kg\ndog,9 kg\n", "'3 kg' has a unit"),
+        ("name,a\ncat,✓\ndog,✗\nfox,\n", "row 4, column 'a': is empty"),
+        ("cat,brown,4\ndog,grey,4\n", "'cat' looks like a class"),
+        ("cat,dog\n0.5,0.2\n0.1,0.9\n", "transposed"),
+        ("trait,cat,dog\nlegs,4,4\ncolour,grey,brown\n", "transposed"),
+        ("name,a,b\ncat,1,red\ndog,2,blue\nTotal,3,\n", "adds up the others"),
+    ],
+)
+def test_doubtful_columns_are_refused(write, content, message):
+    with pytest.raises(InputError, match=message):
+        read_class_table(write("classes.csv", content))
+
+
+@given(st.lists(st.sets(st.sampled_from(["red", "sky blue", "grün"])), min_size=2, max_size=6), st.sampled_from(";|"))
+def test_each_word_is_an_attribute(tmp_path_factory, colours, separator):
+    colours = [{"red"}, {"grün"}, *colours]
+    path = tmp_path_factory.getbasetemp() / "words.csv"
+    rows = [f"c{row},{f'{separator} '.join(sorted(found)).title()},2\n" for row, found in enumerate(colours)]
+    path.write_text("name,colour,legs\n" + "".join(rows), encoding="utf-8")
+    table, words = read_class_table(path), sorted(set().union(*colours))
+    assert table.attributes == (*(f"colour={word}" for word in words), "legs")
+    assert table.vectors.tolist() == [[*(word in found for word in words), 2] for found in colours]
+
+
+def test_new_classes_get_the_training_words_and_ticks(write, caplog):
+    like = read_class_table(write("classes.csv", "name,colour,tail\ncat,red;grey,x\nfrog,green,\n"))
+    stored = ClassTable(like.names, like.vectors, like.attributes)
+    new = read_new_classes(write("new.csv", "Colour,tail,class\nRed;pink,x,fox\ngreen,,toad\n"), stored)
+    assert (new.names, new.vectors.tolist()) == (("fox", "toad"), [[0, 0, 1, 1], [1, 0, 0, 0]])
+    assert "pink" in caplog.text
+    with pytest.raises(InputError, match="transposed"):
+        read_new_classes(write("new.csv", "name,fox\ncolour,red\ntail,x\n"), stored)
+
+
+def test_descriptions_are_used_beside_identifiers_and_words(write, letter_counts):
+    table = read_class_table(write("classes.csv", "id,name,description,home\n1,cat,aab,land\n2,eel,bb,sea\n"))
+    assert table.vectors.tolist() == [[2, 1], [0, 2]]
+    assert "'home' (attributes, unused" in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "attributes"),
+    [
+        ({"cat": [3, 4], "eel": [0, 1.234]}, None),
+        ({"cat": ["3", "4"], "eel": ["0", "1.234"]}, None),
+        ({"cat": {"p": 3, "q": 4}, "eel": {"q": 1.234, "p": False}}, ("p", "q")),
+        ([{"id": 1, "name": "cat", "p": 3, "q": 4}, {"id": 2, "name": "eel", "p": "0,0", "q": 1.234}], ("p", "q")),
+    ],
+)
+def test_json_of_numbers(write, content, attributes):
+    table = read_class_table(write("classes.json", json.dumps(content)))
+    assert (table.names, table.attributes) == (("cat", "eel"), attributes)
+    np.testing.assert_allclose(table.vectors, [[3, 4], [0, 1.234]], 1e-6)
+
+
+def test_several_texts_are_averaged_and_keep_their_length(write, letter_counts):
+    texts = {"cat": ["aa", "bb"], "eel": "b"}
+    table = read_class_table(write("classes.json", json.dumps(texts)))
+    for each in (table, classes_from_texts(texts, table), read_new_classes(write("n.json", json.dumps(texts)), table)):
+        np.testing.assert_allclose(each.vectors, [[2**0.5, 2**0.5], [0, 1]], 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("c.json", '{"cat": [1], "cat": [2]}', "'cat' twice"),
+        ("c.json", '{"cat": [1, 2], "eel": [2]}', "'eel' has 1 numbers, and 'cat' has 2"),
+        ("c.json", '{"cat": [1],\n}', "line 2: is not JSON"),
+        ("c.json", '{"cat": null}', "'cat' has null"),
+        ("c.npy", "", "Give the rows their names"),
+    ],
+)
+def test_unusable_class_files_are_named(write, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read_class_table(write(name, content))
+
+
+@given(
+    st.recursive(
+        st.none() | st.booleans() | st.floats() | st.sampled_from(["", " ", "a", "1", "x"]),
+        lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["", "name", "1", "p"]), inner),
+        max_leaves=6,
+    )
+)
+def test_any_json_gives_classes_or_a_message(tmp_path_factory, content):
+    path = tmp_path_factory.getbasetemp() / "any.json"
+    path.write_text(json.dumps(content))
+    try:
+        table = read_new_classes(path, ClassTable(("a",), np.ones((1, 1), np.float32)))
+    except InputError as error:
+        assert "any.json" in str(error)
+    else:
+        assert np.isfinite(table.vectors).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("list.txt", "cat\nsea lion\n"),
+        ("list.txt", "# my list\nClass\ncat\n\nsea lion\n"),
+        ("list.txt", "1\tcat\n2\tsea lion\n"),
+        ("list.txt", "1. cat\n2. sea lion\n"),
+        ("list.txt", "0 cat\n1 sea lion\n"),
+        ("list.txt", "- cat\n- sea lion\n"),
+        ("list.json", '["cat", "sea lion"]'),
+        ("list.json", '{"0": "cat", "1": "sea lion"}'),
+    ],
+)
+def test_a_list_of_names_needs_no_header(write, name, content):
+    table = read_class_table(write(name, content), word_vectors=write("words.txt", "cat 1 0\nsea 0 2\nlion 2 0\n"))
+    assert (table.names, table.vectors.tolist()) == (("cat", "sea lion"), [[1, 0], [1, 1]])
+
+
+def test_numbers_and_commas_in_names_stay(write):
+    names = ("7 up", "boeing 747", "cat, wild", "boeing 737", "up")
+    table = read_class_table(
+        write("list.txt", "\n".join(names)), word_vectors=write("w.txt", "up 1\nboeing 2\ncat 3\n")
+    )
+    assert table.names == names
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("żółw", "cp1250"), ("кошка", "cp1251"), ("小猫", "gbk"), ("ネコ", "sjis")]
+)
+def test_an_encoding_is_taken_or_its_assumption_named(write, name, encoding):
+    path = write("classes.csv", f"name,a\n{name},1\n".encode(encoding))
+    assert read_class_table(path, encoding=encoding).names == (name,)
+    assert "--encoding" in read_class_table(path).notes[0]
+    with pytest.raises(InputError, match="is not ascii text"):
+        read_class_table(path, encoding="ascii")
+    with pytest.raises(InputError, match="'base64' is not a text encoding"):
+        read_class_table(path, encoding="base64")
+    assert read_class_table(write("bom.csv", f"\ufeffname,a\n{name},1\n"), encoding=encoding).names == (name,)
+
+
+def test_sheets_are_named_and_numeric_cells_are_not_parsed_again(tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "classes.xlsx"
+    for sheet, row in ((book.active, ["old", 1, 2]), (book.create_sheet("May"), ["new", 2.125, "1,5"])):
+        sheet.append(["name", "a", "b"])
+        sheet.append(row)
+    book.save(path)
+    assert "sheet 'Sheet' was read, and not 'May'" in read_class_table(path).notes[0]
+    assert read_class_table(path, sheet="may").vectors.tolist() == [[2.125, 1.5]]
+    with pytest.raises(InputError, match="no sheet 'June', only 'Sheet', 'May'"):
+        read_class_table(path, sheet="June")
+
+
+def test_added_names_match_as_in_training_and_never_twice():
+    index = ClassIndex(["011.Bird_10", "blue+whale", "cat"], "classes")
+    assert index.match(["Bird 10", "Blue Whale", "Bird 1"]) == [0, 1, None]
+    assert index.match(["1.cat", "cat"]) == [None, 2]
+
+
+def test_another_scale_is_named_with_the_training_range():
+    known = ClassTable(("a", "b"), np.array([[500, 0.2], [900, 0.8]], np.float32), ("weight", "stripes"))
+    added = ClassTable(("fine", "percent", "tiny"), np.array([[1500, 1], [600, 80], [0.7, 0.5]], np.float32))
+    percent, tiny = scale_warnings(added, known)
+    assert "'percent'" in percent
+    assert "'stripes' is 80, and the training range is 0.2 to 0.8" in percent
+    assert "'tiny'" in tiny
