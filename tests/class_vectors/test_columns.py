@@ -35,6 +35,8 @@ def letter_counts(monkeypatch):
         ("name,wings,fur,why\nbat,1,1,it was seen at dusk once\nhen,1,0,\ncat,0,1,\n", "'why' (free text)"),
         ("name,wings,fur,Latin name\nbat,1,1,Myotis\nhen,1,0,Gallus\ncat,0,1,Felis\n", "(other names)"),
         ("name,description,wings,fur\nbat,dark,1,1\nhen,loud,1,0\ncat,soft,0,1\n", "--text-encoder"),
+        ("name,code,sku,wings,fur\nbat,71,A-1,1,1\nhen,5,B-7,1,0\ncat,9,C-2,0,1\n", "'code', 'sku' (identifiers)"),
+        ("name,wings,fur\nbat,○,○\nhen,○,×\ncat,×,○\n", "Ticks"),
         ("name,wings,fur\nbat,x,X\nhen,x,\ncat,,x\n", "Ticks"),
         ("name,wings,fur\nbat,✓,✔️\nhen,✓,✗\ncat,❌,✓\n", "Ticks"),
         ("name,wings,fur\nbat,✓,✓\nhen,✓,x\ncat,x,✓\n", "Ticks"),
@@ -87,7 +89,7 @@ def test_each_word_is_an_attribute(tmp_path_factory, colours, separator):
 def test_new_classes_get_the_training_words_and_ticks(write, caplog):
     like = read_class_table(write("classes.csv", "name,colour,tail\ncat,red;grey,x\nfrog,green,\n"))
     stored = ClassTable(like.names, like.vectors, like.attributes)
-    new = read_new_classes(write("new.csv", "Colour,tail,class\nRed;pink,x,fox\ngreen,,toad\n"), stored)
+    new = read_new_classes(write("new.csv", "Colour,tail,class\nRed;pink,x,fox\n['green'],,toad\n"), stored)
     assert (new.names, new.vectors.tolist()) == (("fox", "toad"), [[0, 0, 1, 1], [1, 0, 0, 0]])
     assert "pink" in caplog.text
     with pytest.raises(InputError, match="transposed"):
@@ -161,6 +163,7 @@ def test_any_json_gives_classes_or_a_message(tmp_path_factory, content):
         ("list.txt", "cat\nsea lion\n"),
         ("list.txt", "# my list\nClass\ncat\n\nsea lion\n"),
         ("list.txt", "1\tcat\n2\tsea lion\n"),
+        ("list.txt", "n0144\tcat\nn0145\tsea lion\n"),
         ("list.txt", "1. cat\n2. sea lion\n"),
         ("list.txt", "0 cat\n1 sea lion\n"),
         ("list.txt", "- cat\n- sea lion\n"),
@@ -182,7 +185,7 @@ def test_numbers_and_commas_in_names_stay(write):
 
 
 @pytest.mark.parametrize(
-    ("name", "encoding"), [("żółw", "cp1250"), ("кошка", "cp1251"), ("小猫", "gbk"), ("ネコ", "sjis")]
+    ("name", "encoding"), [("żółw", "cp1250"), ("кошка", "cp1251"), ("老虎", "gbk"), ("ネコ", "sjis")]
 )
 def test_an_encoding_is_taken_or_its_assumption_named(write, name, encoding):
     path = write("classes.csv", f"name,a\n{name},1\n".encode(encoding))

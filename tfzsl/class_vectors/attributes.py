@@ -134,7 +134,7 @@ def _cells(classes: ClassRows, column: int) -> list[str]:
 
 
 def _words(cell: str) -> set[str]:
-    return {name_key(item).rstrip(".") for item in re.split("[;,|\n、；，]", cell)} - _NO_WORD
+    return {name_key(item).strip("[]{}'\" ").rstrip(".") for item in re.split("[;,|\n、；，]", cell)} - _NO_WORD
 
 
 def _why_not_words(heading: str, cells: list[str]) -> str | None:
@@ -146,6 +146,8 @@ def _why_not_words(heading: str, cells: list[str]) -> str | None:
         return "free text"
     if len(cells) > 1 and all(found == words[0] for found in words):
         return "the same for every class"
+    if len(counts) == len(cells) > 1 and all(re.fullmatch(r"[a-z]*-?\d[\w-]*", word) for word in counts):
+        return "identifiers"
     is_name_heading = key.endswith(" name") or key in NAME_HEADINGS - {"category"}
     if max(counts.values()) == 1 and (is_name_heading or len(counts) >= len(cells) >= _CLASSES_TO_SHARE_A_WORD):
         return "other names"

@@ -51,7 +51,9 @@ class ClassRows:
 
     def is_identifier(self, column: int) -> bool:
         heading, cells = self.table.header[column], self.cells.get(column)
-        return cells is not None and (is_identifier(heading, cells) or (not heading and all(map(is_whole, cells))))
+        return cells is not None and (
+            is_identifier(heading, cells) or not any(self.table.header) or (not heading and all(map(is_whole, cells)))
+        )
 
 
 def is_prose(cell: str) -> bool:
@@ -63,9 +65,9 @@ def find_class_rows(table: Table, attributes: Sequence[str] = ()) -> ClassRows:
     """`attributes` are those of training, if known. Their columns are not taken for names."""
     if len(table.columns) == 1:
         return _from_list(table)
-    if _is_numbered_list(table):
+    if is_list := _is_numbered_list(table):
         table.take_header_as_data()
-    columns, name_column = table.columns, _name_column(table, attributes)
+    columns, name_column = table.columns, table.columns[1] if is_list else _name_column(table, attributes)
     if name_column != columns[0] and any(table.header):
         columns = table.without_row_numbers(columns)
     others = [column for column in columns if column != name_column]
@@ -90,10 +92,10 @@ def _from_list(table: Table) -> ClassRows:
     found = [(row, name) for row, name in found if not name.startswith("# ")]
     if not found:
         raise InputError(f"{table.path}: lists no classes. Give one name a line.")
-    if name_key(heading) not in NAME_HEADINGS:
-        table.notes.append(f"{table.path.name} has no heading 'name', so its first class is {found[0][1]!r}.")
     rows, lines = [row for row, _ in found], [line for _, line in found]
     names = _checked_names(table, column, rows, without_list_marks(lines))
+    if name_key(heading) not in NAME_HEADINGS:
+        table.notes.append(f"{table.path.name} has no heading 'name', so its first class is {names[0]!r}.")
     return ClassRows(table, rows, names, column, None, [], {})
 
 
@@ -102,11 +104,12 @@ def _is_numbered_list(table: Table) -> bool:
         return False
     numbers, names = ([table.header[column], *table.first_cells(column)] for column in table.columns)
     is_headed = name_key(names[0]) in (*NAME_HEADINGS, *DESCRIPTION_HEADINGS)
-    return (
-        all(is_number(cell.removesuffix(")")) and not cell.isalpha() for cell in numbers)
-        and not holds_numbers(names)
-        and not is_headed
-    )
+    return all(map(_is_list_number, numbers)) and not holds_numbers(names) and not is_headed
+
+
+def _is_list_number(cell: str) -> bool:
+    """WordNet's numbers, as in ImageNet's lists, start with a letter."""
+    return bool(re.fullmatch(r"\d+\)|[a-z]\d{4,}", cell)) or (is_number(cell) and not cell.isalpha())
 
 
 def _name_column(table: Table, attributes: Sequence[str]) -> int:
@@ -163,7 +166,8 @@ def _description_column(table: Table, columns: list[int]) -> int | None:
         column = table.find(heading)
         if column in columns and (heading == "description" or not holds_numbers(table.first_cells(column))):
             return column
-    return None
+    described = (column for column in columns if "description" in name_key(table.header[column]).split())
+    return next((column for column in described if not holds_numbers(table.first_cells(column))), None)
 
 
 def _refuse_class_as_header(table: Table, name_column: int, others: list[int]) -> None:

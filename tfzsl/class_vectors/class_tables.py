@@ -63,6 +63,8 @@ def read_class_table(
     classes = classes if has_attribute_names else replace(classes, attributes=None)
     counting = counting_notes(table.path.name, classes.attributes or (), classes.vectors, "an attribute")
     notes = (*table.notes, *_column_notes(rows, columns, classes), *counting)
+    if _seems_transposed(table) and rows.name_column == table.columns[0]:
+        notes += (f"{table.path.name}: the names are column {table.heading(rows.name_column)}. {TRANSPOSED}",)
     return replace(classes, identifiers=_identifiers(rows), notes=notes)
 
 
@@ -156,10 +158,14 @@ def _with_likely_causes(table: Table) -> Iterator[None]:
         with mentioning_encoding(table.notes):
             yield
     except InputError as error:
-        corner = name_key(table.header[table.columns[0]])
-        if {corner, corner.removesuffix("s")} & _ATTRIBUTE_HEADINGS and "transposed" not in str(error):
+        if _seems_transposed(table) and "transposed" not in str(error):
             raise InputError(f"{error} {TRANSPOSED}") from error
         raise
+
+
+def _seems_transposed(table: Table) -> bool:
+    corner = name_key(table.header[table.columns[0]])
+    return bool({corner, corner.removesuffix("s")} & _ATTRIBUTE_HEADINGS)
 
 
 def _refuse_totals(table: Table, classes: ClassTable) -> None:

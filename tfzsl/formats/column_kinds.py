@@ -24,10 +24,10 @@ _NOTES_HEADING = re.compile(
 _MISSING = frozenset({"nan", "inf", "-inf", "na", "n/a", "#n/a", "null", "?"})
 _ROWS_TO_RULE_OUT_CHANCE = 10
 
-_CHECKS = frozenset("✓✔☑✅√+●•")
+_CHECKS = frozenset("✓✔☑✅√+○◯")
 _CROSSES = frozenset("✗✘✕✖❌☒")
 _LETTER_CROSSES = frozenset("xX×ｘＸ")
-_DASHES = frozenset("-–—−☐○")
+_DASHES = frozenset("-–—−☐")
 
 
 def is_identifier(heading: str, cells: Sequence[str]) -> bool:
@@ -40,7 +40,12 @@ def is_identifier(heading: str, cells: Sequence[str]) -> bool:
         return all(re.search(r"\d", cell) and not is_number(cell) for cell in cells)
     values = [parse_number(cell.replace(",", "."), ".") or 0 for cell in cells]
     is_numbering = max(values) - min(values) == len(values) - 1
-    return is_numbering or len(values) >= _ROWS_TO_RULE_OUT_CHANCE or key.startswith(("class", "label"))
+    return (
+        is_numbering
+        or len(values) >= _ROWS_TO_RULE_OUT_CHANCE
+        or key.startswith(("class", "label"))
+        or key.endswith(("code", "key", "idx"))
+    )
 
 
 def is_notes(heading: str, cells: Sequence[str]) -> bool:
