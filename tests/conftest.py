@@ -38,7 +38,7 @@ def trained(private_cache, tmp_path_factory):
     def train(kind):
         if kind in toys.QUICK:
             return tfzsl.train(kind, toys.toy_dataset(), **toys.QUICK[kind])
-        data = tfzsl.load_dataset(toys.write_image_data(tmp_path_factory.mktemp(kind)), unseen=["cyan"])
+        data = tfzsl.load_dataset(toys.write_image_data(tmp_path_factory.mktemp(kind)), unseen=toys.UNSEEN_COLOURS)
         if kind == "deep":
             return tfzsl.train("iciness", data, **toys.QUICK_DEEP)
         return tfzsl.train("prototypes", data, backbone="small", image_size=16, folds=1)

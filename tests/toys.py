@@ -9,7 +9,14 @@ import tfzsl
 QUICK = {
     "eszsl": {"folds": 1},
     "prototypes": {"folds": 1},
-    "ssae": {"hidden_units": 32, "epochs": 3, "batch_size": 32, "learning_rate": 1e-2, "folds": 1},
+    "ssae": {
+        "hidden_units": 32,
+        "epochs": 3,
+        "steps_per_epoch": 10,
+        "batch_size": 32,
+        "learning_rate": 1e-2,
+        "folds": 1,
+    },
     "iciness": {"fusion_units": (32,), "epochs": 2, "folds": 1},
 }
 QUICK_DEEP = {
@@ -22,6 +29,9 @@ QUICK_DEEP = {
     "batch_size": 8,
 }
 COLOURS = {"red": (1, 0, 0), "green": (0, 1, 0), "blue": (0, 0, 1), "yellow": (1, 1, 0), "cyan": (0, 1, 1)}
+COLOURS |= {"white": (1, 1, 1), "orange": (1, 0.5, 0)}
+# Two of them, so that T1 is not 100 whatever the model says.
+UNSEEN_COLOURS = ["cyan", "orange"]
 
 
 def flags(settings):

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,7 +23,15 @@ _FULL_BELOW_BYTES = 256 * 1024
 def cache_folder(kind: str) -> Path:
     """Returns the folder for one kind of file that can be made again. `TFZSL_CACHE` moves it."""
     folder = Path(os.environ.get("TFZSL_CACHE") or platformdirs.user_cache_dir("tfzsl")) / kind
-    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise InputError(
+            f"{folder}: the cache cannot be written ({error.strerror}). Set TFZSL_CACHE to a folder that can."
+        ) from error
     return folder
 
 
@@ -66,7 +75,7 @@ def atomic(target: Path) -> Iterator[Path]:
 
 def remove_partials(folder: Path) -> None:
     """Removes what killed writers left in a folder. The caller holds its lock."""
-    for partial in folder.glob(".partial-*"):
+    for partial in folder.glob(f".partial-{'[0-9a-f]' * 8}-*"):
         remove(partial)
 
 
@@ -103,7 +112,7 @@ def read_versioned_json(path: Path, newest_version: int) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())
         is_newer = content["format_version"] > newest_version
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{path}: missing or damaged ({error}). Restore it from a copy, or make it again.") from error
     if is_newer:
         raise InputError(

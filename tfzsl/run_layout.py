@@ -10,11 +10,12 @@ REPORT = "report.html"
 CLASSIFIER = "classifier"
 CHECKPOINTS = "checkpoints"
 LOGS = "logs"
+CLASSIFIER_FILES = ("class_vectors.npy", "training_digests.npy", "network.keras", "classifier.json")
 
 
 def require_classifier(run: Path) -> Path:
     """Returns the folder of a run's classifier."""
-    if (run / CLASSIFIER).is_dir():
+    if any((run / CLASSIFIER / name).exists() for name in CLASSIFIER_FILES):
         return run / CLASSIFIER
     if (run / SETTINGS).exists():
         raise InputError(f"{run}: this run has not finished. Continue it by repeating its command with --resume.")

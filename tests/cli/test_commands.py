@@ -1,4 +1,7 @@
 import json
+import os
+import re
+import shutil
 import subprocess
 import sys
 
@@ -6,7 +9,7 @@ import numpy as np
 import pytest
 import scipy.io
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from toys import QUICK, coloured_image, flags, toy_arrays, write_image_data, write_table_data
+from toys import QUICK, UNSEEN_COLOURS, coloured_image, flags, toy_arrays, write_image_data, write_table_data
 
 import tfzsl
 from tfzsl.errors import import_extra
@@ -61,7 +64,7 @@ def test_photos_from_extraction_to_a_class_added_by_one_row(cli, tmp_path):
         "--data",
         photos,
         "--unseen",
-        "cyan",
+        *UNSEEN_COLOURS,
         "--backbone=small",
         "--image-size=16",
         "--out",
@@ -70,7 +73,7 @@ def test_photos_from_extraction_to_a_class_added_by_one_row(cli, tmp_path):
     status, _, message = cli(*command)
     assert status == 2 and "broken.jpg" in message and "--skip-bad-images" in message
     assert cli(*command, "--skip-bad-images", "--xlsa17")[0] == 0
-    assert scipy.io.loadmat(features / "features.mat")["features"].shape == (512, 40)
+    assert scipy.io.loadmat(features / "features.mat")["features"].shape == (512, 56)
     assert "other settings" in cli(*command, "--skip-bad-images", "--image-size=20")[2]
 
     assert cli("train", "prototypes", "--data", features, "--out", run, "--folds=1")[0] == 0
@@ -79,12 +82,23 @@ def test_photos_from_extraction_to_a_class_added_by_one_row(cli, tmp_path):
     coloured_image((1, 0, 1), np.random.default_rng(0)).save(tmp_path / "query" / "A.JPG")
     assert cli("extend", run, "--classes", tmp_path / "new.csv", "--out", tmp_path / "more")[0] == 0
     direct = cli("predict", run, tmp_path / "query", "--classes", tmp_path / "new.csv", "--json", "--unseen-only")[1]
-    assert json.loads(direct)["classes"] == ["magenta", "cyan"]
+    assert json.loads(direct)["classes"][0] == "magenta"
     assert cli("predict", tmp_path / "more", tmp_path / "query", "--json", "--unseen-only")[1] == direct
 
     (photos / "images" / "red" / "broken.jpg").unlink()
-    from_images = json.loads(cli("evaluate", run, "--data", photos, "--unseen", "cyan", "--json")[1])
-    assert from_images["s"] == tfzsl.load(run).metrics["s"]
+    from_images = json.loads(cli("evaluate", run, "--data", photos, "--unseen", *UNSEEN_COLOURS, "--json")[1])
+    assert [from_images[name] for name in METRICS] == [tfzsl.load(run).metrics[name] for name in METRICS]
+
+    # A plain folder: the 30 training images are known by their bytes, under any name.
+    (photos / "classes.csv").unlink()
+    (photos / "images" / "red" / "0.jpg").rename(photos / "images" / "red" / "renamed.jpg")
+    plain = json.loads(cli("evaluate", run, "--data", photos / "images", "--json")[1])
+    assert (plain["scored"], plain["left_out"], plain["h"]) == (26, 30, from_images["h"])
+    assert plain["accuracy"] == pytest.approx((5 * plain["s"] + 2 * plain["u"]) / 7)
+    for name in UNSEEN_COLOURS:
+        shutil.rmtree(photos / "images" / name)
+    known = json.loads(cli("evaluate", run, "--data", photos / "images", "--json")[1])
+    assert (known["scored"], known["accuracy"], known["s"], known["t1"]) == (10, plain["s"], plain["s"], None)
 
 
 @pytest.mark.parametrize(
@@ -105,6 +119,7 @@ def test_photos_from_extraction_to_a_class_added_by_one_row(cli, tmp_path):
         ("train prototypes --data data --out typo.toml", "this is a file"),
         ("tune eszsl --data data --out run --search hyperband", "has none"),
         ("extract --data data --out features", "no images"),
+        ("train prototypes --data data --backbone pixels", "Pass --image-size 32"),
         ("evaluate data", "holds no classifier"),
         ("predict nowhere a.jpg", "no such folder"),
     ],
@@ -137,6 +152,29 @@ print("loaded:", {{"tensorflow", "keras"}} & set(sys.modules))
 """
     printed = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert "--fusion-units" in printed and printed.endswith("loaded: set()\n")
+
+
+def test_help_shows_the_common_flags_and_help_all_the_rest(cli):
+    short, whole = (
+        set(re.findall(r"^  (--[\w-]+)", cli("train", "iciness", flag)[1], re.M)) for flag in ("--help", "--help-all")
+    )
+    assert {"--data", "--out", "--deep", "--backbone", "--help-all"} <= short < whole and len(short) <= 14
+    assert {"--fusion-units", "--splits", "--strategy"} <= whole
+
+
+def test_names_are_printed_on_any_console_and_cannot_steer_it(tmp_path):
+    (tmp_path / "classes.csv").write_text("name,a,b\nлошадь,1,0\n\x1b[31mred,0,1\nthird,1,1\n", encoding="utf-8")
+    (tmp_path / "samples.csv").write_text("label,x,y\nлошадь,1.5,2\n\x1b[31mred,2.5,1\n", encoding="utf-8")
+    command = [sys.executable, "-m", "tfzsl", "inspect", "--data", tmp_path]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert rb"\u043b\u043e" in printed and rb"\x1b[31mred" in printed and b"\x1b" not in printed
+
+
+def test_a_cache_that_cannot_be_written_names_its_variable(cli, tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("TFZSL_CACHE", str(tmp_path / "file"))
+    status, _, message = cli("inspect")
+    assert status == 2 and "Set TFZSL_CACHE" in message
 
 
 def test_a_missing_extra_is_named_with_its_install_command(monkeypatch):

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from outcomes import small_outcome
 from sklearn.metrics import recall_score, roc_auc_score
 
+import tfzsl
 from tfzsl.evaluation.metrics import ScoredSamples, harmonic_mean, per_class_accuracy, seen_unseen_curve, summarise
 
 SEEN, CLASSES = 3, 6
@@ -116,3 +117,11 @@ def test_figures_that_lack_samples_are_none():
 
 def test_harmonic_mean_of_zeros_is_zero():
     assert harmonic_mean(0.0, 0.0) == 0
+
+
+def test_public_metrics_from_a_score_matrix_worked_out_on_paper():
+    scores = [[5, 1, 0], [3, 2.5, 0], [3, 1, 2.5], [9, 0, 1]]
+    figures = tfzsl.zero_shot_metrics(scores, [0, 1, 1, 2], [True, False, False], penalty=1)
+    assert [figures[name] for name in ("t1", "u", "s", "h")] == pytest.approx([75, 25, 100, 40])
+    with pytest.raises(tfzsl.InputError, match="one boolean for each class"):
+        tfzsl.zero_shot_metrics(scores, [0, 1, 1, 2], [0])

@@ -25,6 +25,12 @@ def on_white(colour):
     return colour * (ALPHA[..., None] / 255) + 255 - ALPHA[..., None]
 
 
+def few_colours(bits, **options):
+    image = Image.fromarray(ALPHA % 3 % 2**bits).convert("P")
+    image.putpalette(RGB[0, : 2**bits].tobytes())
+    return encoded(image, "PNG", bits=bits, **options)
+
+
 def turned_jpeg(orientation, endian):
     stored = {
         1: RGB,
@@ -57,6 +63,9 @@ CASES = {
         np.where(GREY == 0, 255, GREY),
         0,
     ),
+    "1-bit png": (encoded(Image.fromarray(GREY[..., 0] > 99), "PNG"), (GREY > 99) * 255, 0),
+    **{f"{bits}-bit palette png": (few_colours(bits), RGB[0, ALPHA % 3 % 2**bits], 0) for bits in (1, 2, 4)},
+    "clear 2-bit png": (few_colours(2, transparency=0), np.where(ALPHA[..., None] % 3, RGB[0, ALPHA % 3], 255), 0),
     "webp": (encoded(Image.fromarray(RGB), "WEBP", quality=95), RGB, 12),
     "alpha webp": (encoded(Image.fromarray(np.dstack([RGB, ALPHA])), "WEBP", lossless=True), on_white(RGB), 0.5),
     "bmp": (encoded(Image.fromarray(RGB), "BMP"), RGB, 0),

@@ -55,3 +55,16 @@ def test_saved_model_scores_the_same_and_an_unfitted_one_says_so(kind, tmp_path)
     model.fit(X, Y)
     model.save(tmp_path / "model.keras")
     np.testing.assert_array_equal(keras.saving.load_model(tmp_path / "model.keras")(FEATURES), model(FEATURES))
+
+
+@pytest.mark.parametrize("kind", [ESZSL, Prototypes])
+def test_a_sample_weight_counts_as_so_many_repeats(kind):
+    features, labels, vectors = toy_arrays(classes=6, per_class=5, noise=2.0)
+    repeats = np.random.default_rng(0).integers(0, 4, len(labels)) * (labels > 0)
+    weighted, repeated = kind(vectors), kind(vectors)
+    with pytest.warns(UserWarning, match="without validation_split"):
+        weighted.fit(features, labels, sample_weight=repeats, epochs=3, validation_split=0.5)
+    repeated.fit(features.repeat(repeats, axis=0), labels.repeat(repeats))
+    np.testing.assert_allclose(weighted(features), repeated(features), atol=1e-3)
+    with pytest.raises(ValueError, match="none negative"):
+        kind(vectors).fit(features, labels, sample_weight=-repeats)

@@ -109,3 +109,27 @@ def test_any_layer_serves_as_a_backbone(tmp_path):
 def test_bad_arguments_are_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         ICINESS(VECTORS, **options)
+
+
+def test_hard_negatives_and_the_softmax_match_a_loop():
+    model = random_model(hard_negatives=True, softmax_weight=2.0)
+    each = []
+    for x, own in zip(FEATURES, LABELS, strict=True):
+        row = np.array([concatenated_logit(model, x, a) for a in VECTORS])
+        logs = row - np.log(np.exp(row).sum())
+        pairs = paper_loss("cross_entropy", row[own], np.sort(np.delete(row, own))[-3:])
+        each.append(pairs - 2 * (0.9 * logs[own] + 0.1 * logs.mean()))
+    assert float(model.compute_loss(FEATURES, LABELS, model(FEATURES))) == pytest.approx(np.mean(each), rel=1e-5)
+
+
+def test_compiled_losses_and_metrics_find_the_label_among_the_candidates():
+    model, candidates = random_model(), np.random.default_rng(0).permuted(np.tile(np.arange(6), (12, 1)), axis=1)[:, :4]
+    inputs = {"samples": FEATURES, "candidates": candidates}
+    logits = model(inputs).numpy()
+    best = candidates[np.arange(12), logits.argmax(axis=1)]
+    model.compile(loss=keras.losses.SparseCategoricalCrossentropy(from_logits=True), metrics=["accuracy"])
+    logs = model.evaluate(inputs, best, verbose=0, return_dict=True)
+    assert logs["accuracy"] == 1
+    assert logs["loss"] == pytest.approx(np.mean(np.log(np.exp(logits).sum(axis=1)) - logits.max(axis=1)), rel=1e-5)
+    with pytest.raises(Exception, match="not among its sample's `candidates`"):
+        model.evaluate(inputs, 15 - candidates.sum(axis=1) + 6, verbose=0)

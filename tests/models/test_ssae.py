@@ -57,3 +57,19 @@ def test_plain_fit_learns_and_the_saved_model_scores_the_same(tmp_path):
 def test_bad_arguments_are_named(vectors, options):
     with pytest.raises(ValueError, match=next(iter(options), "class_vectors")):
         SSAE(np.array(vectors), **options)
+
+
+@pytest.mark.parametrize("in_batch", [False, True])
+def test_scaled_prototypes_enter_the_softmax_and_plain_ones_the_distance(in_batch, monkeypatch):
+    monkeypatch.setattr("tfzsl.models.ssae._MAX_SCALED_CLASSES", 2 if in_batch else 99)
+    features, labels, vectors = toy_arrays(classes=6, per_class=1)
+    features, labels = features[:4], labels[:4]
+    model = SSAE(vectors, 12, hidden_units=7, prototype_length=0.5, reconstruction_weight=0.0, temperature=1e4)
+    first, bias, second, _ = (weight.numpy() for layer in model.encoder for weight in layer.weights)
+    hidden = vectors @ first + bias
+    plain = np.maximum(hidden, 0.2 * hidden) @ second
+    logits = features @ (plain * (0.5 / np.linalg.norm(plain, axis=1, keepdims=True)) ** 1.25).T
+    np.testing.assert_allclose(model(features), logits, rtol=2e-3)
+    softmax = np.log(np.exp(logits[:, : 4 if in_batch else 6]).sum(axis=1)) - np.diag(logits)
+    expected = np.mean(np.square(features - plain[:4]).sum(axis=1) + softmax)
+    assert float(model.compute_loss(features, labels)) == pytest.approx(expected, rel=1e-4)

@@ -12,6 +12,8 @@ from tfzsl.data.folds import Samples, make_folds, training_samples
 from tfzsl.data.rows import Rows
 from tfzsl.pipelines.batches import Shard, training_batches
 from tfzsl.pipelines.images import augment
+from tfzsl.pipelines.mixing import ClassMixer
+from tfzsl.pipelines.pairing import Pairing
 from tfzsl.pipelines.sampler import Sampler
 from tfzsl.recipes.overrides import resolve
 
@@ -36,6 +38,39 @@ def test_negatives_are_uniform_over_the_other_seen_classes():
         drawn, counts = np.unique(pairs[pairs[:, 0] == own, place], return_counts=True)
         assert set(drawn) == set(LABELS) - {own}
         assert chisquare(counts).pvalue > 1e-3
+
+
+def test_near_negatives_come_from_the_dozen_nearest_classes():
+    pairs = (
+        Sampler(np.arange(100), 32, 3, 0, near=2, vectors=np.arange(100.0)[:, None]).chunk(0).candidates.reshape(-1, 4)
+    )
+    inner = pairs[(pairs[:, 0] >= 6) & (pairs[:, 0] < 94)]
+    assert set((inner[:, 1:3] - inner[:, :1]).ravel()) == set(range(-6, 7)) - {0}
+    assert np.abs(inner[:, 3] - inner[:, 0]).mean() > 20 and all(len(set(row)) == 4 for row in pairs)
+
+
+def test_a_mixed_sample_still_belongs_to_its_mixed_class():
+    random = np.random.default_rng(0)
+    vectors, to_features = random.normal(size=(8, 3)).astype("f"), random.normal(size=(3, 5)).astype("f")
+    rows = Rows(vectors[LABELS] @ to_features)
+    mixer = ClassMixer(rows, LABELS, vectors, Pairing(3, mixing=0.5), seed=0)
+    inputs, labels = next(iter(training_batches(rows, Sampler(LABELS, 32, 3, 0), 0, Shard(), mixer)))
+    assert np.abs(inputs["shift"]).mean() > 0.1
+    np.testing.assert_allclose(inputs["samples"], (vectors[labels] + inputs["shift"]) @ to_features, atol=1e-5)
+
+
+def test_a_crop_magnifies_the_corner_that_it_is_placed_in():
+    across = np.broadcast_to(np.arange(9, dtype="f")[None, None, :, None], (2, 9, 9, 3))
+    cropped = augment(across, [False] * 2, np.zeros(2, "f"), np.full(2, 0.5, "f"), np.array([[-1, 0], [1, 0]], "f"))
+    np.testing.assert_allclose(cropped[:, 4, :, 0], [np.linspace(0, 4, 9), np.linspace(4, 8, 9)], atol=1e-5)
+
+
+def test_copies_of_an_image_stay_on_one_side_of_a_fold():
+    labels = np.repeat(np.arange(6), 20)
+    digests = np.repeat(np.arange(60, dtype=np.uint8), 2 * 32).reshape(120, 32)
+    samples = Samples(None, None, labels, np.eye(6), np.ones(6, bool), digests=digests)
+    for fold in make_folds(samples, 3, 0.25, 0):
+        assert not set(fold.fitting.digests[:, 0]) & set(fold.held_out.digests[:, 0])
 
 
 def test_more_negatives_than_classes_repeat_but_never_name_the_own_class():
@@ -64,7 +99,9 @@ def test_augmentation_mirrors_and_turns():
     image = np.random.default_rng(0).random((5, 5, 3), np.float32)
     mirrored, degrees = np.array([False, True, False]), np.array([0, 0, 90], np.float32)
     expected = [image, image[:, ::-1], np.rot90(image)]
-    np.testing.assert_allclose(augment(np.stack([image] * 3), mirrored, degrees), expected, atol=1e-5)
+    np.testing.assert_allclose(
+        augment(np.stack([image] * 3), mirrored, degrees, np.ones(3, "f"), np.zeros((3, 2), "f")), expected, atol=1e-5
+    )
 
 
 @given(st.lists(st.integers(1, 12), min_size=3, max_size=15), st.integers(0, 100))

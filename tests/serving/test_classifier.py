@@ -2,11 +2,14 @@ import json
 import subprocess
 import sys
 import unicodedata
-import zipfile
+from dataclasses import replace
 from pathlib import Path
 
+import keras
 import numpy as np
+import pandas
 import pytest
+import tensorflow as tf
 from toys import QUICK, coloured_image, toy_dataset
 
 import tfzsl
@@ -52,6 +55,12 @@ def test_an_added_class_scores_as_an_unseen_class_with_its_vector(model, trained
         (np.full((1, 12), np.nan), "row 1"),
         ([], "nothing to classify"),
         (["photo.jpg"], "has no backbone"),
+        (np.eye(2, 12)[::-1] * [[1], [1e20]], "row 2 has values far beyond"),
+        (None, "NoneType cannot be classified"),
+        ({"a": 1}, "dict cannot be classified"),
+        ([[1, 2], [3]], "not rows of numbers"),
+        (np.zeros((2, 8, 8, 3)), "Give an image as uint8"),
+        (["photo.jpg", 3], "int is not an image"),
     ],
 )
 def test_unusable_inputs_get_a_message(inputs, message, trained):
@@ -59,10 +68,25 @@ def test_unusable_inputs_get_a_message(inputs, message, trained):
         trained("eszsl").predict(inputs)
 
 
-def test_images_are_taken_as_paths_or_bytes_and_a_broken_one_is_named(trained, tmp_path):
-    coloured_image((0, 1, 0), np.random.default_rng(5)).save(tmp_path / "green.png")
-    prediction = trained("images").predict([tmp_path / "green.png", (tmp_path / "green.png").read_bytes()])
-    assert [names[0] for names in prediction.classes] == ["green", "green"]
+def test_a_data_frames_columns_are_matched_by_name(trained):
+    names = [f"Sensor {index}" for index in range(12)]
+    classifier = tfzsl.Classifier(replace(trained("eszsl")._parts, feature_names=tuple(names)))
+    frame = pandas.DataFrame(DATA.features[:3], columns=[name.lower() for name in names]).assign(label="text")
+    expected = classifier.predict(DATA.features[:3]).scores
+    np.testing.assert_array_equal(classifier.predict(frame.iloc[:, ::-1]).scores, expected)
+    with pytest.raises(tfzsl.InputError, match="lacks the columns 'Sensor 4'"):
+        classifier.predict(frame.drop(columns="sensor 4"))
+
+
+def test_images_are_taken_in_any_form_and_a_broken_one_is_named(trained, tmp_path):
+    image = coloured_image((0, 1, 0), np.random.default_rng(5))
+    image.save(tmp_path / "green.png")
+    forms = [tmp_path / "green.png", (tmp_path / "green.png").read_bytes(), image, np.array(image), tmp_path]
+    prediction = trained("images").predict(forms)
+    assert [names[0] for names in prediction.classes] == ["green"] * 5
+    for form in (np.array(image), np.array(image)[None], str(tmp_path)):
+        np.testing.assert_allclose(trained("images").predict(form).scores, prediction.scores[:1], atol=1e-5)
+    np.testing.assert_allclose(prediction.scores, prediction.scores[[0] * 5], atol=1e-5)
     (tmp_path / "bad.png").write_text("no image")
     with pytest.raises(tfzsl.InputError, match=r"bad\.png: cannot be read"):
         trained("images").predict([tmp_path / "green.png", tmp_path / "bad.png"])
@@ -73,11 +97,16 @@ def test_damaged_newer_and_code_carrying_files_are_refused(trained, tmp_path):
     with pytest.raises(tfzsl.InputError, match="already holds"):
         trained("eszsl").save(tmp_path)
     network, description = tmp_path / "classifier" / "network.keras", tmp_path / "classifier" / "classifier.json"
-    with zipfile.ZipFile(network, "w") as archive:
-        call = {"module": "pathlib", "class_name": "Path", "config": {}, "registered_name": "Path"}
-        archive.writestr("config.json", json.dumps(call))
+    # A whole model that would load and leave its mark, were safe mode off.
+    mark = str(tmp_path / "ran")
+    inputs = keras.Input((1,))
+    keras.Model(inputs, keras.layers.Lambda(lambda x, path=mark: (open(path, "w").close(), x)[1])(inputs)).save(network)  # noqa: PTH123
+    Path(mark).unlink()
     with pytest.raises(tfzsl.InputError, match=r"network\.keras: missing or damaged"):
         tfzsl.load(tmp_path)
+    assert not Path(mark).exists()
+    keras.saving.load_model(network, safe_mode=False)
+    assert Path(mark).exists()
     np.save(tmp_path / "classifier" / "class_vectors.npy", np.array([print] * 24), allow_pickle=True)
     with pytest.raises(tfzsl.InputError, match="allow_pickle"):
         tfzsl.load(tmp_path)
@@ -99,6 +128,13 @@ def test_a_process_that_has_never_trained_loads_every_kind():
     program = "import sys, tfzsl; print([len(tfzsl.load(path).classes) for path in sys.argv[1:]])"
     folders = [RELEASED / "format-1" / kind for kind in (*QUICK, "images")]
     assert subprocess.check_output([sys.executable, "-c", program, *folders], text=True) == "[24, 24, 24, 24, 5]\n"
+
+
+def test_an_export_of_format_1_still_serves():
+    expected = json.loads((RELEASED / "format-1" / "expected.json").read_text())["eszsl"]
+    served = tf.saved_model.load(RELEASED / "format-1" / "export" / "1")
+    answer = served.signatures["serving_default"](features=tf.constant(expected["inputs"]))
+    np.testing.assert_allclose(answer["scores"], expected["scores"], atol=1e-4)
 
 
 def test_features_stored_in_format_1_still_open():

@@ -22,10 +22,14 @@ import tfzsl
 SGD = {"optimizer": "sgd", "learning_rate": 1e-3}
 DEEP = {"learning_rate": 0.05, "backbone_rate": 0.5, "frozen_batch_norm": False, "validate": False}
 # No fitted preparation, which would magnify rounding in directions where the toy images never vary.
-DEEP |= {"start": "random", "power": 1, "whitening": None, "centre": False}
+DEEP |= {"refit_head": False, "start": "random", "power": 1, "whitening": None, "centre": False}
 JOBS = {
     "ssae": ("ssae", toys.QUICK["ssae"] | SGD | {"epochs": 2}),
-    "shallow": ("iciness", toys.QUICK["iciness"] | {"activation": "tanh", "epochs": 1, "validate": False, "xla": True}),
+    "shallow": (
+        "iciness",
+        toys.QUICK["iciness"]
+        | {"activation": "tanh", "epochs": 1, "steps_per_epoch": 10, "batch_size": 32, "validate": False, "xla": True},
+    ),
     "deep": ("iciness", toys.QUICK_DEEP | SGD | DEEP),
 }
 
@@ -33,7 +37,9 @@ JOBS = {
 def train_all(strategy, folder):
     weights = {}
     for name, (model, settings) in JOBS.items():
-        data = tfzsl.load_dataset(folder / "colours", unseen=["cyan"]) if name == "deep" else toys.toy_dataset()
+        data = (
+            tfzsl.load_dataset(folder / "colours", unseen=toys.UNSEEN_COLOURS) if name == "deep" else toys.toy_dataset()
+        )
         out = folder / "run" if (name, strategy) == ("ssae", "multi-worker") else None
         weights[name] = weights_of(tfzsl.train(model, data, out, strategy=strategy, **settings))
     return weights

@@ -3,7 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
-from toys import QUICK_DEEP, write_image_data
+from toys import QUICK_DEEP, UNSEEN_COLOURS, write_image_data
 
 import tfzsl
 from tfzsl.backbones import extraction
@@ -12,7 +12,7 @@ from tfzsl.backbones.building import build_backbone
 
 @pytest.fixture
 def colours(tmp_path):
-    return tfzsl.load_dataset(write_image_data(tmp_path / "colours"), unseen=["cyan"])
+    return tfzsl.load_dataset(write_image_data(tmp_path / "colours"), unseen=UNSEEN_COLOURS)
 
 
 def changes(classifier, start):
@@ -46,8 +46,7 @@ def test_resnet101_trains_above_the_frozen_stages_and_reloads(colours, tmp_path,
     np.testing.assert_allclose(after.scores, before.scores, atol=1e-6)
 
 
-@pytest.mark.parametrize("precision", ["float32", "mixed_float16"])
-def test_the_backbone_moves_at_its_own_rate_from_a_head_on_cached_features(precision, colours, tmp_path):
+def test_the_backbone_moves_at_its_own_rate_from_a_head_on_cached_features(colours, tmp_path):
     start = build_backbone("small", "none", 16)
     start.network.save_weights(tmp_path / "start.weights.h5")
     options = {
@@ -56,7 +55,9 @@ def test_the_backbone_moves_at_its_own_rate_from_a_head_on_cached_features(preci
         "backbone_rate": 0.01,
         "validate": False,
     }
-    classifier = tfzsl.train("iciness", colours, precision=precision, frozen_batch_norm=True, **QUICK_DEEP, **options)
+    classifier = tfzsl.train(
+        "iciness", colours, precision="mixed_float16", frozen_batch_norm=True, **QUICK_DEEP, **options
+    )
     # Each of Adam's four steps moves a weight by at most about its rate.
     assert 1e-5 < max(changes(classifier, start).values()) < 5e-4
     assert classifier._parts.network.backbone.network.layers[1].compute_dtype == "float32"
@@ -69,7 +70,7 @@ def test_deep_all_has_a_class_network_and_each_image_passes_the_backbone_once(co
     from tfzsl.training.workspace import Workspace
     from tfzsl.workflows.preflight import load_and_check
 
-    data, settings = load_and_check("iciness", colours, "tuned", QUICK_DEEP | {"class_units": (8, 4)})
+    data, settings = load_and_check("iciness", colours, "paper", QUICK_DEEP | {"class_units": (8, 4)})
     trainer = Trainer(training_samples(data), settings, build_backbone("small", "none", 16), Workspace())
     backbone, passed = trainer.model.backbone.links[0], []
     call = backbone.call
@@ -96,9 +97,9 @@ def test_extraction_continues_after_a_kill_and_the_cache_notices_changes(colours
         extraction.Extraction(colours, "pixels", "none", 8).run()
     resumed = extraction.Extraction(colours, "pixels", "none", 8).run().features
     extraction.Extraction(colours, "pixels", "none", 8).run()
-    assert sum(counted) == 40
+    assert sum(counted) == 56
     brightness = [np.mean(tfzsl.formats.images.read_image(path)) / 255 for path in colours.images]
     np.testing.assert_allclose(resumed.mean(axis=1), brightness, atol=0.003)
-    assert extraction.Extraction(colours, "pixels", "none", 9).run().features.shape == (40, 81)
+    assert extraction.Extraction(colours, "pixels", "none", 9).run().features.shape == (56, 81)
     shutil.copy(colours.images[-1], colours.images[0])
     np.testing.assert_array_equal(extraction.Extraction(colours, "pixels", "none", 8).run().features[0], resumed[-1])

@@ -4,10 +4,11 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from toys import QUICK, QUICK_DEEP, toy_arrays, toy_dataset, write_image_data
+from toys import QUICK, QUICK_DEEP, UNSEEN_COLOURS, toy_arrays, toy_dataset, write_image_data
 
 import tfzsl
 from tfzsl.recipes.overrides import resolve
+from tfzsl.training import closed_form
 from tfzsl.training.optimizers import FusedAdam, FusedSGD, make_optimizer
 
 
@@ -28,15 +29,76 @@ def test_replacing_the_test_samples_changes_neither_weights_nor_penalty(model, t
     assert not trained(model).metrics["at_chance"]
 
 
-def test_replacing_the_test_images_changes_nothing_in_a_deep_run(tmp_path):
-    data = tfzsl.load_dataset(write_image_data(tmp_path), unseen=["cyan"])
+def test_replacing_the_test_images_changes_nothing_in_a_deep_run(trained, tmp_path):
+    data = tfzsl.load_dataset(write_image_data(tmp_path), unseen=UNSEEN_COLOURS)
     images = np.array(data.images)
     images[data.split.tested] = images[data.split.tested[::-1]]
-    first, second = (
-        tfzsl.train("iciness", each, **QUICK_DEEP) for each in (data, replace(data, images=tuple(images.tolist())))
-    )
+    first, second = trained("deep"), tfzsl.train("iciness", replace(data, images=tuple(images.tolist())), **QUICK_DEEP)
     np.testing.assert_array_equal(weights(first), weights(second))
-    assert first.penalty == second.penalty and first.metrics["s"] != second.metrics["s"]
+    assert first.penalty == second.penalty and first.metrics["t1"] > 80 > second.metrics["t1"]
+
+
+def test_the_penalty_follows_the_refitted_models_scale(trained, monkeypatch):
+    refit = closed_form.refit
+
+    def magnified(*arguments):
+        network = refit(*arguments)
+        network.model.sample_projection.assign(10 * network.model.sample_projection)
+        return network
+
+    plain = trained("eszsl")
+    monkeypatch.setattr(closed_form, "refit", magnified)
+    classifier = tfzsl.train("eszsl", toy_dataset(), **QUICK["eszsl"])
+    assert classifier.penalty == pytest.approx(10 * plain.penalty, rel=1e-4)
+    assert classifier.metrics["h"] == pytest.approx(plain.metrics["h"])
+
+
+def test_two_seen_classes_keep_their_own_rows_without_validation():
+    features, labels, vectors = toy_arrays(classes=8)
+    data = tfzsl.from_arrays(features[labels < 2], labels[labels < 2], vectors)
+    top = tfzsl.train("prototypes", data, validate=False).predict(data.features, 1).classes
+    assert [names[0] for names in top] == [data.classes.names[label] for label in data.labels]
+
+
+def test_a_solved_start_says_what_training_added(trained):
+    metrics = trained("iciness").metrics
+    start, end = (metrics["compared"][name] for name in ("start", "trained"))
+    assert end == metrics["validation"] and start["t1"] > 60
+    assert f"training added {end['t1'] - start['t1']:+.1f} / {end['h'] - start['h']:+.1f}" in metrics["remarks"][-1]
+
+
+def test_ssae_scores_an_unseen_class_the_same_whether_or_not_it_was_in_the_table(trained):
+    data = toy_dataset()
+    train, vectors = data.split.train, data.classes.vectors
+    without = tfzsl.from_arrays(data.features[train], data.labels[train] - 6, vectors[6:], data.classes.names[6:])
+    later = tfzsl.train("ssae", without, **QUICK["ssae"]).with_classes(
+        dict(zip(data.classes.names[:6], vectors, strict=False))
+    )
+    ours, theirs = (each.predict(data.features[:90], unseen_only=True) for each in (later, trained("ssae")))
+    np.testing.assert_allclose(ours.scores, theirs.scores, atol=1e-3)
+
+
+def test_faults_that_show_as_deviation_in_either_direction_are_recognised_and_exported(trained, tmp_path):
+    random = np.random.default_rng(0)
+    vectors = np.array([[number >> bit & 1 for bit in range(5)] for number in random.permutation(31)[:20] + 1])
+    labels = np.repeat(np.arange(20), 30)
+    faults = np.tile(vectors[labels], 2) * random.choice([-8, 8], (600, 10))
+    data = tfzsl.from_arrays(
+        100 + (random.normal(size=(600, 10)) + 3 * faults * (random.random((600, 10)) < 0.8)) * np.arange(1, 11),
+        labels,
+        vectors,
+        unseen=range(4),
+    )
+    classifier = tfzsl.train("prototypes", data, folds=1)
+    assert classifier.metrics["chosen"]["deviation"] and classifier.metrics["t1"] > 80
+    assert "deviation" not in trained("prototypes").metrics["chosen"]
+    classifier.save(tmp_path)
+    assert tfzsl.load(tmp_path).evaluate(data)["t1"] == classifier.metrics["t1"]
+    served = tf.saved_model.load(classifier.export(tmp_path / "export")).signatures["serving_default"]
+    rows = data.features[:5].astype(np.float32)
+    np.testing.assert_allclose(served(features=rows)["scores"], classifier.predict(rows).scores, atol=1e-4)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="scale of training"):
+        served(features=rows * 1e20)
 
 
 def test_another_seed_gives_other_weights(trained):
@@ -105,6 +167,16 @@ def test_few_tiny_unbalanced_classes_give_a_labelled_estimate(model):
     assert classifier.seen.tolist() == [True] * 5 + [False]
     top = classifier.predict(features[labels == 0] * np.logspace(-4, 4, 12), 2).classes
     assert all(classifier.classes.names[0] in names for names in top)
+
+
+def test_coupled_decay_goes_through_the_momentum():
+    optimizer, weight = (
+        make_optimizer(resolve("iciness", "paper", {"weight_decay": 2.0, "xla": False}), 100),
+        keras.Variable([1.0]),
+    )
+    for _ in range(2):
+        optimizer.apply([tf.zeros(1)], [weight])
+    assert float(weight[0]) == pytest.approx(0.98 - 0.99 * 0.02 - 0.01 * 2 * 0.98)
 
 
 @pytest.mark.parametrize(("fused", "stock", "options"), [(FusedAdam, "Adam", {}), (FusedSGD, "SGD", {"momentum": 0.5})])

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from toys import QUICK, QUICK_DEEP, flags, toy_dataset, write_image_data, write_table_data
+from toys import QUICK, QUICK_DEEP, UNSEEN_COLOURS, flags, toy_dataset, write_image_data, write_table_data
 
 import tfzsl
 from tfzsl.files import locked
@@ -42,14 +42,14 @@ def at_saves(monkeypatch, numbers, action):
 def test_ctrl_c_in_any_fit_resumes_to_the_same_weights(kind, tmp_path, monkeypatch):
     model, settings, data, stops = "ssae", SSAE | {"xla": kind == "compiled"}, toy_dataset(), (1, 4, 17)
     if kind == "deep":
-        data = tfzsl.load_dataset(write_image_data(tmp_path / "colours"), unseen=["cyan"])
-        model, settings, stops = "iciness", QUICK_DEEP, (5,)
+        data = tfzsl.load_dataset(write_image_data(tmp_path / "colours"), unseen=UNSEEN_COLOURS)
+        model, settings, stops = "iciness", QUICK_DEEP | {"validate": False}, (2,)
     whole = tfzsl.train(model, data, **settings)
     saved = at_saves(monkeypatch, stops, lambda: os.kill(os.getpid(), signal.SIGINT))
     for _ in stops:
         with pytest.raises(KeyboardInterrupt):
             tfzsl.train(model, data, tmp_path / "run", resume=True, checkpoint_seconds=0, **settings)
-    assert saved[-1][0] == "refit"
+    assert saved[-1][0] == ("fine-tuning" if kind == "deep" else "refit")
     resumed = tfzsl.train(model, data, tmp_path / "run", resume=True, checkpoint_seconds=0, **settings)
     assert len(saved) == len(set(saved)), "a step was taken twice"
     assert resumed.metrics == whole.metrics
@@ -64,15 +64,19 @@ def test_ctrl_c_during_the_last_save_of_a_fit_is_not_lost(tmp_path, monkeypatch)
     assert [fit for fit, _ in saved] == ["validation-1"]
 
 
-@pytest.mark.parametrize("model", ["ssae", "iciness"])
-def test_a_run_interrupted_in_format_1_still_resumes(model, tmp_path, monkeypatch):
+@pytest.mark.parametrize("kind", ["ssae", "iciness", "deep"])
+def test_a_run_interrupted_in_format_1_still_resumes_with_the_defaults_that_it_had(kind, tmp_path, monkeypatch):
     released = Path(__file__).parents[1] / "released" / "format-1"
-    run = shutil.copytree(released / f"unfinished-{model}", tmp_path / "run")
+    run = shutil.copytree(released / f"unfinished-{kind}", tmp_path / "run")
     record, expected = (json.loads((run / name).read_text()) for name in ("settings.json", "expected.json"))
     data, saved = tfzsl.load_dataset(released / "features"), at_saves(monkeypatch, [], None)
-    classifier = tfzsl.train(model, data, run, resume=True, checkpoint_seconds=0, **record["settings"])
-    assert saved == [("refit", 20)], "the stored 15 steps were taken again"
-    prediction = classifier.predict(data.features[::10])
+    inputs, steps_left = data.features[::10], [20]
+    if kind == "deep":
+        data = tfzsl.load_dataset(released / "colours", unseen=["cyan"])
+        inputs, steps_left = data.images[::5], [3, 4]
+    classifier = tfzsl.train(record["model"], data, run, recipe=record["recipe"], resume=True, checkpoint_seconds=0)
+    assert saved == [("refit", step) for step in steps_left], "the stored steps were taken again"
+    prediction = classifier.predict(inputs)
     assert prediction.classes == expected["classes"]
     np.testing.assert_allclose(prediction.scores, expected["scores"], atol=1e-4)
 

@@ -1,11 +1,16 @@
 import json
+import shutil
 import tomllib
 from dataclasses import replace
+from pathlib import Path
 
+import keras_tuner
+import numpy as np
 import pytest
 from toys import QUICK, toy_dataset
 
 import tfzsl
+from tfzsl.recipes.overrides import resolve
 from tfzsl.training import protocol
 from tfzsl.workflows import results
 
@@ -80,3 +85,20 @@ def test_failed_trials_are_reported_and_all_failing_is_an_error(tmp_path, caplog
     with pytest.raises(tfzsl.TrainingError, match=r"All 2 trials failed.*diverged"):
         tfzsl.tune("ssae", DATA, tmp_path, trials=2, **QUICK["ssae"] | {"optimizer": "sgd", "learning_rate": 1e6})
     assert "Trial 2 failed" in caplog.text and not (tmp_path / "best.toml").exists()
+
+
+@pytest.mark.parametrize("stored", ["unfinished-search", "search"])
+def test_a_search_of_format_1_goes_on_as_it_would_have(stored, tmp_path):
+    released = Path(__file__).parents[1] / "released" / "format-1"
+    folder, data = shutil.copytree(released / stored, tmp_path / "search"), tfzsl.load_dataset(released / "features")
+    before = trials_of(folder)
+    tuned = tfzsl.tune("ssae", data, folder, search="random", trials=3, hidden_units=8, epochs=1, resume=True)
+    assert trials_of(folder)[: len(before)] == before and len(trials_of(folder)) == 3
+    expected = json.loads((released / "search" / "expected.json").read_text())
+    np.testing.assert_allclose(tuned.predict(data.features[::10]).scores, expected["scores"], atol=1e-3)
+
+
+def test_a_deep_search_from_scratch_draws_nothing_that_needs_features():
+    base, space = resolve("iciness", "tuned", {"deep": True, "weights": "none"}), keras_tuner.HyperParameters()
+    drawn = base.search_space(space)
+    assert not base.needs_features and set(drawn) == {"backbone_rate", "crop"}

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -53,7 +54,7 @@ class Extraction:
     @cached_property
     def backbone(self) -> Backbone:
         """Built or read once, however many need it."""
-        stored = self._folder / BACKBONE_FILE if (self._folder / KEY_FILE).exists() else self._dataset.backbone_file
+        stored = self._folder / BACKBONE_FILE if self._has_backbone() else self._dataset.backbone_file
         if self._ready is not None:
             return self._ready
         if stored:
@@ -64,25 +65,33 @@ class Extraction:
     def run(self) -> Dataset:
         """Returns the dataset with its features."""
         folder = self._folder
-        # Runs that share a cache entry take turns, and the second finds the work done.
-        with locked(folder, wait=self._is_cached):
+        # Runs that share a cache entry take turns, and the second finds the work done. Other folders the caller holds.
+        with locked(folder, wait=True) if self._is_cached else nullcontext():
             remove_partials(folder)
             if not (folder / KEY_FILE).exists():
-                with atomic(folder / BACKBONE_FILE) as partial:
-                    self.backbone.save(partial)
                 key = {"format_version": format_versions.FEATURES, "key": self._key, "backbone": self.backbone.record}
                 write_json(folder / KEY_FILE, key)
-            if read_versioned_json(folder / KEY_FILE, format_versions.FEATURES)["key"] != self._key:
+            if not self.was_begun():
                 raise InputError(
                     f"{folder}: holds an extraction of other images or with other settings. "
                     "Choose another --out, or pass --overwrite."
                 )
+            if not self._has_backbone():
+                with atomic(folder / BACKBONE_FILE) as partial:
+                    self.backbone.save(partial)
             if (folder / FEATURES_FILE).exists():
                 log.info("Using the features in %s", folder)
             else:
                 _append_features(self._dataset.images or (), self.backbone, folder / GROWING_FILE)
                 (folder / GROWING_FILE).replace(folder / FEATURES_FILE)
         return _with_stored(self._dataset, folder)
+
+    def was_begun(self) -> bool:
+        path = self._folder / KEY_FILE
+        return path.exists() and read_versioned_json(path, format_versions.FEATURES).get("key") == self._key
+
+    def _has_backbone(self) -> bool:
+        return self.was_begun() and (self._folder / BACKBONE_FILE).exists()
 
     def if_done(self) -> Dataset:
         """Returns the dataset with features if they are stored, and otherwise as it is."""

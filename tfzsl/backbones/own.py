@@ -8,8 +8,10 @@ import numpy as np
 from tfzsl.backbones import DEFAULT_IMAGE_SIZE, OWN_BACKBONE
 from tfzsl.backbones.adapter import first_line
 from tfzsl.backbones.backbone import Backbone
+from tfzsl.data.checks import check_limit
 from tfzsl.errors import InputError
 from tfzsl.keras_files import saved_and_reloaded
+from tfzsl.limits import MAX_FEATURE_WIDTH
 
 
 def adapt(model: keras.Model, image_size: int | None) -> Backbone:
@@ -26,6 +28,7 @@ def adapt(model: keras.Model, image_size: int | None) -> Backbone:
             f"backbone: {model.name} cannot turn images of {size} by {size} pixels into features "
             f"({first_line(error)}). Give a model with one RGB input and one output, or another `image_size`."
         ) from error
+    check_limit(f"backbone: {model.name}", outputs.shape[-1], MAX_FEATURE_WIDTH, "features")
     # A model that knows its own graph stays unwrapped, so that `freeze_until` sees its layers' names.
     has_graph = inputs and None not in inputs[0].shape[1:]
     network = keras.Model(inputs[0], model.outputs[0]) if has_graph else keras.Model(pixels, outputs)

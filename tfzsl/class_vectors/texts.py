@@ -44,7 +44,9 @@ def embed_classes(names: Sequence[str], texts: Sequence[Sequence[str]], encoder:
     is_words = encoder["kind"] == "words"
     vectors = embed_names(flat, existing(encoder["source"])) if is_words else embed_sentences(flat, encoder["source"])
     groups = np.split(vectors, np.cumsum([len(group) for group in texts])[:-1])
-    return ClassTable(tuple(names), np.stack([_mean(group) for group in groups]), encoder=encoder)
+    # Word vectors are read, not computed, so they are the same everywhere and speak for themselves.
+    given = None if is_words else tuple(map(tuple, texts))
+    return ClassTable(tuple(names), np.stack([_mean(group) for group in groups]), encoder=encoder, texts=given)
 
 
 def _mean(vectors: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ import tfzsl
 from tfzsl import run_layout
 from tfzsl.cli import printing
 from tfzsl.cli.data_flags import DATA_FLAGS
+from tfzsl.cli.terminal import show
 from tfzsl.errors import InputError
 from tfzsl.recipes import overrides
 
@@ -38,7 +39,7 @@ def train(options: Namespace) -> None:
     if Cluster(options.strategy).is_chief:
         printing.print_run(f"{options.model} on {dataset.name}", classifier.metrics or {}, options.out)
         if options.export:
-            print(f"Exported to {classifier.export(options.export)}")
+            show(f"Exported to {classifier.export(options.export)}")
 
 
 def tune(options: Namespace) -> None:
@@ -46,7 +47,7 @@ def tune(options: Namespace) -> None:
     budget = {"search": options.search, "trials": options.trials, "minutes": options.minutes}
     classifier = tfzsl.tune(options.model, dataset, options.out, **budget, **shared)
     printing.print_run(f"{options.model}, best trial, on {dataset.name}", classifier.metrics or {}, options.out)
-    print(f"Its settings, for --config: {options.out / 'best.toml'}")
+    show(f"Its settings, for --config: {options.out / 'best.toml'}")
 
 
 def inspect(options: Namespace) -> None:
@@ -67,16 +68,20 @@ def extract(options: Namespace) -> None:
     from tfzsl.workflows.extract import write_feature_dataset
 
     shape = write_feature_dataset(dataset, settings, options.out, options.xlsa17, options.overwrite)
-    print(f"Wrote {shape[0]} rows of {shape[1]} features of {dataset.name} to {options.out}")
+    show(f"Wrote {shape[0]} rows of {shape[1]} features of {dataset.name} to {options.out}")
 
 
 def evaluate(options: Namespace) -> None:
     run_layout.require_classifier(options.run)
     if options.data is None and any(getattr(options, name) for name in (*DATA_FLAGS, "unseen")):
         raise InputError("The flags that describe data need --data beside them. Add it, or leave them out.")
-    dataset = None if options.data is None else _dataset(options)
-    from tfzsl.workflows.evaluate import evaluate_run
+    from tfzsl.datasets.loading import NoClassTable
+    from tfzsl.workflows.evaluate import evaluate_run, labelled_folder
 
+    try:
+        dataset = None if options.data is None else _dataset(options)
+    except NoClassTable:
+        dataset = labelled_folder(options.run, Path(options.data))
     metrics = evaluate_run(options.run, dataset)
     if options.json:
         print(json.dumps(metrics))
@@ -91,9 +96,14 @@ def predict(options: Namespace) -> None:
     groups = find_inputs(options.inputs)
     classifier = _classifier(options)
     # Everything is read and checked before the first line is printed.
-    batches = [group.read(classifier.feature_names, classifier.feature_width) for group in groups]
-    for names, inputs in batches:
-        prediction = classifier.predict(inputs, options.top_k, unseen_only=options.unseen_only)
+    batches = [
+        group.read(classifier.feature_names, classifier.feature_width, encoding=options.encoding) for group in groups
+    ]
+    for group, (names, inputs) in zip(groups, batches, strict=True):
+        try:
+            prediction = classifier.predict(inputs, options.top_k, unseen_only=options.unseen_only)
+        except InputError as error:
+            raise InputError(str(error).replace("inputs:", f"{group.paths[0]}:", 1)) from error
         explanations = classifier.explain(inputs, unseen_only=options.unseen_only) if options.explain else None
         printing.print_predictions(names, prediction, explanations, options.json)
 
@@ -101,11 +111,11 @@ def predict(options: Namespace) -> None:
 def extend(options: Namespace) -> None:
     classifier = _classifier(options)
     classifier.save(options.out)
-    print(f"Saved a classifier of {len(classifier.classes)} classes to {options.out}")
+    show(f"Saved a classifier of {len(classifier.classes)} classes to {options.out}")
 
 
 def export(options: Namespace) -> None:
-    print(f"Exported to {_classifier(options).export(options.out, options.top_k, unseen_only=options.unseen_only)}")
+    show(f"Exported to {_classifier(options).export(options.out, options.top_k, unseen_only=options.unseen_only)}")
 
 
 def _dataset(options: Namespace) -> "Dataset":
@@ -129,6 +139,10 @@ def _classifier(options: Namespace) -> "Classifier":
         printing.note("This classifier was trained on the built-in demo, which is not a benchmark.")
     if options.classes:
         return classifier.with_classes(
-            options.classes, word_vectors=options.word_vectors, text_encoder=options.text_encoder
+            options.classes,
+            word_vectors=options.word_vectors,
+            text_encoder=options.text_encoder,
+            encoding=options.encoding,
+            sheet=options.sheet,
         )
     return classifier

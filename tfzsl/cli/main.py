@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from tfzsl.cli import terminal
 from tfzsl.cli.notices import hide_notices
 from tfzsl.cli.parser import build_parser
 from tfzsl.errors import InputError, TrainingError
@@ -19,6 +20,7 @@ _RESUMING = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    terminal.allow_any_text()
     options = build_parser().parse_args(arguments)
     hide_notices()
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
@@ -26,6 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     os.environ["KERAS_BACKEND"] = "tensorflow"
     log, handler = logging.getLogger("tfzsl"), logging.StreamHandler()
     before = log.level, log.propagate
+    handler.setFormatter(terminal.EscapingFormatter())
     log.addHandler(handler)
     log.setLevel(logging.WARNING if options.quiet else logging.INFO)
     log.propagate = False
@@ -65,5 +68,5 @@ def _is_worth_showing(record: logging.LogRecord) -> bool:
 
 
 def _fail(message: str, status: int) -> int:
-    print(f"tfzsl: error: {message}", file=sys.stderr)
+    print(f"tfzsl: error: {terminal.escaped(message)}", file=sys.stderr)
     return status

@@ -5,7 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, NoReturn
 
-from tfzsl.cli.data_flags import add_data_flags
+from tfzsl.cli.data_flags import DATA_FLAGS, add_data_flags
 from tfzsl.recipes import METHODS
 from tfzsl.recipes.overrides import base_type
 from tfzsl.recipes.settings import Settings
@@ -138,6 +138,8 @@ def _add_new_classes(parser: argparse.ArgumentParser, required: bool = False) ->
     parser.add_argument("--classes", type=Path, required=required, metavar="FILE", help="a table of classes to add")
     parser.add_argument("--word-vectors", metavar="FILE", help="the word vectors used in training, if they moved")
     parser.add_argument("--text-encoder", metavar="NAME", help="the sentence encoder used in training, if it moved")
+    for name in ("encoding", "sheet"):
+        parser.add_argument(f"--{name}", metavar=DATA_FLAGS[name][0], help=DATA_FLAGS[name][1])
 
 
 def _add_ranking(parser: argparse.ArgumentParser) -> None:

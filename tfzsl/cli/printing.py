@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tfzsl import run_layout
+from tfzsl.cli.terminal import show
 
 if TYPE_CHECKING:
     from tfzsl.serving.classifier import Prediction
@@ -20,28 +21,31 @@ def note(text: str) -> None:
 
 
 def print_metrics(title: str, metrics: dict[str, Any]) -> None:
-    print(f"{title}: percent, measured on {metrics['measured_on']}")
-    print("".join(f"{heading:>8}" for heading in _HEADINGS.values()))
-    print("".join(f"{'-':>8}" if metrics[key] is None else f"{metrics[key]:8.1f}" for key in _HEADINGS))
+    show(f"{title}: percent, measured on {metrics['measured_on']}")
+    show("".join(f"{heading:>8}" for heading in _HEADINGS.values()))
+    show("".join(f"{'-':>8}" if metrics[key] is None else f"{metrics[key]:8.1f}" for key in _HEADINGS))
     chance = f" Chance T1 is {metrics['chance']:.1f}." if metrics.get("chance") else ""
-    print(f"The seen-class penalty is {metrics['penalty']:.3g}.{chance}")
+    if metrics.get("accuracy") is not None and metrics["h"] is None:
+        show(f"Accuracy, as the mean over the classes present, is {metrics['accuracy']:.1f}.")
+    show(f"The seen-class penalty is {metrics['penalty']:.3g}.{chance}")
     for remark in metrics["remarks"]:
-        print(remark)
+        show(remark)
 
 
 def print_run(title: str, metrics: dict[str, Any], folder: Path) -> None:
     print_metrics(title, metrics)
     report = f" Open {folder / run_layout.REPORT} to see more." if (folder / run_layout.REPORT).exists() else ""
-    print(f"The run is in {folder}.{report}")
+    show(f"The run is in {folder}.{report}")
 
 
 def print_inspection(counts: dict[str, str], problems: list[str]) -> None:
     width = max(map(len, counts))
     for name, value in counts.items():
-        print(f"{name:<{width}}  {value}")
-    print("\nProblems and notes:" if problems else "\nNo problems found.")
+        show(f"{name:<{width}}  {value}")
+    show("")
+    show("Problems and notes:" if problems else "No problems found.")
     for problem in problems:
-        print(f"- {problem}")
+        show(f"- {problem}")
 
 
 def print_predictions(
@@ -51,13 +55,13 @@ def print_predictions(
         scores, why = prediction.scores[row].tolist(), explanations[row] if explanations else None
         if as_json:
             extra = {"explanation": asdict(why)} if why else {}
-            print(json.dumps({"input": name, "classes": classes, "scores": scores, **extra}))
+            show(json.dumps({"input": name, "classes": classes, "scores": scores, **extra}))
             continue
-        print(name)
+        show(name)
         for score, class_name in zip(scores, classes, strict=True):
-            print(f"  {score:9.4f}  {class_name}")
+            show(f"  {score:9.4f}  {class_name}")
         if why:
-            print(f"  {why.top} rather than {why.runner_up}:{'' if why.reasons else ' no single attribute favours it'}")
+            show(f"  {why.top} rather than {why.runner_up}:{'' if why.reasons else ' no single attribute favours it'}")
             for reason in why.reasons:
                 values = f"{reason.top_value:.3g} against {reason.runner_up_value:.3g}"
-                print(f"    {reason.effect:+.4f}  {reason.attribute}: {values}")
+                show(f"    {reason.effect:+.4f}  {reason.attribute}: {values}")

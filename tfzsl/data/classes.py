@@ -26,6 +26,7 @@ class ClassTable:
         attributes: The name of each column of `vectors`, if the columns have names.
         encoder: How text became the vectors, so that new classes get the same treatment:
             `{"kind": "sentences" | "words", "source": model name or path}`.
+        texts: What was embedded for each class. Not stored.
         identifiers: The name for the key of each identifier in the class file, since labels may use those. Not stored.
         notes: How the class file was read. Not stored.
     """
@@ -36,10 +37,12 @@ class ClassTable:
     encoder: dict[str, str] | None = None
     identifiers: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    texts: tuple[tuple[str, ...], ...] | None = None
 
     def __len__(self) -> int:
         return len(self.names)
 
     def take(self, indices: np.ndarray) -> Self:
         """Returns the table of the given classes, in that order."""
-        return replace(self, names=tuple(self.names[i] for i in indices), vectors=self.vectors[indices])
+        texts = self.texts and tuple(self.texts[i] for i in indices)
+        return replace(self, names=tuple(self.names[i] for i in indices), vectors=self.vectors[indices], texts=texts)

@@ -46,7 +46,8 @@ class Dataset:
         notes: What the reader noticed and worked around, for `inspect`.
         remarks: What is said beside every result on it.
         fine_tuning_defaults: Settings that suit its images, in place of the recipe's, under `--deep`.
-        images_digest: Of the image files' contents, once they have been checked.
+        image_digests: uint8 `[samples, 32]`, each image file's SHA-256, once they have been checked.
+        has_drawn_split: Whether tfzsl chose the test samples, because the data came without a split.
         is_demo: Whether it is the built-in demo. Stored files record this.
     """
 
@@ -63,7 +64,8 @@ class Dataset:
     notes: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
     fine_tuning_defaults: dict[str, Any] = field(default_factory=dict)
-    images_digest: str | None = None
+    image_digests: np.ndarray | None = None
+    has_drawn_split: bool = False
     is_demo: bool = False
 
     @property
@@ -80,7 +82,7 @@ class Dataset:
         return replace(
             self,
             labels=self.labels[keep],
-            images_digest=None,
+            image_digests=None if self.image_digests is None else self.image_digests[keep],
             split=Split(*(new_index[part[keep[part]]] for part in parts)),
             features=None if self.features is None else self.features[keep],
             images=None if self.images is None else tuple(self.images[i] for i in np.flatnonzero(keep)),

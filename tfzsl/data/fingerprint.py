@@ -1,7 +1,10 @@
 """Digests of contents, which tell changed data from data that only moved."""
 
 import hashlib
+import json
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,22 +13,55 @@ from tfzsl.data.dataset import Dataset
 from tfzsl.data.rows import Rows
 
 
+def as_table(digests: Iterable[bytes]) -> np.ndarray:
+    return np.frombuffer(b"".join(digests), np.uint8).reshape(-1, 32)
+
+
 def files_digest(paths: Iterable[str | Path]) -> str:
-    return joined_digest(hashlib.sha256(Path(path).read_bytes()).digest() for path in paths)
-
-
-def joined_digest(digests: Iterable[bytes]) -> str:
-    return hashlib.sha256(b"".join(digests)).hexdigest()
+    return hashlib.sha256(b"".join(map(_file_digest, paths))).hexdigest()
 
 
 def images_digest(dataset: Dataset) -> str:
-    return dataset.images_digest or files_digest(dataset.images or ())
+    if dataset.image_digests is None:
+        return files_digest(dataset.images or ())
+    return hashlib.sha256(dataset.image_digests.tobytes()).hexdigest()
+
+
+def sample_digests(dataset: Dataset, samples: np.ndarray) -> np.ndarray:
+    """Returns uint64 `[forms, samples]`: short digests of the samples' images and of their features, where there."""
+    forms = []
+    if dataset.image_digests is not None:
+        forms.append(dataset.image_digests[samples, :8].tobytes())
+    elif dataset.images is not None:
+        with suppress(OSError):  # Beside features, images are optional and may be gone.
+            forms.append(b"".join(_file_digest(dataset.images[sample])[:8] for sample in samples))
+    if dataset.features is not None:
+        rows = (row for block in Rows(dataset.features, samples).blocks() for row in np.ascontiguousarray(block))
+        forms.append(b"".join(hashlib.sha256(row.data).digest()[:8] for row in rows))
+    return np.frombuffer(b"".join(forms), "<u8").reshape(len(forms), len(samples))
+
+
+def has_fingerprint(dataset: Dataset, stored: str) -> bool:
+    """Runs of format 1 took the digest of the embedded texts, and not of the texts."""
+    if fingerprint(dataset) == stored:
+        return True
+    embedded = replace(dataset, classes=replace(dataset.classes, texts=None))
+    return dataset.classes.texts is not None and fingerprint(embedded) == stored
+
+
+def _file_digest(path: str | Path) -> bytes:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def fingerprint(dataset: Dataset) -> str:
-    """Returns a digest of the samples, labels, split and classes."""
-    digest = hashlib.sha256("\0".join(dataset.classes.names).encode())
-    digest.update(np.ascontiguousarray(dataset.classes.vectors, np.float32).data)
+    """Returns a digest of the samples, labels, split and classes, as the user gave them."""
+    classes = dataset.classes
+    digest = hashlib.sha256("\0".join(classes.names).encode(errors="surrogateescape"))
+    if classes.texts is None or classes.encoder is None:
+        digest.update(np.ascontiguousarray(classes.vectors, np.float32).data)
+    else:  # Their embeddings round differently on another processor.
+        digest.update(json.dumps([classes.texts, Path(classes.encoder["source"]).name]).encode())
     for indices in (dataset.labels, dataset.split.train, dataset.split.test_seen, dataset.split.test_unseen):
         digest.update(np.append(indices, -1).astype(np.int64).data)
     if dataset.features is None:

@@ -22,6 +22,7 @@ class Samples:
         vectors: `[classes, width]`.
         seen: bool `[classes]`, the classes that the model fits on.
         from_backbone: Whether a known backbone made the features.
+        digests: uint8 `[samples, 32]`, equal for copies of one image, or None.
     """
 
     features: Rows | None
@@ -30,6 +31,7 @@ class Samples:
     vectors: np.ndarray
     seen: np.ndarray
     from_backbone: bool = False
+    digests: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -45,6 +47,7 @@ class Samples:
             features=None if self.features is None else self.features.take(positions),
             images=None if self.images is None else tuple(self.images[i] for i in positions),
             labels=self.labels[positions],
+            digests=None if self.digests is None else self.digests[positions],
         )
 
     def without_unseen_classes(self) -> "Samples":
@@ -77,6 +80,7 @@ def training_samples(dataset: Dataset) -> Samples:
         vectors=dataset.classes.vectors,
         seen=dataset.seen,
         from_backbone=dataset.backbone is not None,
+        digests=None if dataset.image_digests is None else dataset.image_digests[train],
     )
 
 
@@ -97,7 +101,12 @@ def make_folds(samples: Samples, count: int, share: float, seed: int) -> list[Fo
     for fold in range(count):
         seen = np.ones(total, bool)
         seen[order.take(range(fold * size, (fold + 1) * size), mode="wrap")] = False
-        held_out = ~seen[labels] | _fifth_of_each_class(labels, random)
+        aside = _fifth_of_each_class(labels, random)
+        if samples.digests is not None:
+            # An image that has a copy among the fitting samples joins it there.
+            keys = np.ascontiguousarray(samples.digests[:, :8]).view("<u8")[:, 0]
+            aside &= ~np.isin(keys, keys[seen[labels] & ~aside])
+        held_out = ~seen[labels] | aside
         masked = replace(samples, seen=seen)
         folds.append(Fold(masked.take(np.flatnonzero(~held_out)), masked.take(np.flatnonzero(held_out)), class_ids))
     return folds

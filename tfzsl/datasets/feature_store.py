@@ -1,6 +1,7 @@
 """The feature dataset that `tfzsl extract` writes: a folder of `dataset.json` and NumPy files."""
 
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,14 +19,12 @@ FEATURES_FILE = "features.npy"
 BACKBONE_FILE = "backbone.keras"
 KEY_FILE = "extraction.json"
 GROWING_FILE = "features.incomplete"
-_ARRAYS_FILE = "arrays.npz"
-# The description is first and the key last, so a kill while removing them leaves nothing that looks whole.
-FILES = (DESCRIPTION_FILE, _ARRAYS_FILE, FEATURES_FILE, GROWING_FILE, BACKBONE_FILE, KEY_FILE)
+ARRAYS_FILE = "arrays.npz"
 
 
-def describe_features(dataset: Dataset, folder: Path) -> None:
+def describe_features(dataset: Dataset, folder: Path, has_xlsa17: bool) -> None:
     """Completes a folder that holds the dataset's features. The description comes last and marks it whole."""
-    with atomic(folder / _ARRAYS_FILE) as partial:
+    with atomic(folder / ARRAYS_FILE) as partial:
         np.savez(partial, labels=dataset.labels, class_vectors=dataset.classes.vectors, **vars(dataset.split))
     description = {
         "format_version": format_versions.FEATURES,
@@ -37,13 +36,19 @@ def describe_features(dataset: Dataset, folder: Path) -> None:
         "attributes": dataset.classes.attributes,
         "encoder": dataset.classes.encoder,
         "images": dataset.images,
+        "has_xlsa17": has_xlsa17,
     }
     write_json(folder / DESCRIPTION_FILE, description)
 
 
 def describes(folder: Path, dataset: Dataset) -> bool:
     """Whether a complete folder holds this very dataset."""
-    return fingerprint(read_feature_dataset(folder)) == fingerprint(dataset)
+    stored = read_feature_dataset(folder)
+    ours, theirs = stored.classes.vectors, dataset.classes.vectors
+    # Embedded texts round differently on another processor.
+    is_close = ours.shape == theirs.shape and np.allclose(ours, theirs, rtol=1e-4, atol=1e-5)
+    alike = replace(dataset, classes=replace(dataset.classes, vectors=ours, texts=None))
+    return is_close and fingerprint(stored) == fingerprint(alike)
 
 
 def read_feature_dataset(folder: Path) -> Dataset:
@@ -52,7 +57,7 @@ def read_feature_dataset(folder: Path) -> Dataset:
     reading = FEATURES_FILE
     try:
         features = np.load(folder / reading, mmap_mode="r")
-        reading = _ARRAYS_FILE
+        reading = ARRAYS_FILE
         with np.load(folder / reading) as arrays:
             labels, vectors = arrays["labels"], arrays["class_vectors"]
             split = Split(arrays["train"], arrays["test_seen"], arrays["test_unseen"])

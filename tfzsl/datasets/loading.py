@@ -170,12 +170,16 @@ def _read_folder(folder: Path, options: _Options) -> Dataset:
         return read_own_data(folder, classes, class_file, options.unseen, options.encoding, sample_sheet)
 
 
+class NoClassTable(InputError):
+    """The folder may still be class folders, for a caller that knows the classes."""
+
+
 def _unrecognised(folder: Path) -> InputError:
     signs = ("att_splits.mat", "image_class_labels.txt", "predicates.txt", "classes.csv", "dataset.json", "data.h5")
     found = {path.parent for sign in signs for depth in ("*", "data/*") for path in folder.glob(f"{depth}/{sign}")}
     if found:
         return InputError(f"{folder}: is not a dataset itself. Choose one inside it: {some(sorted(map(str, found)))}.")
-    return InputError(
+    return NoClassTable(
         f"{folder}: has no classes.csv and is not a known benchmark. Add a classes.csv with a row for each class, or "
         "name one with --classes. docs/data.md lists the formats."
     )

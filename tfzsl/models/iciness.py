@@ -7,7 +7,7 @@ import numpy as np
 from keras import ops
 
 from tfzsl.model_parameters import ICINESSParameters
-from tfzsl.models.base import Tensor, ZeroShotModel, build_stack, unit_length
+from tfzsl.models.base import Tensor, ZeroShotModel, build_stack
 from tfzsl.models.graph_checks import required
 from tfzsl.models.losses import PAIR_LOSSES, hardest_pairs, smoothed_softmax
 
@@ -25,7 +25,7 @@ class ICINESS(ZeroShotModel):
 
     - `{"samples": [batch, ...], "candidates": [batch, pairs]}`, the paper's sampled pairs, where `candidates`
       are rows of `class_vectors` and include the sample's own. `tfzsl.pair_batches` makes them.
-      An optional `"shift": [batch, vector_width]` moves its candidates' vectors, which keep their length;
+      An optional `"shift": [batch, vector_width]` is added to the vectors of a sample's candidates;
     - plain samples. Each is paired with every class, and the other classes together weigh `negatives`.
       With `hard_negatives`, it is paired with that many: those that it is most confused with.
 
@@ -123,7 +123,7 @@ class ICINESS(ZeroShotModel):
         vectors = ops.take(table, ops.reshape(candidates, (-1,)), axis=0)
         if "shift" in inputs:
             shift = ops.repeat(ops.cast(inputs["shift"], vectors.dtype), candidates.shape[1], axis=0)
-            vectors = unit_length(vectors + shift) * ops.norm(vectors, axis=1, keepdims=True)
+            vectors = vectors + shift
         classes = self.embed_classes(vectors)
         classes = ops.reshape(classes, (-1, ops.shape(candidates)[1], self.fusion_units[0]))
         return self._fuse(ops.expand_dims(self.embed_samples(inputs["samples"], training), 1) + classes)

@@ -10,6 +10,7 @@ from tfzsl.models.base import Tensor, unit_length
 
 # Keeps the slope of a root finite at zero, for training through this layer.
 _ROOT_OFFSET = 1e-6
+LARGEST_VALUE = 1e15
 
 
 @keras.saving.register_keras_serializable(package="tfzsl")
@@ -26,6 +27,7 @@ class Preparation(keras.layers.Layer):
         lift: Append a constant column. Scaling to one length then keeps a row's distance from the mean,
             which matters when there are few columns.
         length: Scale each row to this length, or None.
+        deviation: First replace each value by `log1p` of its distance from the median, in median distances.
         rank: How many columns the whitening matrix leaves, or None for all.
     """
 
@@ -39,6 +41,7 @@ class Preparation(keras.layers.Layer):
         lift: bool = False,
         length: float | None = None,
         rank: int | None = None,
+        deviation: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -50,6 +53,10 @@ class Preparation(keras.layers.Layer):
         self.height = self.add_weight((), "ones", trainable=False, name="height")
         if whiten:
             self.whitener = self.add_weight((width, rank or width), "zeros", trainable=False, name="whitener")
+        self.deviation = deviation
+        if deviation:
+            self.median = self.add_weight((width,), "zeros", trainable=False, name="median")
+            self.spread = self.add_weight((width,), "ones", trainable=False, name="spread")
         self.built = True
 
     @property
@@ -57,6 +64,8 @@ class Preparation(keras.layers.Layer):
         return (self.rank or self.width) + self.lift
 
     def call(self, rows: Tensor) -> Tensor:
+        if self.deviation:
+            rows = ops.log1p(ops.abs(rows - self.median) / self.spread)
         if self.standardise:
             rows = (rows - self.column_mean) * self.column_scale
         elif self.centre or self.power != 1:
@@ -72,15 +81,22 @@ class Preparation(keras.layers.Layer):
             rows = ops.concatenate([rows, ops.ones_like(rows[:, :1]) * self.height], axis=1)
         return rows if self.length is None else unit_length(rows) * self.length
 
+    def takes(self, rows: Tensor) -> Tensor:
+        """Returns for each row whether it is finite, and small enough that its squares stay so in float32."""
+        scaled = ops.abs(rows) / self.spread if self.deviation else ops.abs(rows * self.column_scale)
+        return ops.all(scaled < LARGEST_VALUE, axis=1)
+
     def apply(self, rows: np.ndarray) -> np.ndarray:
         return ops.convert_to_numpy(self(rows))
 
     def plausible_rows(self, random: np.random.Generator, count: int) -> np.ndarray:
         """Returns random inputs on the scale of each column."""
+        if self.deviation:
+            return (self.median.numpy() + random.random((count, self.width)) * self.spread.numpy()).astype(np.float32)
         scale = ops.convert_to_numpy(self.column_scale)
         spread = random.random((count, self.width)) / np.where(scale > 0, scale, 1)
         return (ops.convert_to_numpy(self.column_mean) + spread).astype(np.float32)
 
     def get_config(self) -> dict[str, Any]:
-        names = ("width", "standardise", "power", "centre", "whiten", "lift", "length", "rank")
+        names = ("width", "standardise", "power", "centre", "whiten", "lift", "length", "rank", "deviation")
         return super().get_config() | {name: getattr(self, name) for name in names}

@@ -7,7 +7,7 @@ import numpy as np
 
 from tfzsl.data.rows import Rows
 from tfzsl.models.preparation import Preparation
-from tfzsl.models.statistics import Moments, column_statistics, eigen, moments
+from tfzsl.models.statistics import Moments, column_statistics, eigen, median_and_spread, moments
 
 # Columns count as uneven when the widest deviation is this many times that of the narrowest tenth.
 _UNEVEN_RATIO = 100
@@ -25,12 +25,22 @@ class PreparationFitter:
         standardise: Whether to standardise columns. None does so if there are under `narrow` or they are uneven.
         power: None takes the square root of rows that are non-negative and not standardised.
         narrow: The width under which rows are lifted.
+        deviation: Whether values count by their distance from the column's median.
     """
 
     def __init__(
-        self, rows: Rows, labels: np.ndarray, standardise: bool | None, power: float | None, narrow: int
+        self,
+        rows: Rows,
+        labels: np.ndarray,
+        standardise: bool | None,
+        power: float | None,
+        narrow: int,
+        deviation: bool = False,
     ) -> None:
         self._rows, self._labels = rows, labels
+        self._normal = median_and_spread(rows) if deviation else None
+        if normal := self._normal:
+            rows, standardise = rows.mapped(lambda block: np.log1p(np.abs(block - normal[0]) / normal[1])), True
         self._column_mean, self._deviation, smallest = column_statistics(rows)
         varying = self._deviation[self._deviation > 0]
         uneven = len(varying) > 0 and varying.max() > _UNEVEN_RATIO * np.quantile(varying, 0.1, method="lower")
@@ -71,7 +81,10 @@ class PreparationFitter:
         return whitener @ np.linalg.svd(means, full_matrices=False)[2][:-1].T  # Centred means span one direction fewer.
 
     def _unfitted(self, **steps: Any) -> Preparation:
-        layer = Preparation(self._rows.width, self._standardise, self.power, **steps)
+        layer = Preparation(self._rows.width, self._standardise, self.power, deviation=bool(self._normal), **steps)
+        if self._normal:
+            layer.median.assign(self._normal[0])
+            layer.spread.assign(self._normal[1])
         if self._standardise:
             layer.column_mean.assign(self._column_mean)
             # A column that never varied in training taught nothing, so it is ignored.

@@ -9,6 +9,7 @@ import scipy.sparse
 
 from tfzsl.data.rows import BLOCK_ROWS, Rows
 
+_MEDIAN_ROWS = 16384
 Transform = Callable[[np.ndarray], np.ndarray]
 
 
@@ -71,6 +72,16 @@ def column_statistics(rows: Rows) -> tuple[np.ndarray, np.ndarray, float]:
         squares += np.einsum("nd,nd->d", offsets, offsets)
     mean = total / len(rows)
     return origin + mean, np.sqrt(np.maximum(squares / len(rows) - mean**2, 0)), smallest
+
+
+def median_and_spread(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """Returns each column's median and median distance from it, from evenly spaced rows."""
+    some = rows.read(np.linspace(0, len(rows) - 1, min(len(rows), _MEDIAN_ROWS)).astype(int))
+    median = np.median(some, axis=0)
+    distances = np.abs(some - median)
+    # A column that mostly holds one value has no median distance.
+    typical, mean = np.median(distances, axis=0), distances.mean(axis=0)
+    return median, np.where(typical > 0, typical, np.where(mean > 0, mean, 1))
 
 
 def eigen(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -67,13 +67,10 @@ def training_batches(
     def read_chunk(number: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         chunk = sampler.chunk(int(number))
         indices, variation = shard.of(chunk.indices), chunk.chance
-        if not isinstance(source, Rows):
-            samples = indices.astype(np.int64)
-        elif mixer is None:
-            samples = source.read(indices)
-        else:
-            whole, variation = mixer.mixed(int(number), source.read(chunk.indices))
-            samples = shard.of(whole)
+        samples = source.read(indices) if isinstance(source, Rows) else indices.astype(np.int64)
+        if mixer is not None:
+            sample_shift, variation = mixer.shifts(int(number), chunk.indices.shape)
+            samples += shard.of(sample_shift)
         return samples, shard.of(chunk.candidates).astype(np.int32), shard.of(variation)
 
     def chunk_tensors(number: tf.Tensor) -> tuple[tf.Tensor, ...]:

@@ -10,10 +10,7 @@ _NOISE_ROWS = 4096
 
 
 class ClassMixer:
-    """Moves a class vector by a random mix of two others, and its sample by the same mix of their mean features.
-
-    Both keep their length, as real ones would have.
-    """
+    """Moves a class vector by a random mix of two others, and its sample by the same mix of their mean features."""
 
     def __init__(self, rows: Rows, labels: np.ndarray, vectors: np.ndarray, pairing: Pairing, seed: int) -> None:
         seen = np.unique(labels)
@@ -24,13 +21,10 @@ class ClassMixer:
         noise = np.random.default_rng([seed, 4]).standard_normal((_NOISE_ROWS, self.vector_width), np.float32)
         self._noise = noise * np.float32(pairing.noise * np.sqrt(np.mean(self._vectors**2)))
 
-    def mixed(self, chunk_number: int, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Returns a chunk's moved samples, and the shift for the vectors of each one's candidates."""
-        shape = samples.shape[:-1]
+    def shifts(self, chunk_number: int, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """Returns what to add to each sample of a chunk, and to the vectors of its candidates."""
         random = np.random.default_rng([self._seed, 5, chunk_number])
         partners = random.integers(len(self._means), size=(2, *shape))
         weights = np.float32(self._deviation) * random.standard_normal((2, *shape, 1), np.float32)
         noise = self._noise[random.integers(_NOISE_ROWS, size=shape)]
-        moved = samples + (weights * self._means[partners]).sum(axis=0)
-        before, after = (np.linalg.norm(each, axis=-1, keepdims=True) for each in (samples, moved))
-        return moved * (before / np.maximum(after, 1e-12)), (weights * self._vectors[partners]).sum(axis=0) + noise
+        return (weights * self._means[partners]).sum(axis=0), (weights * self._vectors[partners]).sum(axis=0) + noise

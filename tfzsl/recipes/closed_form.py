@@ -21,7 +21,7 @@ class ESZSLSettings(Settings):
     @classmethod
     def recipe(cls, name: str, given: dict[str, Any]) -> dict[str, Any]:
         # The yardstick stays as the field knows it, and its own ridge does the work of whitening.
-        return {"whitening": None, "centre": False, "class_power": 1.0, "centre_classes": False}
+        return {"deviation": None, "whitening": None, "centre": False, "class_power": 1.0, "centre_classes": False}
 
     def search_space(self, hp: "HyperParameters") -> dict[str, Any]:
         return {
@@ -44,7 +44,7 @@ class PrototypesSettings(Settings):
 
     @classmethod
     def recipe(cls, name: str, given: dict[str, Any]) -> dict[str, Any]:
-        return {"class_length": None, "folds": 4}
+        return {"deviation": None, "class_length": None, "folds": 4}
 
     def build(self, prepared: "Prepared") -> "Network":
         from tfzsl.models import Prototypes

@@ -58,7 +58,7 @@ _NETWORK: dict[str, dict[str, Any]] = {
         "first_layer_deviation": 0.3,
         "project": True,
         "class_mixing": 0.5,
-        "class_noise": 0.8,
+        "class_noise": 0.9,
         "near_negatives": 2,
         "folds": 1,
     },
@@ -70,7 +70,7 @@ _STEPS: dict[str, dict[str, Any]] = {
         "learning_rate": 6e-3,
         "schedule": "cosine",
         "weight_decay": 1.0,
-        "epochs": 6,
+        "epochs": 3,
         "steps_per_epoch": 500,
         "patience": None,
     },
@@ -135,7 +135,7 @@ class ICINESSSettings(ICINESSParameters, DeepSettings):
         can_be_linear = given.get("activation", "square") == "square" and not given.get("class_units")
         start = given.get("start", "linear" if can_be_linear else "random")
         if not deep:
-            return _NETWORK[start] | _STEPS[start]
+            return _NETWORK[start] | _STEPS[start] | {"deviation": None}
         fine_tuning = _FINE_TUNING | (_SMALL_BACKBONE if is_small else {})
         # A random head that is kept has everything to learn.
         is_slow = start == "random" and given.get("refit_head") is False

@@ -20,7 +20,7 @@ class OwnSettings(GradientSettings):
 
     @classmethod
     def recipe(cls, name: str, given: dict[str, Any]) -> dict[str, Any]:
-        return {"batch_size": 128, "epochs": 30, "folds": 1}
+        return {"deviation": None, "batch_size": 128, "epochs": 30, "folds": 1}
 
     @property
     def reads_unseen_vectors(self) -> bool:

@@ -48,7 +48,9 @@ def prepare(samples: Samples, settings: Settings, backbone: Backbone | None = No
     else:
         # A backbone's columns share one unit, however seldom some of them fire.
         standardise = False if samples.from_backbone and settings.standardise is None else settings.standardise
-        fitter = PreparationFitter(samples.features, samples.labels, standardise, settings.power, _NARROW_FEATURES)
+        fitter = PreparationFitter(
+            samples.features, samples.labels, standardise, settings.power, _NARROW_FEATURES, bool(settings.deviation)
+        )
         sample_layer = fitter.layer(settings.centre, settings.whitening, settings.feature_length, settings.project)
     features = samples.features and samples.features.mapped(sample_layer.apply)
     seen_vectors = Rows(samples.vectors[samples.seen])

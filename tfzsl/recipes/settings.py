@@ -34,6 +34,7 @@ class Settings:
     image_size: int | None = option(None, "the side that images are resized to; auto: 224", at_least=8, at_most=1024)
     skip_bad_images: bool = option(False, "leave out broken and oversized images")
 
+    deviation: bool | None = option(False, "count feature columns by their distance from the median; auto: validated")
     standardise: bool | None = option(None, "scale each feature column; auto: if they are few or uneven")
     power: float | None = option(None, "raise features to this; auto: 0.5 if non-negative", above=0, at_most=2)
     centre: bool = option(True, "centre the features")

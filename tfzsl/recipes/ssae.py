@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tfzsl.serving.network import Network
 
 _TUNED = {
+    "deviation": None,
     "project": True,
     "feature_length": 8.0,
     "class_length": 8.0,

@@ -39,10 +39,12 @@ def log_hparams(folder: Path, settings: dict[str, Any], figures: dict[str, float
     # The tab makes a column of every scalar in or below the row's folder. A folder of its own keeps test figures
     # out, and unlike a declared experiment it lets runs with different settings share a table.
     own = folder / "hparams"
-    remove(own)  # TensorBoard keeps the first settings that it reads.
+    for earlier in own.glob("events.out.tfevents.*.tfzsl"):
+        remove(earlier)  # TensorBoard keeps the first settings that it reads.
     # Rows with the same name are averaged, hence the digest.
     place = folder.resolve()
-    name = f"{'/'.join(place.parts[-2:])} {hashlib.sha256(bytes(place)).hexdigest()[:6]}"
+    shown = [part for part in place.parts if not part.startswith(".")][-2:]
+    name = f"{'/'.join(shown)} {hashlib.sha256(bytes(place)).hexdigest()[:6]}"
     append_events(own, hparams.hparams_pb({key: _hparam(value) for key, value in settings.items()}, trial_id=name))
     log_scalars(own, 0, figures)
 

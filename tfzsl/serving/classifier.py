@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfzsl import run_layout
 from tfzsl.class_vectors.class_tables import classes_from_texts
 from tfzsl.data.dataset import Dataset
 from tfzsl.errors import InputError
 from tfzsl.evaluation.metrics import summarise
+from tfzsl.files import locked, remove_partials
 from tfzsl.serving import explanation, extension, storage
 from tfzsl.serving.inputs import as_samples
 from tfzsl.serving.scorer import Scorer
-from tfzsl.serving.testing import score_test_samples
+from tfzsl.serving.testing import score_test_samples, untrained
 
 Inputs = Any
 PathLike = str | os.PathLike[str]
@@ -101,6 +103,8 @@ class Classifier:
         *,
         word_vectors: PathLike | None = None,
         text_encoder: PathLike | None = None,
+        encoding: str | None = None,
+        sheet: str | None = None,
     ) -> "Classifier":
         """Returns a classifier that also knows the given classes, as unseen ones. Nothing is retrained.
 
@@ -109,27 +113,41 @@ class Classifier:
                 on text, its description.
             word_vectors: Where the word vectors used in training are now, if they moved.
             text_encoder: Where the sentence encoder used in training is now, if it moved.
+            encoding: That of a table which is not Unicode.
+            sheet: The sheet to read, of a workbook.
         """
         if not isinstance(classes, str | os.PathLike | Mapping):
             raise InputError(f"classes: a {type(classes).__name__} cannot be used. Give a table's path, or a dict.")
         if isinstance(classes, Mapping) and any(_is_text(value) for value in classes.values()):
             added = classes_from_texts(classes, self.classes, word_vectors=word_vectors, text_encoder=text_encoder)
         else:
-            added = extension.new_classes(classes, self.classes, word_vectors, text_encoder)
+            added = extension.new_classes(
+                classes, self.classes, word_vectors, text_encoder, encoding=encoding, sheet=sheet
+            )
         return Classifier(extension.extended(self._parts, added))
 
     def evaluate(self, dataset: Dataset) -> dict[str, float | None]:
         """Returns `t1`, `u`, `s`, `h` and `ausuc` on a dataset's test samples, matching classes by name.
 
-        After `train_on_seen_test`, all but `t1` are None.
+        Samples that it was trained on are left out. After `train_on_seen_test`, all but `t1` are None.
         """
         if not isinstance(dataset, Dataset):
             raise InputError(f"dataset: a {type(dataset).__name__} cannot be used. Read it with tfzsl.load_dataset.")
-        return summarise(score_test_samples(self._parts, dataset), self.penalty)
+        scored = score_test_samples(self._parts, untrained(self._parts, dataset)[0])
+        if scored.is_seen.all():
+            raise InputError(
+                f"{dataset.name}: has no test samples of a class that the classifier has not seen. "
+                "Give data with such samples, and name their classes with `unseen`."
+            )
+        return summarise(scored, self.penalty)
 
     def save(self, folder: PathLike) -> None:
         """Saves to a new folder that `tfzsl.load` and the commands take in place of a run."""
-        storage.save(self._parts, Path(folder))
+        if (Path(folder) / run_layout.SETTINGS).exists() and not (Path(folder) / run_layout.CLASSIFIER).exists():
+            raise InputError(f"{folder}: has a {run_layout.SETTINGS}, and may be a run. Choose another folder.")
+        with locked(Path(folder)):
+            remove_partials(Path(folder))
+            storage.save(self._parts, Path(folder))
 
     def export(self, folder: PathLike, top_k: int = 5, *, unseen_only: bool = False) -> Path:
         """Writes a checked SavedModel to `folder/<next integer>` for TF Serving, and returns that path."""

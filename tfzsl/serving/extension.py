@@ -39,14 +39,14 @@ def new_classes(
         if np.shape(value) != (width,):
             raise InputError(f"classes[{name!r}]: has shape {np.shape(value)}. Give a vector of {width} numbers.")
         vectors.append(value)
-    table = replace(like, names=tuple(source), vectors=np.array(vectors, np.float32).reshape(-1, width))
+    table = replace(like, names=tuple(source), texts=None, vectors=np.array(vectors, np.float32).reshape(-1, width))
     check_classes(table, "classes")
     return table
 
 
 def extended(parts: Parts, added: ClassTable) -> Parts:
     """Appends new classes as unseen. A class that is already known only takes the given vector."""
-    vectors, fresh = parts.classes.vectors.copy(), []
+    vectors, fresh, redescribed = parts.classes.vectors.copy(), [], list(parts.redescribed)
     for warning in scale_warnings(added, parts.classes):
         log.warning("%s", warning)
     for row, (name, index) in enumerate(zip(added.names, _places(added, parts.classes), strict=True)):
@@ -55,21 +55,37 @@ def extended(parts: Parts, added: ClassTable) -> Parts:
         elif not np.allclose(vectors[index], added.vectors[row], rtol=1e-4, atol=1e-5):
             log.warning("%r is already a class. Its description is replaced by the new one.", name)
             vectors[index] = added.vectors[row]
-    parts = replace(parts, classes=replace(parts.classes, vectors=vectors))
+            redescribed.append(parts.classes.names[index])
+    parts = replace(parts, classes=replace(parts.classes, vectors=vectors, texts=None), redescribed=tuple(redescribed))
     return _appended(parts, added.take(np.array(fresh, np.int64)))
 
 
 def covering(parts: Parts, table: ClassTable) -> tuple[Parts, np.ndarray]:
-    """Adds the classes of `table` that are missing, and returns where each of its rows is in the result."""
-    if table.names == parts.classes.names:
+    """Takes over a table's edits and new classes, and returns where each of its rows is in the result."""
+    if table.names == parts.classes.names and np.array_equal(table.vectors, parts.classes.vectors):
         return parts, np.arange(len(table))
     places = _places(table, parts.classes)
     missing = np.flatnonzero([place is None for place in places])
     positions = np.array([place or 0 for place in places])
     positions[missing] = len(parts.classes) + np.arange(len(missing))
+    # A description that the user gave the classifier itself is newer than the data's.
+    known = [
+        row for row, at in enumerate(places) if at is not None and parts.classes.names[at] not in parts.redescribed
+    ]
+    if known and _is_comparable(table, parts.classes):
+        parts = extended(parts, in_same_columns(table.take(np.array(known)), parts.classes))
+    elif known:
+        log.warning("The data's class vectors are of another kind than in training, so the classifier keeps its own.")
     if len(missing):
         parts = _appended(parts, in_same_columns(table.take(missing), parts.classes))
     return parts, positions
+
+
+def _is_comparable(table: ClassTable, like: ClassTable) -> bool:
+    if table.attributes and like.attributes:
+        return _headings(map(name_key, table.attributes)) == _headings(map(name_key, like.attributes))
+    theirs, ours = (each.encoder and Path(each.encoder["source"]).name for each in (table, like))
+    return theirs == ours and table.vectors.shape[1] == like.vectors.shape[1]
 
 
 def in_same_columns(table: ClassTable, like: ClassTable) -> ClassTable:
@@ -102,5 +118,7 @@ def _places(table: ClassTable, known: ClassTable) -> list[int | None]:
 def _appended(parts: Parts, added: ClassTable) -> Parts:
     known = parts.classes
     check_limit("the extended classifier", len(known) + len(added), MAX_CLASSES, "classes")
-    classes = replace(known, names=known.names + added.names, vectors=np.concatenate([known.vectors, added.vectors]))
+    classes = replace(
+        known, names=known.names + added.names, vectors=np.concatenate([known.vectors, added.vectors]), texts=None
+    )
     return replace(parts, classes=classes, seen=np.concatenate([parts.seen, np.zeros(len(added), bool)]))

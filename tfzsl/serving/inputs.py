@@ -15,7 +15,7 @@ from tfzsl.errors import InputError
 from tfzsl.formats.images import find_images
 from tfzsl.pipelines.images import ImageSource
 from tfzsl.serving.storage import Parts
-from tfzsl.serving.testing import check_width
+from tfzsl.serving.testing import check_width, within_range
 
 _ACCEPTED = "Give feature rows, a DataFrame, or images as paths, folders, bytes, PIL images or uint8 arrays."
 
@@ -41,7 +41,7 @@ def as_samples(inputs: Any, parts: Parts) -> Rows | list[ImageSource]:
         raise InputError(f"inputs: not rows of numbers ({error}). {_ACCEPTED}") from error
     check_width(features, parts.network, "inputs")
     check_finite(features, "inputs", "features")
-    return Rows(features)
+    return within_range(Rows(features), parts.network, "inputs")
 
 
 def _in_training_order(frame: Any, feature_names: tuple[str, ...] | None) -> np.ndarray:

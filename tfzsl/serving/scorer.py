@@ -83,6 +83,7 @@ class Scorer:
     ) -> ScoredSamples:
         """Finds each sample's best seen and best unseen class among `vectors`."""
         groups = [np.flatnonzero(seen), np.flatnonzero(~seen)]
+        groups = [group if len(group) else groups[0][:1] for group in groups]
         classes = [self.embed_classes(vectors[group]) for group in groups]
         best_scores, best_classes = [], []
         for block in embedded:
@@ -90,7 +91,8 @@ class Scorer:
             best_scores.append([self.calibration.link(scores).numpy()[:, 0] for scores, _ in tops])
             best_classes.append([group[top.numpy()[:, 0]] for group, (_, top) in zip(groups, tops, strict=True)])
         scores, winners = np.concatenate(best_scores, axis=1), np.concatenate(best_classes, axis=1)
-        return ScoredSamples(labels, seen[labels], winners[0], winners[1], scores[0] - scores[1])
+        margin = np.full(len(labels), np.inf) if seen.all() else scores[0] - scores[1]
+        return ScoredSamples(labels, seen[labels], winners[0], winners[1], margin)
 
     def _graphs(self, embedded: tf.Tensor, class_count: int) -> _Graphs:
         return self._compiled if self._compiled_score.repays(len(embedded) * class_count) else self._plain

@@ -1,5 +1,7 @@
 """The stored form of a classifier: `classifier/` with a JSON description, the class vectors and the network."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -9,19 +11,25 @@ import numpy as np
 from tfzsl import format_versions
 from tfzsl.data.classes import ClassTable
 from tfzsl.data.dataset import Dataset
+from tfzsl.data.fingerprint import sample_digests
 from tfzsl.errors import InputError
 from tfzsl.files import atomic, read_versioned_json, write_json
 from tfzsl.keras_files import read_keras_file
-from tfzsl.run_layout import CLASSIFIER, METRICS, SETTINGS, require_classifier
+from tfzsl.run_layout import CLASSIFIER, CLASSIFIER_FILES, METRICS, SETTINGS, require_classifier
 from tfzsl.serving.network import Network
 from tfzsl.serving.ranking import Calibration
 
-_DESCRIPTION, _VECTORS, _NETWORK = "classifier.json", "class_vectors.npy", "network.keras"
+_VECTORS, _DIGESTS, _NETWORK, _DESCRIPTION = CLASSIFIER_FILES
 
 
 @dataclass(frozen=True, eq=False)
 class Parts:
-    """Everything that a classifier consists of."""
+    """Everything that a classifier consists of.
+
+    Attributes:
+        training_digests: The training samples' `sample_digests`. Format 1 has none.
+        redescribed: The classes whose vectors were replaced after training.
+    """
 
     network: Network
     classes: ClassTable
@@ -30,16 +38,19 @@ class Parts:
     feature_names: tuple[str, ...] | None = None
     is_demo: bool = False
     trained_on_seen_test: bool = False
+    training_digests: np.ndarray | None = None
+    redescribed: tuple[str, ...] = ()
 
     @classmethod
     def for_dataset(cls, network: Network, calibration: Calibration, data: Dataset, trained_on_seen_test: bool) -> Self:
-        return cls(
-            network, data.classes, data.seen, calibration, data.feature_names, data.is_demo, trained_on_seen_test
-        )
+        # In a table of few values, a row may recur among the test samples without being the same sample.
+        digests = np.setdiff1d(*(sample_digests(data, part) for part in (data.split.train, data.split.tested)))
+        described = (data.feature_names, data.is_demo, trained_on_seen_test, digests)
+        return cls(network, data.classes, data.seen, calibration, *described)
 
 
 def save(parts: Parts, folder: Path) -> None:
-    if (folder / CLASSIFIER).exists():
+    if (folder / CLASSIFIER).is_file() or any((folder / CLASSIFIER).glob("*")):
         raise InputError(f"{folder}: already holds a classifier. Choose another folder.")
     backbone = parts.network.backbone
     description = {
@@ -52,30 +63,57 @@ def save(parts: Parts, folder: Path) -> None:
         "attributes": parts.classes.attributes,
         "feature_names": parts.feature_names,
         "class_names": parts.classes.names,
+        "redescribed": parts.redescribed,
         "seen": parts.seen.tolist(),
     }
     with atomic(folder / CLASSIFIER) as partial:
         write_json(partial / _DESCRIPTION, description)
         np.save(partial / _VECTORS, parts.classes.vectors)
+        if parts.training_digests is not None:
+            np.save(partial / _DIGESTS, parts.training_digests)
         parts.network.save(partial / _NETWORK)
 
 
-def load(run: Path) -> Parts:
+def read_classes(run: Path) -> ClassTable:
     folder = require_classifier(run)
     description = read_versioned_json(folder / _DESCRIPTION, format_versions.CLASSIFIER)
-    try:
-        names, attributes, feature_names = (description[key] for key in ("class_names", "attributes", "feature_names"))
-        vectors, seen = np.load(folder / _VECTORS), np.array(description["seen"], bool)
-        if not len(names) == len(vectors) == len(seen):
+    with _reading(folder):
+        names, attributes, vectors = description["class_names"], description["attributes"], np.load(folder / _VECTORS)
+        if not len(names) == len(vectors) == len(description["seen"]):
             raise ValueError("its class names and vectors differ in number")
-        classes = ClassTable(tuple(names), vectors, attributes and tuple(attributes), description["encoder"])
+        return ClassTable(tuple(names), vectors, attributes and tuple(attributes), description["encoder"])
+
+
+def load(run: Path) -> Parts:
+    classes, folder = read_classes(run), run / CLASSIFIER
+    description = read_versioned_json(folder / _DESCRIPTION, format_versions.CLASSIFIER)
+    with _reading(folder):
+        feature_names, seen = description["feature_names"], np.array(description["seen"], bool)
         calibration, is_demo = Calibration(**description["calibration"]), description["is_demo"]
+        digests = np.load(folder / _DIGESTS) if (folder / _DIGESTS).exists() else None
+        redescribed = tuple(description.get("redescribed", ()))
         needs_hub = "://" in (description["backbone"] or {"name": ""})["name"]
-    except (OSError, ValueError, KeyError, TypeError, EOFError) as error:
-        raise InputError(f"{folder}: damaged ({error}). Restore it from a copy, or train again.") from error
     network = read_keras_file(folder / _NETWORK, Network, needs_hub)
     feature_names = feature_names and tuple(feature_names)
-    return Parts(network, classes, seen, calibration, feature_names, is_demo, _trained_on_seen_test(description, run))
+    return Parts(
+        network,
+        classes,
+        seen,
+        calibration,
+        feature_names,
+        is_demo,
+        _trained_on_seen_test(description, run),
+        digests,
+        redescribed,
+    )
+
+
+@contextmanager
+def _reading(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, KeyError, TypeError, EOFError) as error:
+        raise InputError(f"{folder}: damaged ({error}). Restore it from a copy, or train again.") from error
 
 
 def _trained_on_seen_test(description: dict[str, Any], run: Path) -> bool:

@@ -1,15 +1,33 @@
 """Scores a classifier on a dataset's test samples."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from tfzsl.data.dataset import Dataset
+from tfzsl.data.dataset import Dataset, Split
+from tfzsl.data.fingerprint import sample_digests
 from tfzsl.data.rows import Rows
 from tfzsl.errors import InputError
 from tfzsl.evaluation.metrics import ScoredSamples
+from tfzsl.progress import log
 from tfzsl.serving.extension import covering
 from tfzsl.serving.network import Network
 from tfzsl.serving.scorer import Scorer
 from tfzsl.serving.storage import Parts
+
+
+def untrained(parts: Parts, dataset: Dataset) -> tuple[Dataset, int]:
+    """Returns the dataset without the test samples that the classifier was trained on, and how many those were."""
+    if parts.training_digests is None:
+        return dataset, 0
+    split = dataset.split
+    seen, unseen = (
+        part[~np.isin(sample_digests(dataset, part), parts.training_digests).any(axis=0)]
+        for part in (split.test_seen, split.test_unseen)
+    )
+    if left_out := len(split.tested) - len(seen) - len(unseen):
+        log.warning("Samples left out because the classifier was trained on them: %s.", f"{left_out:,}")
+    return replace(dataset, split=Split(split.train, seen, unseen)), left_out
 
 
 def score_test_samples(parts: Parts, dataset: Dataset) -> ScoredSamples:
@@ -17,10 +35,10 @@ def score_test_samples(parts: Parts, dataset: Dataset) -> ScoredSamples:
     parts, class_index = covering(parts, dataset.classes)
     tested = dataset.split.test_unseen if parts.trained_on_seen_test else dataset.split.tested
     labels = class_index[dataset.labels[tested]]
-    if parts.seen[labels].all():
+    if not len(tested):
         raise InputError(
-            f"{dataset.name}: has no test samples of a class that the classifier has not seen. "
-            "Give data with such samples, and name their classes with --unseen."
+            f"{dataset.name}: has no test samples that the classifier was not trained on. "
+            "Give other samples, or hold classes out with --unseen."
         )
     scorer = Scorer(parts.network, parts.calibration)
     embedded = scorer.embedded(inputs_for(parts, dataset, tested))
@@ -43,10 +61,19 @@ def inputs_for(parts: Parts, dataset: Dataset, indices: np.ndarray) -> Rows | li
         check_width(dataset.features, parts.network, dataset.name)
         if None not in (dataset.feature_names, parts.feature_names) and dataset.feature_names != parts.feature_names:
             raise InputError(f"{dataset.name}: its feature columns differ from those in training. Use the same order.")
-        return Rows(dataset.features, indices)
+        return within_range(Rows(dataset.features, indices), parts.network, dataset.name, indices)
     if dataset.images is None:
         raise InputError(f"{dataset.name}: this classifier needs the images. Say where they are with --images.")
     return [dataset.images[index] for index in indices]
+
+
+def within_range(rows: Rows, network: Network, place: str, numbers: np.ndarray | None = None) -> Rows:
+    """Refuses rows that would overflow, and so score 0 or NaN. `numbers` are their places in the file."""
+    taken = np.concatenate([network.sample_preparation.takes(block) for block in rows.blocks()])
+    if not taken.all():
+        row = int(taken.argmin() if numbers is None else numbers[taken.argmin()]) + 1
+        raise InputError(f"{place}: row {row:,} has values far beyond any in training. Check its units, or remove it.")
+    return rows
 
 
 def check_width(features: np.ndarray, network: Network, place: str) -> None:

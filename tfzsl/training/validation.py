@@ -16,6 +16,7 @@ from tfzsl.serving.ranking import Calibration
 from tfzsl.serving.scorer import Scorer
 
 _SPREAD_SAMPLES = 256
+_FEW_CLASSES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +80,11 @@ def penalty_for(scored_folds: Sequence[ScoredSamples], settings: Settings) -> fl
 def final_penalty(selection: Selection, network: Network, samples: Samples, settings: Settings) -> float:
     """Returns the folds' penalty on the scale of a refitted network, which has seen more classes and steps."""
     penalty = penalty_for(selection.scored_folds, settings)
+    is_validated = any(scored.is_seen.any() for scored in selection.scored_folds)
+    if settings.penalty is None and not is_validated and samples.seen.sum() < _FEW_CLASSES and not samples.seen.all():
+        # So few classes span too little for an unseen prototype to differ from a seen one, and it may take their place.
+        margins = spread_probe(network, samples, settings).score().margin
+        return min(0.0, float(np.quantile(margins, 0.01) - 0.1 * np.abs(margins).mean()))
     if settings.penalty is None and any(selection.spreads):
         penalty *= spread_probe(network, samples, settings).score_spread() / float(np.mean(selection.spreads))
     return penalty

@@ -1,52 +1,83 @@
 """`tfzsl extract`: writes a dataset of images as a dataset of features."""
 
+import os
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from tfzsl import format_versions
 from tfzsl.data.dataset import Dataset
 from tfzsl.datasets import feature_store as store
 from tfzsl.errors import InputError
-from tfzsl.files import locked, remove
+from tfzsl.files import read_versioned_json
 from tfzsl.recipes.settings import Settings
-from tfzsl.workflows import preflight
+from tfzsl.workflows import preflight, replacing
 
 _XLSA17_FILES = ("features.mat", "att_splits.mat")
+_OTHER_FILES = (store.BACKBONE_FILE, store.GROWING_FILE, store.FEATURES_FILE, store.ARRAYS_FILE)
+# With these beside it, an extraction would hide the dataset that they make up.
+_DATASET_SIGNS = ("classes", "samples", "images", "train", "test", "res101", "imagelabels")
 
 
 def write_feature_dataset(
     dataset: Dataset, given: dict[str, Any], folder: Path, xlsa17: bool, overwrite: bool
 ) -> tuple[int, ...]:
     """Extracts into `folder`, or continues there, and returns the shape of the features."""
-    own_files = (*store.FILES, *_XLSA17_FILES)
-    if not (folder / store.KEY_FILE).exists():
-        # A kill may leave the backbone alone, since it is saved just before the key.
-        for name in set(own_files) - {store.BACKBONE_FILE}:
-            if (folder / name).exists():
-                raise InputError(
-                    f"{folder}: already has {name}, which is not from an extraction. Choose another --out."
-                )
+
+    def check(*_: Any) -> None:
+        _check_available(folder, dataset, xlsa17)
+
+    check()
     if dataset.images is None:
         raise InputError(f"{dataset.name}: has no images to extract from. Say where they are with --images DIR.")
     dataset = replace(dataset, features=None)
     settings = preflight.name_backbone(Settings(**given), dataset)
     dataset = preflight.checked_dataset(dataset, settings)
-    if overwrite:
-        with locked(folder):
-            for name in own_files:
-                remove(folder / name)
 
     from tfzsl.backbones.extraction import Extraction
     from tfzsl.datasets.xlsa17_writer import write_xlsa17
 
-    dataset = Extraction(dataset, str(settings.backbone), settings.weights, settings.image_size or 0, folder).run()
-    if (folder / store.DESCRIPTION_FILE).exists() and not store.describes(folder, dataset):
-        raise InputError(
-            f"{folder}: holds these features with other classes or another split. "
-            "Choose another --out, or pass --overwrite."
-        )
-    store.describe_features(dataset, folder)
-    if xlsa17:
-        write_xlsa17(dataset, folder)
+    had_xlsa17 = _has_xlsa17(folder)
+    others = _OTHER_FILES + (_XLSA17_FILES if xlsa17 or had_xlsa17 else ())
+    contents = replacing.Contents(store.KEY_FILE, store.DESCRIPTION_FILE, others, _OTHER_FILES[1:])
+    described = (str(settings.backbone), settings.weights, settings.image_size or 0)
+    # A killed --overwrite goes on when the same command is repeated.
+    was_begun = overwrite and Extraction(dataset, *described, folder / replacing.STAGING).was_begun()
+    with replacing.writing(folder, contents, overwrite, was_begun, check) as work:
+        dataset = Extraction(dataset, *described, work).run()
+        if (work / store.DESCRIPTION_FILE).exists() and not (overwrite or store.describes(work, dataset)):
+            raise InputError(
+                f"{folder}: holds these features with other classes or another split. "
+                "Choose another --out, or pass --overwrite."
+            )
+        store.describe_features(dataset, work, xlsa17 or (had_xlsa17 and not overwrite))
+        if xlsa17:
+            write_xlsa17(dataset, work)
     assert dataset.features is not None
     return dataset.features.shape
+
+
+def _check_available(folder: Path, dataset: Dataset, xlsa17: bool) -> None:
+    ours: tuple[str, ...] = ()
+    if (folder / store.KEY_FILE).exists():
+        with suppress(InputError):
+            if "key" in read_versioned_json(folder / store.KEY_FILE, format_versions.FEATURES):
+                ours = (store.KEY_FILE, store.DESCRIPTION_FILE, *_OTHER_FILES, *_XLSA17_FILES * _has_xlsa17(folder))
+    for name in (store.KEY_FILE, store.DESCRIPTION_FILE, *_OTHER_FILES, *_XLSA17_FILES * xlsa17):
+        if name not in ours and os.path.lexists(folder / name):
+            raise InputError(f"{folder}: already has {name}, which is not from an extraction. Choose another --out.")
+    is_source = str(folder.resolve()) == dataset.source.get("path")
+    if not ours and (is_source or any(path.stem.lower() in _DATASET_SIGNS for path in folder.glob("*"))):
+        raise InputError(
+            f"{folder}: holds a dataset, which would read as features from then on. Choose a new folder for --out."
+        )
+
+
+def _has_xlsa17(folder: Path) -> bool:
+    """Whether an extraction wrote the MATLAB files here. A description without the key leaves only their names."""
+    try:
+        description = read_versioned_json(folder / store.DESCRIPTION_FILE, format_versions.FEATURES)
+    except InputError:
+        return False
+    return bool(description.get("has_xlsa17", all((folder / name).exists() for name in _XLSA17_FILES)))

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from tfzsl.data.dataset import Dataset
-from tfzsl.data.fingerprint import joined_digest
+from tfzsl.data.fingerprint import as_table
 from tfzsl.errors import InputError
 from tfzsl.formats.images import read_image
 from tfzsl.progress import log, progress_bar
@@ -37,7 +37,7 @@ def with_readable_images(dataset: Dataset, skip_bad: bool) -> Dataset:
     for problem in problems.values():
         log.warning("skipping %s", problem)
     kept = dataset.without(np.array(list(problems))) if problems else dataset
-    return replace(kept, images_digest=joined_digest(each for each in examined if isinstance(each, bytes)))
+    return replace(kept, image_digests=as_table(each for each in examined if isinstance(each, bytes)))
 
 
 def _examined(paths: tuple[str, ...]) -> list[bytes | str]:

@@ -1,5 +1,6 @@
 """Checks a dataset against the settings before any long work. TensorFlow is not loaded yet."""
 
+import math
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from tfzsl.data.checks import refuse_leaks
 from tfzsl.data.dataset import Dataset, Split
 from tfzsl.datasets.loading import load_dataset
 from tfzsl.errors import InputError
+from tfzsl.limits import MAX_FEATURE_WIDTH
 from tfzsl.progress import log
 from tfzsl.recipes import overrides
 from tfzsl.recipes.settings import Settings
@@ -62,6 +64,11 @@ def name_backbone(settings: Settings, dataset: Dataset, has_weights: bool = True
     weights = known["weights"] if name == known["name"] and not has_weights else settings.weights
     size = known["image_size"] if name in (known["name"], "small") else DEFAULT_IMAGE_SIZE
     settings = replace(settings, backbone=name, weights=weights, image_size=settings.image_size or size)
+    if name == "pixels" and (settings.image_size or size) ** 2 > MAX_FEATURE_WIDTH:
+        raise InputError(
+            f"--backbone pixels: at {settings.image_size} pixels a side gives more than the limit of "
+            f"{MAX_FEATURE_WIDTH:,} features. Pass --image-size 32, or any up to {math.isqrt(MAX_FEATURE_WIDTH)}."
+        )
     if weights in ("pretrained", "none") or _has_backbone(dataset, settings):
         return settings
     if not Path(weights).is_file():
@@ -88,15 +95,15 @@ def checked_dataset(dataset: Dataset, settings: Settings) -> Dataset:
         backbone_file = dataset.backbone_file if _has_backbone(dataset, settings) else None
         dataset = replace(dataset, features=None, feature_names=None, backbone=None, backbone_file=backbone_file)
         dataset = with_readable_images(dataset, settings.skip_bad_images)
+    if dataset.seen.sum() < 2:
+        raise InputError(f"{dataset.name}: fewer than two classes have training samples. Add samples of other classes.")
     return with_run_split(dataset, settings)
 
 
 def with_run_split(dataset: Dataset, settings: Settings) -> Dataset:
-    """Returns the dataset with the split that the run trains on, which must have two seen classes."""
+    """Returns the dataset with the split that the run trains on."""
     if settings.train_on_seen_test:
         split = dataset.split
         train = np.concatenate([split.train, split.test_seen])
         dataset = replace(dataset, split=Split(train, split.test_seen[:0], split.test_unseen))
-    if dataset.seen.sum() < 2:
-        raise InputError(f"{dataset.name}: fewer than two classes have training samples. Add samples of other classes.")
     return dataset

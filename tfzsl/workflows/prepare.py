@@ -18,9 +18,10 @@ from tfzsl.serving.classifier import Classifier
 from tfzsl.serving.network import Network
 from tfzsl.serving.ranking import Calibration
 from tfzsl.serving.storage import Parts
+from tfzsl.training import deviation, protocol
 from tfzsl.training.validation import Selection, Validator, final_penalty, spread_probe
 from tfzsl.training.workspace import Workspace
-from tfzsl.workflows import features, preflight
+from tfzsl.workflows import features, own_arguments, preflight
 
 
 class FittingData:
@@ -102,9 +103,13 @@ def prepare(
         >>> model.fit(prepared.features, prepared.labels, epochs=5)
         >>> prepared.classifier(model).evaluate(data)
     """
+    objects = own_arguments.take_objects(settings)
     recipe, given = overrides.gather(model, recipe, None, settings)
+    own = own_arguments.checked_parts(objects, overrides.method(model), given)
+    given |= own_arguments.backbone_settings(own)
     if given.get("deep"):
         raise InputError("deep: prepare gives fixed features. To fine-tune a backbone, use tfzsl.train.")
     dataset, resolved = preflight.load_and_check(model, data, recipe, given)
-    dataset, backbone = features.features_and_backbone(dataset, resolved, Workspace())
+    dataset, backbone = features.features_and_backbone(dataset, resolved, Workspace(own=own))
+    resolved = deviation.settled(resolved, protocol.folds_for(training_samples(dataset), resolved))
     return PreparedData(dataset, resolved, backbone)

@@ -1,6 +1,6 @@
 """Scores a fitted classifier once, and writes its metrics, report and TensorBoard panels."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from tfzsl import format_versions
 from tfzsl import run_layout as layout
 from tfzsl.data.dataset import Dataset
-from tfzsl.evaluation.metrics import METRIC_NAMES, ScoredSamples, seen_unseen_curve, summarise
+from tfzsl.evaluation.metrics import METRIC_NAMES, ScoredSamples, per_class_accuracy, seen_unseen_curve, summarise
 from tfzsl.recipes.settings import Settings
 from tfzsl.reporting import boards
 from tfzsl.reporting.outcome import Outcome
@@ -22,7 +22,7 @@ from tfzsl.training.validation import in_dataset_classes, penalty_for, side_by_s
 
 
 def assess(
-    title: str, parts: Parts, fitted: Fitted, dataset: Dataset, settings: Settings
+    title: str, model: str, parts: Parts, fitted: Fitted, dataset: Dataset, settings: Settings
 ) -> tuple[dict[str, Any], Outcome | None]:
     """Returns the contents of `metrics.json`, and the scored samples behind them if there are any."""
     penalty, held_out = parts.calibration.penalty, np.zeros(len(parts.classes), bool)
@@ -39,12 +39,17 @@ def assess(
     elif fitted.folds:
         fold, measured_on = fitted.folds[0], "held-out seen classes"
         scored, images = in_dataset_classes(fitted.selection.scored_folds[0], fold.class_ids), fold.held_out.images
-        penalty = penalty_for(fitted.selection.scored_folds, settings)
+        # On the classifier's own scale, so that the report shows the penalty that it uses.
+        scored = replace(
+            scored, margin=scored.margin * (penalty / (penalty_for(fitted.selection.scored_folds, settings) or 1) or 1)
+        )
         held_out[fold.class_ids[~fold.held_out.seen]] = True
         figures, choices = figures | fitted.validation, int(held_out.sum())
+        count = len(fitted.folds)
+        folds = "one fold" if count == 1 else f"the mean of {count} folds; the report's charts show the first"
         remarks.append(
             f"There are no unseen test samples, so these figures are an estimate on held-out seen classes ({choices} "
-            f"at a time, {len(fitted.folds)} times). The same classes chose the settings, so it leans optimistic."
+            f"at a time, {folds}). The same classes chose the settings, so it leans optimistic."
         )
     else:
         remarks.append("There are no unseen test samples and validation is off, so nothing was measured.")
@@ -52,7 +57,8 @@ def assess(
     if at_chance:
         remarks.append(
             f"T1 is at chance ({100 / choices:.1f}%): the model tells unseen classes apart no better than guessing. "
-            "Check that the class vectors belong to these classes, and try the prototypes model."
+            "Check that the class vectors belong to these classes, and describe what tells them apart."
+            + (" Try the prototypes model too." if model != "prototypes" else "")
         )
     if fitted.selection.compared:
         remarks.append(side_by_side(fitted.selection.compared))
@@ -61,6 +67,7 @@ def assess(
     metrics = {
         "format_version": format_versions.RUN,
         **figures,
+        "accuracy": _accuracy(scored, penalty, fitted, settings, measured_on),
         "measured_on": measured_on,
         "chance": 100 / choices if choices else None,
         "at_chance": at_chance,
@@ -74,7 +81,7 @@ def assess(
         return metrics, None
     if measured_on == "test samples" and figures["h"] is not None:
         metrics["diagnostics"] = {"best_h_on_curve": float(seen_unseen_curve(scored).h.max())}
-    shown = asdict(settings) | fitted.selection.chosen
+    shown = asdict(settings) | fitted.selection.chosen | {"penalty": penalty}
     return metrics, Outcome(
         title, figures, scored, penalty, parts.classes, parts.seen, held_out, images, shown, tuple(remarks)
     )
@@ -88,6 +95,18 @@ def publish(folder: Path, outcome: Outcome, parts: Parts, fitted: Fitted, datase
     boards.log_hparams(logs, {"model": model} | outcome.settings, validation)
     boards.log_outcome(logs, outcome)
     log_score_map(logs, parts, dataset)
+
+
+def _accuracy(
+    scored: ScoredSamples | None, penalty: float, fitted: Fitted, settings: Settings, measured_on: str
+) -> float | None:
+    """The mean over every class that has samples, seen or not."""
+    folds = [scored] if scored else []
+    if folds and measured_on != "test samples":
+        folds, penalty = fitted.selection.scored_folds, penalty_for(fitted.selection.scored_folds, settings)
+    return (
+        float(np.mean([per_class_accuracy(one.labels, one.predictions(penalty)) for one in folds])) if folds else None
+    )
 
 
 def _is_at_chance(t1: float, scored: ScoredSamples, choices: int) -> bool:

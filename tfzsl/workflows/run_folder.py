@@ -2,10 +2,9 @@
 
 import importlib.metadata
 import json
+import os
 import platform
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -13,15 +12,29 @@ from typing import Any
 from tfzsl import format_versions
 from tfzsl import run_layout as layout
 from tfzsl.data.dataset import Dataset
+from tfzsl.data.fingerprint import fingerprint, has_fingerprint
 from tfzsl.errors import InputError
-from tfzsl.files import locked, read_versioned_json, remove, remove_partials, write_json
+from tfzsl.files import read_versioned_json, write_json
 from tfzsl.recipes import overrides
 from tfzsl.recipes.settings import Settings
 from tfzsl.version import __version__
+from tfzsl.workflows.replacing import Contents
 
 _LIBRARIES = ("tensorflow", "keras", "numpy", "scipy", "pillow")
-# Results go first, so that a kill while clearing never leaves a run that looks finished.
-_OWN_FILES = (layout.METRICS, layout.CLASSIFIER, layout.REPORT, layout.CHECKPOINTS, layout.LOGS, layout.SETTINGS)
+_OWN_NAMES = (layout.METRICS, layout.CLASSIFIER, layout.REPORT, layout.CHECKPOINTS, layout.LOGS)
+CHECKPOINT_FILES = tuple(
+    f"{layout.CHECKPOINTS}/{fit}.npz"
+    for fit in ("refit", "fine-tuning", "validation-[0-9]*", "frozen-[0-9]*", "fine-tuning-[0-9]*")
+)
+CLASSIFIER_FILES = tuple(f"{layout.CLASSIFIER}/{name}" for name in layout.CLASSIFIER_FILES)
+EVENT_FILES = "**/events.out.tfevents.*.tfzsl"
+_LOG_FILES = (EVENT_FILES, "projector_config.pbtxt", "projector/points.tsv", "projector/labels.tsv")
+RUN = Contents(
+    layout.SETTINGS,
+    layout.METRICS,
+    (*CHECKPOINT_FILES, *(f"{layout.LOGS}/{name}" for name in _LOG_FILES), *CLASSIFIER_FILES, layout.REPORT),
+    (*CHECKPOINT_FILES, *CLASSIFIER_FILES),
+)
 
 
 def default_folder(model: str, dataset: Dataset, latest: bool) -> Path:
@@ -32,7 +45,7 @@ def default_folder(model: str, dataset: Dataset, latest: bool) -> Path:
     return Path("runs") / f"{stem}{max(taken) if taken and latest else max(taken, default=0) + 1}"
 
 
-def describe_run(model: str, recipe: str, settings: Settings, dataset: Dataset, fingerprint: str) -> dict[str, Any]:
+def describe_run(model: str, recipe: str, settings: Settings, dataset: Dataset) -> dict[str, Any]:
     versions = {"tfzsl": __version__, "python": platform.python_version()}
     for library in _LIBRARIES:
         try:
@@ -48,7 +61,7 @@ def describe_run(model: str, recipe: str, settings: Settings, dataset: Dataset, 
             "name": dataset.name,
             "source": dataset.source,
             "is_demo": dataset.is_demo,
-            "fingerprint": fingerprint,
+            "fingerprint": fingerprint(dataset),
         },
         "versions": versions,
     }
@@ -60,42 +73,35 @@ def check_available(folder: Path, resume: bool, overwrite: bool) -> None:
     if resume and overwrite:
         raise InputError("--resume and --overwrite contradict each other. Give one of them.")
     if (folder / layout.SETTINGS).exists():
+        require_own(folder / layout.SETTINGS, format_versions.RUN)
         if resume or overwrite:
             return
         if (folder / layout.METRICS).exists():
             raise InputError(f"{folder}: holds a finished run. Choose another --out, or pass --overwrite.")
         raise InputError(f"{folder}: holds an unfinished run. Continue it with --resume, or pass --overwrite.")
-    for name in _OWN_FILES:
-        if (folder / name).exists():
+    for name in _OWN_NAMES:
+        if os.path.lexists(folder / name):
             raise InputError(f"{folder}: is not a run, and already has {name}. Choose another --out.")
 
 
-@contextmanager
-def claimed(folder: Path, record: dict[str, Any], resume: bool, overwrite: bool) -> Iterator[None]:
-    """Holds the folder for this process, after checking it against `record` or starting it afresh."""
-    with locked(folder):
-        check_available(folder, resume, overwrite)
-        for place in (folder, folder / layout.CHECKPOINTS):
-            remove_partials(place)
-        if resume and (folder / layout.SETTINGS).exists():
-            require_same(folder / layout.SETTINGS, format_versions.RUN, record)
-        else:
-            clear(folder)
-            write_json(folder / layout.SETTINGS, record)
-        try:
-            yield
-        except InputError:
-            # A run refused before it saved anything must not stand in the way of the corrected command.
-            if not any((folder / name).exists() for name in (layout.CHECKPOINTS, layout.CLASSIFIER)):
-                remove(folder / layout.LOGS)
-                remove(folder / layout.SETTINGS)
+def require_own(path: Path, version: int) -> None:
+    """A file's name alone does not show that tfzsl wrote what is around it."""
+    try:
+        read_record(path, version)
+    except InputError as error:
+        if "Upgrade tfzsl" in str(error):
             raise
+        raise InputError(
+            f"{path}: is not tfzsl's, or is damaged, so nothing in this folder is touched. Choose another --out."
+        ) from error
 
 
-def clear(folder: Path) -> None:
-    """Removes a run's own files, and nothing else that the folder holds."""
-    for name in _OWN_FILES:
-        remove(folder / name)
+def begin(folder: Path, record: dict[str, Any], dataset: Dataset) -> None:
+    """Records a new run in a folder that this process holds, or checks the run that is there against `record`."""
+    if (folder / layout.SETTINGS).exists():
+        require_same(folder / layout.SETTINGS, format_versions.RUN, record, dataset)
+    else:
+        write_json(folder / layout.SETTINGS, record)
 
 
 def earlier_settings(path: Path, version: int, model: overrides.Model, recipe: str) -> dict[str, Any]:
@@ -121,7 +127,7 @@ def read_record(path: Path, version: int) -> dict[str, Any]:
     return record
 
 
-def require_same(path: Path, version: int, record: dict[str, Any]) -> None:
+def require_same(path: Path, version: int, record: dict[str, Any], dataset: Dataset) -> None:
     """Refuses to continue what was started with other data or settings."""
     stored = read_record(path, version)
     before, now = ({"model": each["model"]} | each["settings"] for each in (stored, record))
@@ -130,7 +136,7 @@ def require_same(path: Path, version: int, record: dict[str, Any]) -> None:
     ]
     if stored.get("own_optimizer") != record.get("own_optimizer"):
         changes.append("the optimizer differs")
-    if stored["data"]["fingerprint"] != record["data"]["fingerprint"]:
+    if not has_fingerprint(dataset, stored["data"]["fingerprint"]):
         changes.insert(0, "the data differs")
     if changes:
         raise InputError(

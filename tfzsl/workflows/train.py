@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from tfzsl import format_versions, run_layout
 from tfzsl.data.dataset import Dataset
-from tfzsl.data.fingerprint import fingerprint
 from tfzsl.errors import InputError
 from tfzsl.recipes import overrides
-from tfzsl.workflows import own_arguments, preflight, run_folder
+from tfzsl.workflows import own_arguments, preflight, replacing, run_folder
 
 if TYPE_CHECKING:
     from tfzsl.serving.classifier import Classifier
@@ -68,7 +67,8 @@ def train(
     if folder is not None and strategy != "multi-worker":
         run_folder.check_available(folder, resume, overwrite)
     if folder is not None and resume:
-        given = run_folder.earlier_settings(folder / run_layout.SETTINGS, format_versions.RUN, model, recipe) | given
+        started = replacing.working_folder(folder, run_folder.RUN, overwrite, resume) / run_layout.SETTINGS
+        given = run_folder.earlier_settings(started, format_versions.RUN, model, recipe) | given
     own = own_arguments.checked_parts(objects, overrides.method(model), given) if objects else None
     given |= own_arguments.backbone_settings(own) if own else {}
     dataset, resolved = preflight.load_and_check(model, data, recipe, given)
@@ -77,7 +77,7 @@ def train(
         raise InputError(f"--strategy {strategy}: {name} is solved in one process. Leave the flag out.")
     if own and own.optimizer is not None:
         resolved = replace(resolved, **{"optimizer": type(own.optimizer).__name__})
-    record = run_folder.describe_run(name, recipe, resolved, dataset, fingerprint(dataset))
+    record = run_folder.describe_run(name, recipe, resolved, dataset)
     record |= own.record() if own else {}
 
     from tfzsl.training.distribution import Cluster
@@ -88,6 +88,8 @@ def train(
     workspace = Workspace(folder, resume, checkpoint_seconds, Cluster(strategy), own or OwnParts())
     with workspace.cluster.reporting_lost_workers():
         if folder is None or not workspace.cluster.is_chief:
-            return fit_and_score(record, dataset, resolved, workspace)
-        with run_folder.claimed(folder, record, resume, overwrite):
-            return fit_and_score(record, dataset, resolved, workspace)
+            work = folder and replacing.working_folder(folder, run_folder.RUN, overwrite, resume)
+            return fit_and_score(record, dataset, resolved, replace(workspace, folder=work))
+        with replacing.writing(folder, run_folder.RUN, overwrite, resume, run_folder.check_available) as work:
+            run_folder.begin(work, record, dataset)
+            return fit_and_score(record, dataset, resolved, replace(workspace, folder=work))

@@ -12,21 +12,25 @@ from typing import TYPE_CHECKING, Any
 from tfzsl import format_versions
 from tfzsl import run_layout as layout
 from tfzsl.data.dataset import Dataset
-from tfzsl.data.fingerprint import fingerprint
 from tfzsl.errors import InputError, TrainingError
-from tfzsl.files import locked, read_versioned_json, remove, write_json, write_text
+from tfzsl.files import read_versioned_json, write_json, write_text
 from tfzsl.progress import log
 from tfzsl.recipes import overrides
 from tfzsl.recipes.settings import Settings
-from tfzsl.workflows import preflight, run_folder
+from tfzsl.workflows import preflight, replacing, run_folder
 from tfzsl.workflows.search import run_search
-from tfzsl.workflows.train import train
 
 if TYPE_CHECKING:
     from tfzsl.serving.classifier import Classifier
 
 SEARCHES = ("bayesian", "random", "hyperband")
 JOURNAL, BEST_CONFIG, TRIAL_LOGS = "search.json", "best.toml", "trials"
+_SEARCH = replacing.Contents(
+    JOURNAL,
+    layout.METRICS,
+    (f"{TRIAL_LOGS}/{run_folder.EVENT_FILES}", BEST_CONFIG, layout.SETTINGS, *run_folder.RUN.others),
+    (f"{TRIAL_LOGS}/{run_folder.EVENT_FILES}", *run_folder.RUN.progress),
+)
 
 
 @dataclass(frozen=True)
@@ -69,11 +73,10 @@ def tune(
     folder = Path(out)
     if search not in SEARCHES or trials < 1 or (minutes is not None and not minutes > 0):
         raise InputError(f"tune: needs a search among {', '.join(SEARCHES)}, and a budget above zero.")
-    run_folder.check_available(folder, resume, overwrite)
-    if (folder / JOURNAL).exists() and not (resume or overwrite):
-        raise InputError(f"{folder}: holds an unfinished search. Continue it with --resume, or pass --overwrite.")
+    _check_available(folder, resume, overwrite)
     loaded = preflight.as_dataset(data)
-    earlier = run_folder.earlier_settings(folder / JOURNAL, format_versions.SEARCH, model, recipe) if resume else {}
+    started = replacing.working_folder(folder, _SEARCH, overwrite, resume) / JOURNAL
+    earlier = run_folder.earlier_settings(started, format_versions.SEARCH, model, recipe) if resume else {}
     # Its finished trials had the defaults of their day, so the rest get them too.
     today = asdict(preflight.settings_for(model, recipe, given, loaded))
     outdated = {name: value for name, value in earlier.items() if today[name] != value}
@@ -82,7 +85,7 @@ def tune(
         raise InputError("tune: compares settings on validation folds. Leave out --no-validate.")
     if search == "hyperband" and not base.has_epochs:
         raise InputError(f"--search hyperband: shares out epochs, and {model} has none. Use bayesian or random.")
-    record = run_folder.describe_run(model, recipe, base, dataset, fingerprint(dataset))
+    record = run_folder.describe_run(model, recipe, base, dataset)
     record["format_version"] = format_versions.SEARCH
     record["settings"]["search"] = search
     # Every trial must face the same folds, whatever defaults its other settings bring along.
@@ -93,28 +96,42 @@ def tune(
     def settings_for(drawn: dict[str, Any]) -> Settings:
         return preflight.settings_for(model, recipe, outdated | drawn | given, loaded)
 
-    with locked(folder):
-        journal = _open_journal(folder, record, resume)
+    from tfzsl.training.workspace import Workspace
+    from tfzsl.workflows.run import fit_and_score
+
+    with replacing.writing(folder, _SEARCH, overwrite, resume, _check_available) as work:
+        journal = _open_journal(work, record, dataset)
         if not journal["ended"]:
-            run_trial = _trial_runner(dataset, base, settings_for, journal, folder)
+            run_trial = _trial_runner(dataset, base, settings_for, journal, work)
             run_search(
                 model, search, base, run_trial, lambda: Budget(trials, minutes).is_spent(journal["trials"]), trials
             )
-        best = _best(journal["trials"], folder)
-        write_text(folder / BEST_CONFIG, overrides.config_text(model, recipe, outdated | best | given))
-        write_json(folder / JOURNAL, journal | {"ended": True})
-    return train(model, loaded, folder, config=folder / BEST_CONFIG, resume=True)
+        best = overrides.checked(model, outdated | _best(journal["trials"], work) | given)
+        write_text(work / BEST_CONFIG, overrides.config_text(model, recipe, best))
+        write_json(work / JOURNAL, journal | {"ended": True})
+        best = run_folder.earlier_settings(work / layout.SETTINGS, format_versions.RUN, model, recipe) | best
+        final = preflight.settings_for(model, recipe, best, loaded)
+        record = run_folder.describe_run(model, recipe, final, dataset)
+        run_folder.begin(work, record, dataset)
+        return fit_and_score(record, dataset, final, Workspace(work, resume=True))
 
 
-def _open_journal(folder: Path, record: dict[str, Any], resume: bool) -> dict[str, Any]:
-    if resume and (folder / JOURNAL).exists():
-        run_folder.require_same(folder / JOURNAL, format_versions.SEARCH, record)
-        return read_versioned_json(folder / JOURNAL, format_versions.SEARCH)
-    if resume and (folder / layout.SETTINGS).exists():
-        raise InputError(f"{folder}: holds a training run, not a search. Choose another --out.")
+def _check_available(folder: Path, resume: bool, overwrite: bool) -> None:
+    run_folder.check_available(folder, resume, overwrite)
     if (folder / JOURNAL).exists():
-        remove(folder / TRIAL_LOGS)
-    run_folder.clear(folder)
+        run_folder.require_own(folder / JOURNAL, format_versions.SEARCH)
+        if not (resume or overwrite):
+            raise InputError(f"{folder}: holds an unfinished search. Continue it with --resume, or pass --overwrite.")
+    elif taken := [name for name in (BEST_CONFIG, TRIAL_LOGS) if (folder / name).exists()]:
+        raise InputError(f"{folder}: is not a search, and already has {taken[0]}. Choose another --out.")
+    elif resume and (folder / layout.SETTINGS).exists() and not (folder / replacing.STAGING / JOURNAL).exists():
+        raise InputError(f"{folder}: holds a training run, not a search. Choose another --out.")
+
+
+def _open_journal(folder: Path, record: dict[str, Any], dataset: Dataset) -> dict[str, Any]:
+    if (folder / JOURNAL).exists():
+        run_folder.require_same(folder / JOURNAL, format_versions.SEARCH, record, dataset)
+        return read_versioned_json(folder / JOURNAL, format_versions.SEARCH)
     journal = record | {"trials": [], "ended": False}
     write_json(folder / JOURNAL, journal)
     return journal
@@ -130,7 +147,7 @@ def _trial_runner(
     """Returns a function from drawn settings to their figure, or None if they fail. It never repeats a trial."""
     from tfzsl.data.folds import training_samples
     from tfzsl.reporting import boards
-    from tfzsl.training import protocol, validation
+    from tfzsl.training import deviation, protocol, validation
     from tfzsl.training.workspace import Workspace
     from tfzsl.workflows import features
 
@@ -150,9 +167,8 @@ def _trial_runner(
                 return trial["figure"]
         trial = {"number": len(trials) + 1, "identity": identity, "drawn": drawn, "figure": None}
         try:
-            figures = validation.mean_figures(
-                protocol.select(folds, settings, backbone, Workspace()).scored_folds, settings
-            )
+            selection = protocol.select(folds, deviation.settled(settings, folds), backbone, Workspace())
+            figures = validation.mean_figures(selection.scored_folds, settings)
         except (TrainingError, ArithmeticError, ValueError, MemoryError) as error:
             trial["error"] = str(error)
             log.warning("Trial %d failed: %s", trial["number"], error)

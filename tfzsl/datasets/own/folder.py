@@ -48,7 +48,9 @@ def read_own_data(
         return _with_given_split(folder.name, classes, images, labels, is_tested, held_out, notes)
     originals = None if images is None else find_originals(images)
     split = split_by_classes(labels, held_out, originals)
-    dataset = Dataset(folder.name, classes, labels, split, features, images, feature_names, notes=notes)
+    dataset = Dataset(
+        folder.name, classes, labels, split, features, images, feature_names, notes=notes, has_drawn_split=True
+    )
     return dataset if originals is None else without_tested_copies(dataset, originals)
 
 

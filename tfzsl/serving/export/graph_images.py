@@ -7,6 +7,7 @@ from tfzsl.pipelines.images import resize
 _HEADER_BYTES = 2**17
 _ORIENTATION_TAG = 0x0112
 _MAX_TAGS = 256
+_PNG_DEPTH_BYTE = 24
 
 
 def decode_and_resize(encoded: tf.Tensor, size: int) -> tf.Tensor:
@@ -37,7 +38,7 @@ def _decode_other(encoded: tf.Tensor) -> tf.Tensor:
     is_png = tf.equal(tf.strings.substr(encoded, 0, 4), b"\x89PNG")
     pixels = tf.cond(
         is_png,
-        lambda: tf.io.decode_png(encoded, channels=4),
+        lambda: _decode_png(encoded),
         lambda: tf.io.decode_image(encoded, expand_animations=False),
     )
     pixels = tf.cast(pixels, tf.int32)
@@ -45,6 +46,15 @@ def _decode_other(encoded: tf.Tensor) -> tf.Tensor:
     colour = tf.gather(pixels, tf.minimum([0, 1, 2], channels - 1), axis=2)
     alpha = tf.where(channels == 4, pixels[:, :, -1:], 255)
     return tf.cast((colour * alpha + 255 * (255 - alpha) + 127) // 255, tf.uint8)
+
+
+def _decode_png(encoded: tf.Tensor) -> tf.Tensor:
+    pixels = tf.io.decode_png(encoded, channels=4)
+    # The alpha that TensorFlow adds is the largest value of the file's bit depth, which under 8 bits is nearly clear.
+    depth = tf.cast(tf.io.decode_raw(tf.strings.substr(encoded, _PNG_DEPTH_BYTE, 1), tf.uint8)[0], tf.int32)
+    alpha = tf.cast(pixels[:, :, 3:], tf.int32)
+    was_added = (depth < 8) & tf.reduce_all(alpha == 2**depth - 1)
+    return tf.concat([pixels[:, :, :3], tf.cast(tf.where(was_added, 255, alpha), tf.uint8)], axis=2)
 
 
 def _exif_orientation(jpeg: tf.Tensor) -> tf.Tensor:

@@ -13,7 +13,7 @@ from tensorflow_serving.apis import prediction_log_pb2
 
 from tfzsl import format_versions
 from tfzsl.errors import InputError, TrainingError
-from tfzsl.files import atomic, write_json
+from tfzsl.files import atomic, locked, remove_partials, write_json
 from tfzsl.serving.export.signatures import serving_archive
 from tfzsl.serving.storage import Parts
 
@@ -27,8 +27,13 @@ def export(parts: Parts, base: Path, groups: tuple[np.ndarray, np.ndarray], top_
     """Writes `base/<next integer>`, which appears only after it has been reloaded and agrees with `expected`."""
     if base.exists() and not base.is_dir():
         raise InputError(f"{base}: this is a file. Give a folder to hold the model's versions.")
-    versions = [int(path.name) for path in base.glob("*") if path.name.isdecimal()]
-    target = base / str(max(versions, default=0) + 1)
+    with locked(base, wait=True):
+        remove_partials(base)
+        versions = [int(path.name) for path in base.glob("*") if path.name.isdecimal()]
+        return _write(parts, base / str(max(versions, default=0) + 1), groups, top_k, expected)
+
+
+def _write(parts: Parts, target: Path, groups: tuple[np.ndarray, np.ndarray], top_k: int, expected: Expected) -> Path:
     requests = _example_requests(parts)
     description = {
         "format_version": format_versions.EXPORT,

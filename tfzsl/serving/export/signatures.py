@@ -7,6 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfzsl.models.preparation import LARGEST_VALUE
 from tfzsl.serving import ranking
 from tfzsl.serving.export.graph_images import decode_and_resize
 from tfzsl.serving.scorer import Scorer
@@ -30,8 +31,9 @@ def serving_archive(parts: Parts, groups: tuple[np.ndarray, np.ndarray], top_k: 
 
     def with_classes(samples: tf.Tensor, class_names: tf.Tensor, class_vectors: tf.Tensor) -> Outputs:
         mismatch = "class_names and class_vectors must have one entry for each class"
-        with tf.control_dependencies([tf.Assert(tf.size(class_names) == tf.shape(class_vectors)[0], [mismatch])]):
-            added = network.embed_vectors(tf.identity(class_vectors))
+        class_vectors = _required(class_vectors, tf.size(class_names) == tf.shape(class_vectors)[0], mismatch)
+        is_usable = tf.reduce_all(tf.abs(class_vectors) < LARGEST_VALUE)
+        added = network.embed_vectors(_required(class_vectors, is_usable, "class_vectors must be finite"))
         scores, indices = ranking.calibrated_top(
             model, samples, seen, tf.concat([unseen, added], 0), calibration, top_k
         )
@@ -63,5 +65,16 @@ def serving_archive(parts: Parts, groups: tuple[np.ndarray, np.ndarray], top_k: 
             lambda encoded: network.embed_features(backbone(decode_and_resize(encoded, backbone.image_size))),
         )
     features = tf.TensorSpec((None, network.sample_preparation.width), tf.float32, "features")
-    add_endpoints("features", features, network.embed_features)
+
+    def embed_features(rows: tf.Tensor) -> tf.Tensor:
+        taken = tf.reduce_all(network.sample_preparation.takes(rows))
+        return network.embed_features(_required(rows, taken, "features must be finite, and on the scale of training"))
+
+    add_endpoints("features", features, embed_features)
     return archive
+
+
+def _required(value: tf.Tensor, condition: tf.Tensor, message: str) -> tf.Tensor:
+    """Returns `value`, or fails the request."""
+    with tf.control_dependencies([tf.Assert(condition, [message])]):
+        return tf.identity(value)

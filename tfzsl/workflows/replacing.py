@@ -1,0 +1,91 @@
+"""Replaces what tfzsl wrote in a folder, only once the replacement is whole, and never anything else."""
+
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfzsl.errors import InputError, TrainingError
+from tfzsl.files import atomic, locked, remove, remove_partials
+
+STAGING = ".replacement"
+
+
+@dataclass(frozen=True)
+class Contents:
+    """The files of one kind of folder.
+
+    Attributes:
+        start: The file that is written first, and marks the folder as ours.
+        end: The file that is written last, and marks it as finished.
+        others: Patterns for the rest.
+        progress: Patterns for those that make an unfinished folder worth keeping.
+    """
+
+    start: str
+    end: str
+    others: Sequence[str]
+    progress: Sequence[str]
+
+    def files(self, folder: Path) -> list[Path]:
+        """In the order of writing."""
+        return found(folder, [self.start, *self.others, self.end])
+
+
+def found(folder: Path, patterns: Sequence[str]) -> list[Path]:
+    return [path for pattern in patterns for path in sorted(folder.glob(pattern)) if not path.is_dir()]
+
+
+def remove_files(folder: Path, files: Sequence[Path]) -> None:
+    """Removes files, and the subfolders of `folder` that this leaves empty."""
+    for path in files:
+        path.unlink(missing_ok=True)
+        with suppress(OSError):
+            for parent in path.relative_to(folder).parents[:-1]:
+                (folder / parent).rmdir()
+
+
+def working_folder(folder: Path, contents: Contents, overwrite: bool, may_continue: bool) -> Path:
+    """Returns where to write: beside the old contents if they are being replaced, and otherwise in place."""
+    is_replacing = overwrite and contents.files(folder)
+    was_replacing = may_continue and (folder / STAGING / contents.start).exists()
+    return folder / STAGING if is_replacing or was_replacing else folder
+
+
+@contextmanager
+def writing(
+    folder: Path, contents: Contents, overwrite: bool, may_continue: bool, check: Callable[[Path, bool, bool], None]
+) -> Iterator[Path]:
+    """Holds the folder for this process and yields its `working_folder`, which takes its place at the end.
+
+    `check(folder, may_continue, overwrite)` must refuse a folder that has others' files under our names.
+    """
+    with locked(folder):
+        check(folder, may_continue, overwrite)  # Another process may have come and gone since the caller looked.
+        work = working_folder(folder, contents, overwrite, may_continue)
+        if not may_continue:
+            remove(folder / STAGING)
+        for place in {folder, work, *(path.parent for path in contents.files(work))}:
+            remove_partials(place)
+        try:
+            yield work
+        except (InputError, TrainingError) as error:
+            # What was refused before it saved anything must not stand in the way of the corrected command.
+            if isinstance(error, InputError) and not found(work, [contents.end, *contents.progress]):
+                remove_files(work, contents.files(work)[::-1])
+            if work != folder and not found(work, contents.progress):
+                remove(work)
+            raise
+        if work != folder:
+            _swap(folder, work, contents)
+
+
+def _swap(folder: Path, staging: Path, contents: Contents) -> None:
+    """Copies, so that after a kill at any moment the new contents are whole in `staging` or in `folder`."""
+    remove_files(folder, [path for path in contents.files(folder)[::-1] if path.name != contents.start])
+    for path in contents.files(staging):
+        with atomic(folder / path.relative_to(staging)) as partial:
+            shutil.copyfile(path, partial)
+    remove(staging / contents.start)
+    remove(staging)
