@@ -20,7 +20,15 @@ from tqdm import tqdm
 
 import tfzsl
 
-SETTINGS = {"hidden_units": 128, "epochs": 5, "patience": 2, "batch_size": 32, "schedule": "cosine", "folds": 1}
+SETTINGS = {
+    "hidden_units": 128,
+    "epochs": 5,
+    "steps_per_epoch": 10,
+    "patience": 2,
+    "batch_size": 32,
+    "schedule": "cosine",
+    "folds": 1,
+}
 
 
 def train(folder: Path) -> None:

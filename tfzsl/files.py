@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -95,6 +95,9 @@ def locked(folder: Path, wait: bool = False) -> Iterator[None]:
     try:
         yield
     finally:
+        # filelock notices a file that went while it waited. Windows refuses, and removes it on release.
+        with suppress(OSError):
+            (folder / LOCK_NAME).unlink()
         lock.release()
 
 

@@ -1,5 +1,6 @@
 """The ablations of the two papers."""
 
+import hashlib
 import statistics
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +12,17 @@ from benchmarking.runs import DEMO, Benchmark, result
 from benchmarking.table import markdown, mean_and_deviation
 from tfzsl.files import atomic
 
-# From a linear start these variants hardly differ, so they start at random as in the paper. They report T1
-# alone, also as in the paper, and share one length of training.
-_T1_ONLY = {"validate": False, "penalty": 0}
-_RANDOM_START = {"start": "random", **_T1_ONLY, "epochs": 15, "schedule": "cosine"}
+# The ablations are of the papers' networks, so they go without the default recipes' additions to them. ICINESS's
+# report T1 alone, as in its paper, and share one length of training.
+_PLAIN = {"project": False, "steps_per_epoch": None}
+_PLAIN_SSAE = _PLAIN | {"prototype_length": None, "unseen_in_softmax": True, "classification_weight": 30}
+_PLAIN_SSAE |= {"class_power": 1, "learning_rate": 4.5e-4, "schedule": "constant", "epochs": 12, "patience": 2}
+_RANDOM_START = _PLAIN | {"start": "random", "fusion_units": 512, "first_layer_deviation": 0.3}
+_RANDOM_START |= {"class_mixing": 0, "class_noise": 0, "near_negatives": 0, "batch_size": 32, "weight_decay": 0}
+_RANDOM_START |= {"learning_rate": 1e-3, "schedule": "cosine", "epochs": 15, "validate": False, "penalty": 0}
 _ON_DEMO = _RANDOM_START | {"epochs": 6, "learning_rate": 3e-3}
+_END_TO_END = _ON_DEMO | {"deep": True, "refit_head": False, "hard_negatives": False, "softmax_weight": 0}
+_END_TO_END |= {"fusion_units": "256,256"}
 
 
 @dataclass(frozen=True)
@@ -58,8 +65,8 @@ ABLATIONS = (
         "t1",
         {
             "Shallow": _ON_DEMO,
-            "Deep-Image": _ON_DEMO | {"deep": True},
-            "Deep-ALL": _ON_DEMO | {"deep": True, "class_units": "512,128"},
+            "Deep-Image": _END_TO_END,
+            "Deep-ALL": _END_TO_END | {"class_units": "512,128"},
         },
         on_demo=True,
     ),
@@ -74,7 +81,8 @@ def run_ablations(out: Path, benchmarks: list[Benchmark], models: list[str], see
         for benchmark in [DEMO] if ablation.on_demo else [each for each in benchmarks if each.vectors == kind]:
             figures = {}
             for label, settings in ablation.variants.items():
-                name = "-".join([ablation.model, "tuned", *(f"{key}={value}" for key, value in settings.items())])
+                settings = (_PLAIN_SSAE if ablation.model == "ssae" else {}) | settings
+                name = f"{ablation.model}-{hashlib.sha256(repr(sorted(settings.items())).encode()).hexdigest()[:12]}"
                 runs = [result(out, name, ablation.model, benchmark, seed, False, **settings) for seed in seeds]
                 figures[label] = [run[ablation.metric] for run in runs]
             data = "demo, not a benchmark" if ablation.on_demo else f"{benchmark.name} {benchmark.vectors}"

@@ -32,7 +32,7 @@ _ICINESS_STEPS = 1000  # One epoch of the paper's recipe.
 
 
 def _trainer(model: str, dataset: Dataset, steps: int) -> Any:
-    settings: Any = overrides.resolve(model, "paper", {"steps_per_epoch": steps})
+    settings: Any = overrides.resolve(model, "paper", {"steps_per_epoch": steps, "coupled_decay": False})
     return Trainer(training_samples(dataset), settings, None, Workspace())
 
 
@@ -82,8 +82,8 @@ def iciness_training(dataset: Dataset, repeats: int) -> list[Row]:
     def side_by_side(steps: int, repeats: int) -> tuple[list[float], float]:
         trainer = _trainer("iciness", dataset, steps)
         plain, vectors = plain_iciness(trainer.model), trainer.model.class_vectors.numpy()
-        optimizer = keras.optimizers.SGD(0.01, momentum=0.5, weight_decay=5e-5)
-        plain.compile(optimizer, keras.losses.BinaryCrossentropy(from_logits=True, reduction="sum"))
+        optimizer = keras.optimizers.SGD(0.01, momentum=0.99, weight_decay=5e-5)
+        plain.compile(optimizer, keras.losses.BinaryCrossentropy(from_logits=True))
 
         def as_pairs(x: dict[str, tf.Tensor], _: tf.Tensor) -> tuple:
             classes = tf.gather(vectors, tf.reshape(x["candidates"], [-1]))

@@ -40,12 +40,12 @@ def test_negatives_are_uniform_over_the_other_seen_classes():
         assert chisquare(counts).pvalue > 1e-3
 
 
-def test_near_negatives_come_from_the_dozen_nearest_classes():
+def test_near_negatives_come_from_the_30_nearest_classes():
     pairs = (
         Sampler(np.arange(100), 32, 3, 0, near=2, vectors=np.arange(100.0)[:, None]).chunk(0).candidates.reshape(-1, 4)
     )
-    inner = pairs[(pairs[:, 0] >= 6) & (pairs[:, 0] < 94)]
-    assert set((inner[:, 1:3] - inner[:, :1]).ravel()) == set(range(-6, 7)) - {0}
+    inner = pairs[(pairs[:, 0] >= 15) & (pairs[:, 0] < 85)]
+    assert set((inner[:, 1:3] - inner[:, :1]).ravel()) == set(range(-15, 16)) - {0}
     assert np.abs(inner[:, 3] - inner[:, 0]).mean() > 20 and all(len(set(row)) == 4 for row in pairs)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 _SAMPLES_IN_CHUNK = 1024
-_NEIGHBOURS = 12
+_NEIGHBOURS = 30
 CHANCES = 5
 
 
@@ -32,7 +32,7 @@ class Sampler:
         batch_size: Samples in a batch.
         negatives: Other classes for each sample. They are distinct if there are enough classes.
         seed: Fixes the whole stream.
-        near: How many of the negatives come from the dozen classes whose `vectors` are nearest.
+        near: How many of the negatives come from the 30 classes whose `vectors` are nearest.
     """
 
     def __init__(

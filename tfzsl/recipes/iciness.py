@@ -55,11 +55,12 @@ _NETWORK: dict[str, dict[str, Any]] = {
     "random": {
         "start": "random",
         "activation": "relu",
-        "first_layer_deviation": 0.3,
+        "fusion_units": (1024,),
+        "first_layer_deviation": 0.1,
         "project": True,
-        "class_mixing": 0.5,
-        "class_noise": 0.9,
-        "near_negatives": 2,
+        "class_mixing": 0.4,
+        "class_noise": 0.7,
+        "near_negatives": 3,
         "folds": 1,
     },
 }
@@ -110,7 +111,7 @@ class ICINESSSettings(ICINESSParameters, DeepSettings):
     recipes = ("tuned", "paper")
 
     start: str = option("linear", "linear: from the closed-form solution", choices=("linear", "random"))
-    near_negatives: int = option(0, "how many of the negatives come from the 12 nearest classes", at_least=0)
+    near_negatives: int = option(0, "how many of the negatives come from the 30 nearest classes", at_least=0)
     class_mixing: float = option(
         0.0, "how much of two other classes is mixed into a sample and its classes", at_least=0
     )

@@ -50,13 +50,13 @@ _PAPER_STATED = {
 _PAPER_FILLED_IN = {
     **UNPREPARED,
     # Adam moves each weight by about its rate, so long class vectors are what lets the stated 1e-4 get anywhere.
-    "feature_length": 30.0,
-    "class_length": 150.0,
-    "negative_slope": 0.2,
+    "feature_length": 60.0,
+    "class_length": 130.0,
+    "negative_slope": 0.8,
     "zero_start": True,
     # Longer training raises T1 a little, and teaches the softmax that unseen classes never win.
-    "epochs": 5,
-    "steps_per_epoch": 60,
+    "epochs": 4,
+    "steps_per_epoch": 70,
     "patience": None,
     "folds": 1,
     "steps_per_execution": 20,
