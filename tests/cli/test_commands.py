@@ -92,7 +92,9 @@ def test_photos_from_extraction_to_a_class_added_by_one_row(cli, tmp_path):
     # A plain folder: the 30 training images are known by their bytes, under any name.
     (photos / "classes.csv").unlink()
     (photos / "images" / "red" / "0.jpg").rename(photos / "images" / "red" / "renamed.jpg")
-    plain = json.loads(cli("evaluate", run, "--data", photos / "images", "--json")[1])
+    status, printed, message = cli("evaluate", run, "--data", photos / "images", "--json")
+    assert status == 0, message
+    plain = json.loads(printed)
     assert (plain["scored"], plain["left_out"], plain["h"]) == (26, 30, from_images["h"])
     assert plain["accuracy"] == pytest.approx((5 * plain["s"] + 2 * plain["u"]) / 7)
     for name in UNSEEN_COLOURS:

@@ -131,5 +131,5 @@ def test_compiled_losses_and_metrics_find_the_label_among_the_candidates():
     logs = model.evaluate(inputs, best, verbose=0, return_dict=True)
     assert logs["accuracy"] == 1
     assert logs["loss"] == pytest.approx(np.mean(np.log(np.exp(logits).sum(axis=1)) - logits.max(axis=1)), rel=1e-5)
-    with pytest.raises(Exception, match="not among its sample's `candidates`"):
+    with pytest.raises(Exception, match="not among the `candidates`"):
         model.evaluate(inputs, 15 - candidates.sum(axis=1) + 6, verbose=0)

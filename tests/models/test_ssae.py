@@ -68,8 +68,8 @@ def test_scaled_prototypes_enter_the_softmax_and_plain_ones_the_distance(in_batc
     first, bias, second, _ = (weight.numpy() for layer in model.encoder for weight in layer.weights)
     hidden = vectors @ first + bias
     plain = np.maximum(hidden, 0.2 * hidden) @ second
-    logits = features @ (plain * (0.5 / np.linalg.norm(plain, axis=1, keepdims=True)) ** 1.25).T
-    np.testing.assert_allclose(model(features), logits, rtol=2e-3)
+    logits = features @ (plain * ((plain**2).sum(axis=1, keepdims=True) / 0.25 + 0.1) ** -0.625).T
+    np.testing.assert_allclose(model(features), logits, atol=1e-4)
     softmax = np.log(np.exp(logits[:, : 4 if in_batch else 6]).sum(axis=1)) - np.diag(logits)
     expected = np.mean(np.square(features - plain[:4]).sum(axis=1) + softmax)
     assert float(model.compute_loss(features, labels)) == pytest.approx(expected, rel=1e-4)

@@ -100,7 +100,8 @@ def test_damaged_newer_and_code_carrying_files_are_refused(trained, tmp_path):
     # A whole model that would load and leave its mark, were safe mode off.
     mark = str(tmp_path / "ran")
     inputs = keras.Input((1,))
-    keras.Model(inputs, keras.layers.Lambda(lambda x, path=mark: (open(path, "w").close(), x)[1])(inputs)).save(network)  # noqa: PTH123
+    marking = keras.layers.Lambda(lambda x, path: (open(path, "w").close(), x)[1], arguments={"path": mark})  # noqa: PTH123
+    keras.Model(inputs, marking(inputs)).save(network)
     Path(mark).unlink()
     with pytest.raises(tfzsl.InputError, match=r"network\.keras: missing or damaged"):
         tfzsl.load(tmp_path)
@@ -146,7 +147,7 @@ def test_features_stored_in_format_1_still_open():
 def test_explanations_name_an_attribute_that_truly_differs(model, trained):
     """Two classes that differ much in one attribute and little in the others."""
     vector = DATA.classes.vectors[0]
-    rival = vector + np.array([0.01, -0.01, 2, 0.01, -0.01])
+    rival = vector + np.array([0.01, -0.01, 1, 0.01, -0.01])
     others = dict.fromkeys(DATA.classes.names[1:6], -vector)
     classifier = trained(model).with_classes({"rival": rival, **others})
     explanations = classifier.explain(DATA.features[DATA.labels == 0], unseen_only=True)

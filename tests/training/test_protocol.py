@@ -134,6 +134,8 @@ def test_the_papers_t1_protocol_trains_on_seen_test_samples_and_gives_no_h(tmp_p
 
     path = tmp_path / "classifier" / "classifier.json"
     path.write_text(path.read_text().replace('"trained_on_seen_test": true,', ""))
+    assert tfzsl.load(tmp_path).evaluate(data)["h"] is None, "the digests alone tell"
+    (tmp_path / "classifier" / "training_digests.npy").unlink()
     assert tfzsl.load(tmp_path).evaluate(data)["h"] is not None
     (tmp_path / "settings.json").write_text('{"format_version": 1, "settings": {"train_on_seen_test": true}}')
     assert tfzsl.load(tmp_path).evaluate(data)["h"] is None

@@ -116,6 +116,6 @@ def test_the_public_pairs_train_iciness_from_a_random_start():
     model = tfzsl.models.ICINESS(prepared.class_vectors, fusion_units=(64,), activation="relu")
     model.compile(optimizer=keras.optimizers.Adam(0.02), metrics=["accuracy"])
     history = model.fit(
-        tfzsl.pair_batches(prepared.features, prepared.labels), steps_per_epoch=100, epochs=2, verbose=0
+        tfzsl.pair_batches(prepared.features, prepared.labels), steps_per_epoch=100, epochs=2, shuffle=False, verbose=0
     )
     assert history.history["accuracy"][-1] > 0.8 and prepared.classifier(model).evaluate(DATA)["t1"] > 60

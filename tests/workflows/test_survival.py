@@ -40,7 +40,7 @@ def at_saves(monkeypatch, numbers, action):
 
 @pytest.mark.parametrize("kind", ["shallow", "compiled", "deep"])
 def test_ctrl_c_in_any_fit_resumes_to_the_same_weights(kind, tmp_path, monkeypatch):
-    model, settings, data, stops = "ssae", SSAE | {"xla": kind == "compiled"}, toy_dataset(), (1, 4, 17)
+    model, settings, data, stops = "ssae", SSAE | {"xla": kind == "compiled"}, toy_dataset(), (1, 4, 12)
     if kind == "deep":
         data = tfzsl.load_dataset(write_image_data(tmp_path / "colours"), unseen=UNSEEN_COLOURS)
         model, settings, stops = "iciness", QUICK_DEEP | {"validate": False}, (2,)

@@ -16,7 +16,7 @@ from tfzsl.limits import MAX_FEATURE_WIDTH
 
 def adapt(model: keras.Model, image_size: int | None) -> Backbone:
     """Returns a copy of a model that takes RGB pixels from 0 to 255. The user's own is never changed."""
-    inputs = getattr(model, "inputs", None)
+    inputs = getattr(model, "inputs", None) or []
     size = image_size or (inputs and len(inputs[0].shape) == 4 and inputs[0].shape[1]) or DEFAULT_IMAGE_SIZE
     pixels = keras.Input((size, size, 3))
     try:

@@ -154,7 +154,7 @@ class ICINESS(ZeroShotModel):
         return required(
             ops.cast(matches, "float32"),
             ops.all(ops.any(matches, axis=1)),
-            "A label is not among its sample's `candidates`, or not a row of `class_vectors`. "
+            "A label is not among the `candidates` of its sample, or not a row of `class_vectors`. "
             "Give each sample its own class as one of its candidates.",
         )
 

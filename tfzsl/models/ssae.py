@@ -101,8 +101,8 @@ class SSAE(ZeroShotModel):
         """A plain dot product favours long prototypes, and those of unseen classes come out short."""
         if not self.prototype_length:
             return prototypes
-        # The constant keeps the slope finite at a zero start.
-        squares = ops.sum(ops.square(prototypes), axis=1, keepdims=True) / self.prototype_length**2 + 1e-3
+        # The constant keeps the slope gentle at a zero start, where SGD would diverge.
+        squares = ops.sum(ops.square(prototypes), axis=1, keepdims=True) / self.prototype_length**2 + 0.1
         return prototypes * ops.power(squares, -LENGTH_POWER / 2)
 
     def _noisy(self, vectors: Tensor) -> Tensor:

@@ -1,7 +1,6 @@
 """ICINESS's settings and recipes."""
 
 from dataclasses import dataclass, fields, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tfzsl.errors import InputError
@@ -143,7 +142,9 @@ class ICINESSSettings(ICINESSParameters, DeepSettings):
         return _NETWORK[start] | fine_tuning | ({"learning_rate": 1e-3, "backbone_rate": 1.0} if is_slow else {})
 
     def for_head(self) -> "ICINESSSettings":
-        steps = {one.name: one.default for one in fields(DeepSettings) if one.name not in Settings.__annotations__}
+        steps: dict[str, Any] = {
+            one.name: one.default for one in fields(DeepSettings) if one.name not in Settings.__annotations__
+        }
         return replace(self, **steps | _STEPS[self.start], hard_negatives=False, softmax_weight=0.0)
 
     def search_space(self, hp: "HyperParameters") -> dict[str, Any]:
@@ -191,7 +192,10 @@ class ICINESSSettings(ICINESSParameters, DeepSettings):
         if self.refits_head:
             parameters |= {"fusion_units": (_FINE_TUNING_UNITS,), "activation": "square", "class_units": ()}
             parameters |= {"first_layer_deviation": 0.02, "first_layer_bias": 0.0}
-        model_for = partial(ICINESS, feature_width=prepared.feature_width, **parameters)
+
+        def model_for(vectors: Any) -> ICINESS:
+            return ICINESS(vectors, prepared.feature_width, **parameters)
+
         if self.refits_head:
             return fine_tuning_network(prepared, model_for, _FINE_TUNING_UNITS // 2)
         if self.starts_solved:

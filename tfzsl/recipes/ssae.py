@@ -72,7 +72,11 @@ class SSAESettings(SSAEParameters, GradientSettings):
 
     @classmethod
     def recipe(cls, name: str, given: dict[str, Any]) -> dict[str, Any]:
-        return _PAPER_STATED | _PAPER_FILLED_IN if name == "paper" else dict(_TUNED)
+        if name != "paper":
+            return dict(_TUNED)
+        # SGD's steps grow with the inputs, and it would diverge on long ones.
+        short = {"feature_length": None, "class_length": 1.0} if given.get("optimizer") == "sgd" else {}
+        return _PAPER_STATED | _PAPER_FILLED_IN | short
 
     def search_space(self, hp: "HyperParameters") -> dict[str, Any]:
         return super().search_space(hp) | {

@@ -44,7 +44,7 @@ class Parts:
     @classmethod
     def for_dataset(cls, network: Network, calibration: Calibration, data: Dataset, trained_on_seen_test: bool) -> Self:
         # In a table of few values, a row may recur among the test samples without being the same sample.
-        digests = np.setdiff1d(*(sample_digests(data, part) for part in (data.split.train, data.split.tested)))
+        digests = np.setdiff1d(sample_digests(data, data.split.train), sample_digests(data, data.split.tested))
         described = (data.feature_names, data.is_demo, trained_on_seen_test, digests)
         return cls(network, data.classes, data.seen, calibration, *described)
 

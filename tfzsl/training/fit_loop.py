@@ -165,7 +165,7 @@ class _Supervisor(keras.callbacks.Callback):
     def _check_finite(self, loss: float) -> None:
         if not math.isfinite(loss):
             raise TrainingError(
-                f"The loss diverged to {loss} by step {self._state.step} of the {self._plan.name} fit. "
+                f"The loss diverged to {loss} by step {self._state.step} of {self._plan.name}. "
                 "Train again with a lower --learning-rate."
             )
 

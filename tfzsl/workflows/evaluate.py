@@ -60,7 +60,7 @@ def labelled_folder(run: Path, folder: Path) -> Dataset:
 
     classes = read_classes(run)
     images, labels, _, notes = read_class_folders(folder, ClassIndex(classes.names, f"the classifier in {run}"))
-    split = Split(labels[:0], np.arange(len(labels)), labels[:0])
+    split = Split(labels[:0], labels[:0], np.arange(len(labels)))
     return Dataset(folder.name, classes, labels, split, images=images, notes=notes, has_drawn_split=True)
 
 
@@ -90,7 +90,7 @@ def _figures(run: Path, dataset: Dataset, is_same: bool) -> dict[str, Any]:
 
     parts, remarks, measured_on = storage.load(run), list(dataset.remarks), "test samples"
     knows_its_samples = parts.training_digests is not None
-    if not is_same and dataset.has_drawn_split and (knows_its_samples or not len(dataset.split.test_unseen)):
+    if not is_same and dataset.has_drawn_split and (knows_its_samples or not len(dataset.split.test_seen)):
         # A split drawn now says nothing of what the run was trained on.
         every = np.arange(len(dataset.labels))
         dataset, measured_on = replace(dataset, split=Split(every[:0], every[:0], every)), "all samples not trained on"

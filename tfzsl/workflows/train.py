@@ -4,12 +4,13 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from tfzsl import format_versions, run_layout
 from tfzsl.data.dataset import Dataset
 from tfzsl.errors import InputError
 from tfzsl.recipes import overrides
+from tfzsl.recipes.settings import GradientSettings
 from tfzsl.workflows import own_arguments, preflight, replacing, run_folder
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ def train(
     if strategy != "single" and not resolved.has_epochs:
         raise InputError(f"--strategy {strategy}: {name} is solved in one process. Leave the flag out.")
     if own and own.optimizer is not None:
-        resolved = replace(resolved, **{"optimizer": type(own.optimizer).__name__})
+        resolved = replace(cast(GradientSettings, resolved), optimizer=type(own.optimizer).__name__)
     record = run_folder.describe_run(name, recipe, resolved, dataset)
     record |= own.record() if own else {}
 
