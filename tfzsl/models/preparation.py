@@ -83,7 +83,8 @@ class Preparation(keras.layers.Layer):
 
     def takes(self, rows: Tensor) -> Tensor:
         """Returns for each row whether it is finite, and small enough that its squares stay so in float32."""
-        scaled = ops.abs(rows) / self.spread if self.deviation else ops.abs(rows * self.column_scale)
+        sizes = ops.abs(ops.convert_to_tensor(rows))
+        scaled = sizes / self.spread if self.deviation else sizes * self.column_scale
         return ops.all(scaled < LARGEST_VALUE, axis=1)
 
     def apply(self, rows: np.ndarray) -> np.ndarray:

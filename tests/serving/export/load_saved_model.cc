@@ -1,4 +1,4 @@
-// Loads a SavedModel as TF Serving does, sends one encoded picture, and prints each class and score.
+// Loads a SavedModel as TF Serving does, sends one encoded image, and prints each class and score.
 #include <cstdio>
 
 #include "tensorflow/cc/saved_model/loader.h"
@@ -10,10 +10,10 @@ int main(int, char** argv) {
   TF_CHECK_OK(tf::LoadSavedModel(tf::SessionOptions(), tf::RunOptions(), argv[1], {"serve"}, &bundle));
   const auto& signature = bundle.GetSignatures().at("serving_default");
 
-  std::string picture;
-  TF_CHECK_OK(tf::ReadFileToString(tf::Env::Default(), argv[2], &picture));
+  std::string image;
+  TF_CHECK_OK(tf::ReadFileToString(tf::Env::Default(), argv[2], &image));
   tf::Tensor input(tf::DT_STRING, tf::TensorShape({1}));
-  input.flat<tf::tstring>()(0) = picture;
+  input.flat<tf::tstring>()(0) = image;
 
   std::vector<tf::Tensor> outputs;
   TF_CHECK_OK(bundle.session->Run({{signature.inputs().at("image_bytes").name(), input}},
