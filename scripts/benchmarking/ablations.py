@@ -14,7 +14,7 @@ from tfzsl.files import atomic
 
 # The ablations are of the papers' networks, so they go without the default recipes' additions to them. ICINESS's
 # report T1 alone, as in its paper, and share one length of training.
-_PLAIN: dict[str, Any] = {"project": False, "steps_per_epoch": None}
+_PLAIN: dict[str, Any] = {"project": False, "min_steps_per_epoch": 10}
 _PLAIN_SSAE = _PLAIN | {"prototype_length": None, "unseen_in_softmax": True, "classification_weight": 30}
 _PLAIN_SSAE |= {"class_power": 1, "learning_rate": 4.5e-4, "schedule": "constant", "epochs": 12, "patience": 2}
 _RANDOM_START = _PLAIN | {"start": "random", "fusion_units": 512, "first_layer_deviation": 0.3}

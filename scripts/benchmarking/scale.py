@@ -51,9 +51,7 @@ def whole_run(path: Path, model: str, recipe: str, classes: int) -> list[str]:
     features = np.load(path, mmap_mode="r")
     data = _dataset(features, classes, with_test=True)
     out = path.with_name(f"{model}-{len(features)}-{classes}")
-    classifier, training = _timed(
-        lambda: tfzsl.train(model, data, out, recipe=recipe, epochs=1, steps_per_epoch=None, folds=1)
-    )
+    classifier, training = _timed(lambda: tfzsl.train(model, data, out, recipe=recipe, epochs=1, folds=1))
     served = tf.saved_model.load(str(classifier.export(out / "export")))
     _, ranking = _timed(lambda: served.signatures["serving_default"](features=tf.constant(features[:RANKED])))
     return [training, ranking, _peak_memory()]

@@ -46,8 +46,7 @@ def test_thresholds_follow_a_table_whose_classes_are_all_alike():
     assert pairs(diagnose(table(planted() + 20), SEEN).twins) == [(50, 3), (51, 52)]
 
 
-def test_blocks_give_the_same_as_all_distances_at_once(monkeypatch):
-    monkeypatch.setattr(diagnosis, "_BLOCK_CELLS", 250)
+def test_the_search_gives_the_same_as_all_distances_at_once():
     distances = np.sqrt(2 * cdist(planted(), planted(), "cosine")) + np.diag(np.full(60, np.inf))
     found = diagnose(table(planted()), SEEN)
     assert found.usual_gap == pytest.approx(np.median(distances.min(axis=1)), abs=1e-5)

@@ -71,7 +71,7 @@ _STEPS: dict[str, dict[str, Any]] = {
         "schedule": "cosine",
         "weight_decay": 1.0,
         "epochs": 3,
-        "steps_per_epoch": 500,
+        "min_steps_per_epoch": 500,
         "patience": None,
     },
 }

@@ -112,6 +112,7 @@ class GradientSettings(Settings):
 
     epochs: int = option(10, "the most epochs; validation picks how many the final fit gets", at_least=1)
     steps_per_epoch: int | None = option(None, "auto: about one pass over the samples", at_least=1)
+    min_steps_per_epoch: int = option(10, "so that training on few samples does not end before it began", at_least=1)
     patience: int | None = option(
         3, "epochs without gain before validation stops; none: run all", unset="none", at_least=1
     )

@@ -29,7 +29,7 @@ _TUNED = {
     "learning_rate": 1e-3,
     "schedule": "cosine",
     "epochs": 10,
-    "steps_per_epoch": 40,
+    "min_steps_per_epoch": 40,
     "patience": None,
     "folds": 1,
     "steps_per_execution": 20,

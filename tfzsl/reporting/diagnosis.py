@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.neighbors import NearestNeighbors
 
 from tfzsl.data.classes import ClassTable
 
-_BLOCK_CELLS = 4_000_000
 _REFERENCE_CLASSES = 1_000
 _EXACT_SEARCH_PRODUCTS = 10**11
 _SEARCH_WIDTH = 128
@@ -67,7 +67,7 @@ def largest_differences(classes: ClassTable, finding: Finding, count: int = 3) -
 
 
 class _Search:
-    """Finds nearest descriptions, a block at a time."""
+    """Finds nearest descriptions."""
 
     def __init__(self, vectors: np.ndarray, queries: int) -> None:
         self.points = self._keys = _unit_rows(vectors)
@@ -77,18 +77,11 @@ class _Search:
             self._keys = _unit_rows(self.points @ projection)
 
     def nearest(self, queries: np.ndarray, candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Returns each query's nearest candidate other than itself, and the distance. `candidates` ascend."""
-        keys = self._keys[candidates]
-        rows = max(1, _BLOCK_CELLS // max(len(candidates), self.points.shape[1]))
-        neighbours, distances = [], []
-        for block in np.split(queries, range(rows, len(queries), rows)):
-            similarity = self._keys[block] @ keys.T
-            own = np.searchsorted(candidates, block).clip(max=len(candidates) - 1)
-            is_candidate = candidates[own] == block
-            similarity[is_candidate, own[is_candidate]] = -np.inf
-            neighbours.append(candidates[similarity.argmax(axis=1)])
-            distances.append(np.linalg.norm(self.points[block] - self.points[neighbours[-1]], axis=1))
-        return np.concatenate(neighbours), np.concatenate(distances)
+        """Returns each query's nearest candidate other than itself, and the distance."""
+        search = NearestNeighbors(n_neighbors=min(2, len(candidates)), algorithm="brute").fit(self._keys[candidates])
+        found = candidates[search.kneighbors(self._keys[queries], return_distance=False)]
+        neighbours = np.where(found[:, 0] == queries, found[:, -1], found[:, 0])
+        return neighbours, np.linalg.norm(self.points[queries] - self.points[neighbours], axis=1)
 
 
 def _twins(search: _Search, unseen: np.ndarray, everyone: np.ndarray) -> tuple[list[Finding], float]:

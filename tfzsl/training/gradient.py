@@ -28,9 +28,6 @@ from tfzsl.training.optimizers import make_optimizer, uses_xla
 from tfzsl.training.validation import Selection, Validator, mean_figures, objective, spread_probe
 from tfzsl.training.workspace import Workspace
 
-# A pass over a tiny dataset is a step or two, which would end training before it began.
-_MIN_STEPS_PER_EPOCH = 10
-
 
 def select(
     folds: list[Fold],
@@ -67,7 +64,7 @@ def refit(
 
 def steps_per_epoch(samples: int, settings: GradientSettings) -> int:
     """One pass, rounded up to a multiple of ten once that is cheap, so that steps can run ten at a time."""
-    steps = max(math.ceil(samples / settings.batch_size), _MIN_STEPS_PER_EPOCH)
+    steps = max(math.ceil(samples / settings.batch_size), settings.min_steps_per_epoch)
     return settings.steps_per_epoch or (steps if steps < 100 else math.ceil(steps / 10) * 10)
 
 
