@@ -2,11 +2,15 @@
 
 import re
 import tempfile
+import zipfile
+import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 import keras
 
+from tfzsl import devices
 from tfzsl.errors import InputError, import_extra
 
 Layer = TypeVar("Layer", bound=keras.layers.Layer)
@@ -21,10 +25,17 @@ def copy_of(layer: Layer) -> Layer:
     return copy
 
 
-def read_keras_file(path: Path, expected: type[Layer], needs_hub: bool = False) -> Layer:
+def layers_of(model: keras.layers.Layer) -> list[keras.layers.Layer]:
+    """Returns a layer and all those inside it. Keras has no public way to reach the layers of a plain layer."""
+    return list(model._flatten_layers())
+
+
+def read_keras_file(path: Path, expected: type[Layer]) -> Layer:
     """Loads a `.keras` file in safe mode, which refuses embedded code."""
-    if needs_hub:
-        import_extra("keras_hub", "hub", f"{path}: its KerasHub backbone")
+    devices.set_up()
+    with suppress(OSError, KeyError, zipfile.BadZipFile, zlib.error), zipfile.ZipFile(path) as archive:
+        if b'"module": "keras_hub' in archive.read("config.json"):
+            import_extra("keras_hub", "hub", f"{path}: its KerasHub backbone")
     try:
         model = keras.saving.load_model(path, compile=False, safe_mode=True)
     except Exception as error:  # Keras passes on whatever its zip, JSON and HDF5 readers raise.

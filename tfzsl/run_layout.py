@@ -10,7 +10,14 @@ REPORT = "report.html"
 CLASSIFIER = "classifier"
 CHECKPOINTS = "checkpoints"
 LOGS = "logs"
-CLASSIFIER_FILES = ("class_vectors.npy", "training_digests.npy", "network.keras", "classifier.json")
+CLASSIFIER_FILES = (
+    "class_vectors.npy",
+    "training_digests.npy",
+    "statistics.npz",
+    "examples.npz",
+    "network.keras",
+    "classifier.json",
+)
 
 
 def require_classifier(run: Path) -> Path:

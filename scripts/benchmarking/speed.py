@@ -13,8 +13,8 @@ import tensorflow as tf
 
 from benchmarking.plain_keras import PlainSSAE, plain_iciness
 from benchmarking.timing import median_seconds
-from tfzsl.backbones import extraction
 from tfzsl.backbones.building import build_backbone
+from tfzsl.backbones.features import BATCH_SIZE, traced
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.folds import training_samples
 from tfzsl.data.rows import Rows
@@ -22,8 +22,9 @@ from tfzsl.formats.images import find_images
 from tfzsl.pipelines.batches import Shard
 from tfzsl.pipelines.images import image_batches
 from tfzsl.recipes import overrides
+from tfzsl.serving.answers import Answerer
 from tfzsl.serving.ranking import Calibration
-from tfzsl.serving.scorer import Scorer
+from tfzsl.serving.storage import Parts
 from tfzsl.training.gradient import Trainer
 from tfzsl.training.workspace import Workspace
 
@@ -42,7 +43,8 @@ def _rates(measure: str, count: int, ours: float, plain: float, remark: str) -> 
 
 def iciness_scoring(dataset: Dataset, repeats: int) -> list[Row]:
     network = _trainer("iciness", dataset, 1).network
-    plain, scorer = plain_iciness(network.model), Scorer(network, Calibration())
+    plain = plain_iciness(network.model)
+    answerer = Answerer(Parts(network, dataset.classes, dataset.seen, Calibration()))
     rows, vectors = Rows(np.asarray(dataset.features), dataset.split.tested), dataset.classes.vectors
     samples, classes = (
         network.sample_preparation.apply(rows.read(slice(None))),
@@ -51,8 +53,7 @@ def iciness_scoring(dataset: Dataset, repeats: int) -> list[Row]:
     found = {}
 
     def ours() -> None:
-        embedded = scorer.embed_classes(vectors)
-        found["ours"] = np.concatenate([scorer.rank(b, embedded[:0], embedded, 5)[0] for b in scorer.embedded(rows)])
+        found["ours"] = np.concatenate([block["scores"] for block in answerer.answers(rows, 5)])
 
     def concatenated(count: int = len(samples)) -> None:
         pairs = tf.data.Dataset.from_tensor_slices(samples[:count]).batch(8)
@@ -121,11 +122,13 @@ def ssae_training(dataset: Dataset, repeats: int) -> list[Row]:
 
 def extraction_rate(folder: Path, name: str, repeats: int) -> list[Row]:
     paths, backbone = [str(path) for path in find_images(folder)[:64]], build_backbone(name, "none", 224)
-    ready, bare = list(image_batches(paths, 224, extraction.BATCH_SIZE)), tf.function(backbone.network)
-    features = extraction.folded(backbone)
+    ready, bare = list(image_batches(paths, backbone.resize, BATCH_SIZE)), tf.function(backbone.network)
+    features = traced(backbone)
     with tempfile.TemporaryFile() as file:
         ours, theirs = median_seconds(
-            lambda: [file.write(features(batch).numpy()) for batch in image_batches(paths, 224, extraction.BATCH_SIZE)],
+            lambda: [
+                file.write(features(batch).numpy()) for batch in image_batches(paths, backbone.resize, BATCH_SIZE)
+            ],
             lambda: [bare(batch).numpy() for batch in ready],
             repeats=repeats,
         )

@@ -4,7 +4,7 @@ import pytest
 
 import tfzsl
 from tfzsl.backbones.building import build_backbone
-from tfzsl.backbones.extraction import folded
+from tfzsl.backbones.features import traced
 from tfzsl.pipelines.images import image_batches
 
 PIXELS = np.random.default_rng(0).uniform(0, 255, (2, 32, 32, 3)).astype(np.float32)
@@ -48,7 +48,7 @@ def test_a_weights_file_is_loaded_and_folding_changes_nothing(tmp_path):
     original(PIXELS, training=True)  # Moves the batch-norm statistics off their neutral start.
     original.network.save_weights(tmp_path / "small.weights.h5")
     loaded = build_backbone("small", str(tmp_path / "small.weights.h5"), 32)
-    np.testing.assert_allclose(folded(loaded)(PIXELS), original(PIXELS), atol=1e-5)
+    np.testing.assert_allclose(traced(loaded)(PIXELS), original(PIXELS), atol=1e-5)
     (tmp_path / "small.weights.h5").write_text("not weights")
     with pytest.raises(tfzsl.InputError, match="does not fit small"):
         build_backbone("small", str(tmp_path / "small.weights.h5"), 32)
@@ -56,7 +56,11 @@ def test_a_weights_file_is_loaded_and_folding_changes_nothing(tmp_path):
 
 @pytest.mark.parametrize(
     ("preset", "reference"),
-    [("hf://timm/resnet50.a1_in1k", "resnet50"), ("hf://facebook/dinov2-small", "dinov2_small")],
+    [
+        ("hf://timm/resnet50.a1_in1k", "resnet50"),
+        ("hf://facebook/dinov2-small", "dinov2_small"),
+        ("hf://google/vit-base-patch16-224", "vit_base"),
+    ],
 )
 def test_features_match_pytorchs(preset, reference, real_data):
     try:
@@ -66,8 +70,8 @@ def test_features_match_pytorchs(preset, reference, real_data):
     # The order of the reference rows, which is not that of the file names.
     paths = [real_data / "parity" / f"image_{number}.jpg" for number in ("06734", "06749", "06764", "05092")]
     ours, theirs = (
-        folded(backbone)(next(iter(image_batches(paths, 224, 4)))).numpy(),
+        traced(backbone, 4)(next(iter(image_batches(paths, backbone.resize, 4)))).numpy(),
         np.load(real_data / "parity" / f"{reference}.npy"),
     )
     cosines = np.sum(ours * theirs, axis=1) / np.linalg.norm(ours, axis=1) / np.linalg.norm(theirs, axis=1)
-    assert cosines.min() >= 0.98
+    assert cosines.min() >= (0.98 if reference == "resnet50" else 0.99)

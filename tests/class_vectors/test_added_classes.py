@@ -1,7 +1,7 @@
 import numpy as np
 
 from tfzsl.data.classes import ClassTable
-from tfzsl.serving.extension import covering, extended
+from tfzsl.serving.editing.extension import covering, extended
 from tfzsl.serving.storage import Parts
 
 KNOWN = ClassTable(("011.Bird_10", "cat"), np.array([[1, 0, 2], [0, 1, 4]], np.float32), ("c=red", "c=tan", "legs"))

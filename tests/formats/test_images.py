@@ -1,7 +1,10 @@
 import io
+import struct
+import zlib
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from PIL import Image
 
 import tfzsl
@@ -25,13 +28,13 @@ def on_white(colour):
     return colour * (ALPHA[..., None] / 255) + 255 - ALPHA[..., None]
 
 
-def few_colours(bits, **options):
+def few_colours(bits, form="PNG", **options):
     image = Image.fromarray(ALPHA % 3 % 2**bits).convert("P")
     image.putpalette(RGB[0, : 2**bits].tobytes())
-    return encoded(image, "PNG", bits=bits, **options)
+    return encoded(image, form, bits=bits, **options)
 
 
-def turned_jpeg(orientation, endian):
+def turned(orientation, form="JPEG"):
     stored = {
         1: RGB,
         2: RGB[:, ::-1],
@@ -43,9 +46,9 @@ def turned_jpeg(orientation, endian):
         8: np.rot90(RGB, -1),
     }[orientation]
     exif = Image.Exif()
-    exif.endian = endian
+    exif.endian = "<" if orientation % 2 else ">"
     exif.update({0x010F: "a camera", 0x0112: orientation})
-    return encoded(Image.fromarray(stored), "JPEG", exif=exif, quality=98, subsampling=0)
+    return encoded(Image.fromarray(stored), form, exif=exif, quality=98, subsampling=0, lossless=True)
 
 
 # The file, the pixels that it shows, and how far lossy coding may move them.
@@ -70,8 +73,57 @@ CASES = {
     "alpha webp": (encoded(Image.fromarray(np.dstack([RGB, ALPHA])), "WEBP", lossless=True), on_white(RGB), 0.5),
     "bmp": (encoded(Image.fromarray(RGB), "BMP"), RGB, 0),
     "gif": (encoded(Image.fromarray(GREY[..., 0]), "GIF"), GREY, 0),
-    **{f"exif {n}": (turned_jpeg(n, "<" if n % 2 else ">"), RGB, 4) for n in range(1, 9)},
+    "palette bmp": (few_colours(4, form="BMP"), RGB[0, ALPHA % 3], 0),
+    "32-bit bmp": (encoded(Image.fromarray(np.dstack([RGB, ALPHA])), "BMP"), RGB, 0),
+    **{f"{form} exif {n}": (turned(n, form), RGB, 4) for n in range(1, 9) for form in ("JPEG", "PNG", "WEBP")},
 }
+DEPTHS = {0: (1, 2, 4, 8, 16), 2: (8, 16), 3: (1, 2, 4, 8), 4: (8, 16), 6: (8, 16)}
+in_graph = tf.function(decode, input_signature=[tf.TensorSpec((), tf.string)], autograph=False)
+
+
+def png(samples, depth, colour_type, chunks):
+    """Writes the kinds of PNG that Pillow cannot."""
+    bits = (samples[..., None] >> np.arange(depth)[::-1]) & 1
+    rows = np.pad(np.packbits(bits.reshape(len(samples), -1), axis=1), ((0, 0), (1, 0)))
+    header = struct.pack(">IIBBBBB", *samples.shape[1::-1], depth, colour_type, 0, 0, 0)
+    chunks = {b"IHDR": header, **chunks, b"IDAT": zlib.compress(rows.tobytes()), b"IEND": b""}
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
+        for name, data in chunks.items()
+    )
+
+
+@pytest.mark.parametrize("keyed", [False, True])
+@pytest.mark.parametrize(("colour_type", "depth"), [(kind, depth) for kind in DEPTHS for depth in DEPTHS[kind]])
+def test_every_kind_of_png_gives_the_pixels_of_the_specification(colour_type, depth, keyed):
+    random, chunks = np.random.default_rng(depth), {}
+    samples = random.integers(0, 2**depth, (5, 7, {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}[colour_type]))
+    levels = samples >> 8 if depth == 16 else samples * 255 // (2**depth - 1)
+    colour, alpha = (levels[..., :-1], levels[..., -1:]) if colour_type >= 4 else (levels, 255)
+    if colour_type == 3:
+        palette = random.integers(0, 256, (2**depth, 4))
+        chunks = {b"PLTE": bytes(palette[:, :3].ravel().tolist())} | (
+            {b"tRNS": bytes(palette[:, 3].tolist())} if keyed else {}
+        )
+        colour, alpha = palette[samples[..., 0], :3], palette[samples, 3] if keyed else 255
+    elif keyed and colour_type < 4:
+        chunks = {b"tRNS": samples[1, 1].astype(">u2").tobytes()}
+        alpha = 255 * (samples != samples[1, 1]).any(axis=2, keepdims=True)
+    expected = np.broadcast_to(colour * alpha / 255 + 255 - alpha, (5, 7, 3))
+    data = png(samples, depth, colour_type, chunks)
+    np.testing.assert_allclose(read_image(data), expected, atol=0.5)
+    np.testing.assert_array_equal(in_graph(data), read_image(data))
+
+
+@pytest.mark.parametrize("data", [b"", encoded(Image.fromarray(RGB), "TIFF"), encoded(Image.new("1", (9, 9)), "BMP")])
+def test_the_export_fails_on_what_it_cannot_read(data):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="Send a JPEG"):
+        in_graph(data)
+
+
+def test_a_large_jpeg_can_be_decoded_at_reduced_size():
+    data = encoded(Image.fromarray(RGB).resize((320, 240)), "JPEG")
+    assert read_image(data, at_least=50).shape == (60, 80, 3)
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -79,7 +131,7 @@ def test_training_and_the_export_decode_to_the_same_right_pixels(case):
     data, expected, tolerance = CASES[case]
     pixels = read_image(data)
     np.testing.assert_allclose(pixels.astype(float), expected, atol=tolerance)
-    np.testing.assert_array_equal(decode(data), pixels)
+    np.testing.assert_array_equal(in_graph(data), pixels)
 
 
 def test_stray_files_are_ignored_and_upper_case_extensions_found(write, tmp_path):

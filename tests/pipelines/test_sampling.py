@@ -4,17 +4,20 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from scipy.stats import chisquare
 from toys import toy_dataset
 
 import tfzsl
+from tfzsl import limits
 from tfzsl.data.folds import Samples, make_folds, training_samples
 from tfzsl.data.rows import Rows
 from tfzsl.pipelines.batches import Shard, training_batches
-from tfzsl.pipelines.images import augment
+from tfzsl.pipelines.images import Resize
 from tfzsl.pipelines.mixing import ClassMixer
 from tfzsl.pipelines.pairing import Pairing
 from tfzsl.pipelines.sampler import Sampler
+from tfzsl.pipelines.training_images import TrainingImages, augment
 from tfzsl.recipes.overrides import resolve
 
 # Unbalanced, and without classes 1 and 4, which stand for unseen ones.
@@ -60,9 +63,24 @@ def test_a_mixed_sample_still_belongs_to_its_mixed_class():
 
 
 def test_a_crop_magnifies_the_corner_that_it_is_placed_in():
-    across = np.broadcast_to(np.arange(9, dtype="f")[None, None, :, None], (2, 9, 9, 3))
-    cropped = augment(across, [False] * 2, np.zeros(2, "f"), np.full(2, 0.5, "f"), np.array([[-1, 0], [1, 0]], "f"))
-    np.testing.assert_allclose(cropped[:, 4, :, 0], [np.linspace(0, 4, 9), np.linspace(4, 8, 9)], atol=1e-5)
+    across = np.broadcast_to(20 * np.arange(8, dtype=np.uint8)[None, :, None], (8, 8, 3))
+    left, right = (augment(across, False, 0, 0.5, (place, 0))[4, :, 0] for place in (-1, 1))
+    np.testing.assert_allclose(left, [0, 5, 15, 25, 35, 45, 55, 65], atol=1)
+    np.testing.assert_allclose(right, [75, 85, 95, 105, 115, 125, 135, 140], atol=1)
+
+
+def test_kept_images_are_not_read_again_and_the_limit_changes_no_pixel(tmp_path, monkeypatch):
+    random, paths = np.random.default_rng(0), [tmp_path / f"{number}.png" for number in range(3)]
+    for path in paths:
+        Image.fromarray(random.integers(0, 256, (20, 30, 3), np.uint8)).save(path)
+    monkeypatch.setattr(limits, "KEPT_IMAGE_BYTES", 2 * 8 * 8 * 3)
+    images, chance = TrainingImages(paths, Resize(8), True, 45, 0.5), random.random(5)
+    first = [images.varied(index, chance) for index in range(3)]
+    paths[0].unlink(), paths[1].unlink()
+    np.testing.assert_array_equal([images.varied(index, chance) for index in range(3)], first)
+    paths[2].unlink()
+    with pytest.raises(tfzsl.InputError):
+        images.varied(2, chance)
 
 
 def test_copies_of_an_image_stay_on_one_side_of_a_fold():
@@ -96,12 +114,10 @@ def test_a_pipeline_started_late_or_sharded_gives_the_same_batches():
 
 
 def test_augmentation_mirrors_and_turns():
-    image = np.random.default_rng(0).random((5, 5, 3), np.float32)
-    mirrored, degrees = np.array([False, True, False]), np.array([0, 0, 90], np.float32)
-    expected = [image, image[:, ::-1], np.rot90(image)]
-    np.testing.assert_allclose(
-        augment(np.stack([image] * 3), mirrored, degrees, np.ones(3, "f"), np.zeros((3, 2), "f")), expected, atol=1e-5
-    )
+    image = np.random.default_rng(0).integers(0, 256, (5, 5, 3), np.uint8)
+    for mirrored, degrees, expected in ((False, 0, image), (True, 0, image[:, ::-1]), (False, 90, np.rot90(image))):
+        np.testing.assert_allclose(augment(image, mirrored, degrees, 1, (0, 0)).astype(int), expected, atol=1)
+    assert augment(np.full((9, 9, 3), 200, np.uint8), False, 45, 0.9, (1, -1)).min() >= 199  # No black corners.
 
 
 @given(st.lists(st.integers(1, 12), min_size=3, max_size=15), st.integers(0, 100))

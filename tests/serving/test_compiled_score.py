@@ -27,7 +27,7 @@ def pair_by_pair(model, samples, classes):
 
 
 def has_compiled(scorer):
-    return scorer._compiled_score.score.experimental_get_tracing_count() > 0
+    return scorer.compiled_score.score.experimental_get_tracing_count() > 0
 
 
 @pytest.mark.skipif(bool(tf.config.get_visible_devices("GPU")), reason="scoring is compiled on CPUs only")
@@ -44,14 +44,16 @@ def test_compiled_blocks_match_a_loop_over_pairs_and_follow_the_weights(activati
         np.testing.assert_allclose(scorer.scores(samples, classes), expected, atol=1e-5)
     for seen in (0, 7):
         calibrated = expected - 0.25 * (np.arange(10) < seen)
-        scores, indices = scorer.rank(samples, classes[:seen], classes[seen:], 3)
+        scores, indices = ranking.calibrated_top(
+            scorer.compiled_score, samples, classes[:seen], classes[seen:], scorer.calibration, 3
+        )
         np.testing.assert_allclose(scores, -np.sort(-calibrated)[:, :3], atol=1e-5)
-        np.testing.assert_allclose(scores, np.take_along_axis(calibrated, indices, axis=1), atol=1e-5)
+        np.testing.assert_allclose(scores, np.take_along_axis(calibrated, indices.numpy(), axis=1), atol=1e-5)
     assert has_compiled(scorer)
 
 
 @pytest.mark.parametrize(("activation", "samples"), [("tanh", 8), ("square", 2048)])
 def test_small_requests_and_plain_products_wait_for_no_compiler(activation, samples):
     scorer = scorer_for(activation=activation)
-    scorer.rank(tf.ones((samples, 512)), tf.ones((150, 512)), tf.ones((50, 512)), 5)
+    scorer.scores(tf.ones((samples, 512)), tf.ones((200, 512)))
     assert not has_compiled(scorer)

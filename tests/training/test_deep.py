@@ -1,12 +1,10 @@
 import logging
-import shutil
 
 import numpy as np
 import pytest
 from toys import QUICK_DEEP, UNSEEN_COLOURS, write_image_data
 
 import tfzsl
-from tfzsl.backbones import extraction
 from tfzsl.backbones.building import build_backbone
 
 
@@ -77,29 +75,3 @@ def test_deep_all_has_a_class_network_and_each_image_passes_the_backbone_once(co
     backbone.call = lambda pixels, training=False: passed.append(len(pixels)) or call(pixels, training)
     assert trainer.model(next(iter(trainer.batches(0, Shard())))[0]).shape == (8, 4)
     assert passed == [8] and [layer.units for layer in trainer.model.class_network] == [8, 4]
-
-
-def test_extraction_continues_after_a_kill_and_the_cache_notices_changes(colours, monkeypatch):
-    counted, fold = [], extraction.folded
-
-    def counting(backbone):
-        def features(pixels):
-            if len(counted) == 1:
-                counted.append(0)
-                raise KeyboardInterrupt
-            counted.append(len(pixels))
-            return fold(backbone)(pixels)
-
-        return features
-
-    monkeypatch.setattr(extraction, "folded", counting)
-    with pytest.raises(KeyboardInterrupt):
-        extraction.Extraction(colours, "pixels", "none", 8).run()
-    resumed = extraction.Extraction(colours, "pixels", "none", 8).run().features
-    extraction.Extraction(colours, "pixels", "none", 8).run()
-    assert sum(counted) == 56
-    brightness = [np.mean(tfzsl.formats.images.read_image(path)) / 255 for path in colours.images]
-    np.testing.assert_allclose(resumed.mean(axis=1), brightness, atol=0.003)
-    assert extraction.Extraction(colours, "pixels", "none", 9).run().features.shape == (56, 81)
-    shutil.copy(colours.images[-1], colours.images[0])
-    np.testing.assert_array_equal(extraction.Extraction(colours, "pixels", "none", 8).run().features[0], resumed[-1])

@@ -1,5 +1,6 @@
 """The layer that turns pixels into features."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from keras import ops
 
 from tfzsl.errors import InputError, suggestion
 from tfzsl.keras_files import read_keras_file
+from tfzsl.pipelines.images import Resize
 
 Tensor = Any
 
@@ -22,7 +24,9 @@ class Backbone(keras.Model):
     Args:
         network: Returns feature maps, tokens or pooled features.
         record: `name`, `weights`, `image_size` and `preprocessing`. The last holds each channel's `scale`
-            and `offset`, which apply after the channels are reversed if `bgr` is true.
+            and `offset`, which apply after the channels are reversed if `bgr` is true, and may name an
+            `interpolation`. Optionally also `has_text_tower`, `fine_tuned`, and `pooling`, where `class_token`
+            leaves out the mean of the patches.
     """
 
     def __init__(self, network: keras.Model, record: dict[str, Any], **kwargs: Any) -> None:
@@ -41,9 +45,17 @@ class Backbone(keras.Model):
         return int(self.record["image_size"])
 
     @property
+    def resize(self) -> Resize:
+        return Resize(self.image_size, self.record["preprocessing"].get("interpolation", "bilinear"))
+
+    @property
     def width(self) -> int:
         shape = self.network.outputs[0].shape
-        return int(shape[-1] * (2 if len(shape) == 3 else 1))
+        return int(shape[-1] * (2 if len(shape) == 3 and not self._is_class_token_alone else 1))
+
+    @property
+    def _is_class_token_alone(self) -> bool:
+        return self.record.get("pooling") == "class_token"
 
     def call(self, pixels: Tensor, training: bool = False) -> Tensor:
         preprocessing = self.record["preprocessing"]
@@ -54,6 +66,8 @@ class Backbone(keras.Model):
         if isinstance(self.network.input, dict):
             inputs = dict.fromkeys(self.network.input, inputs)
         outputs = ops.cast(self.network(inputs, training=training and not self.frozen_statistics), "float32")
+        if len(outputs.shape) == 3 and self._is_class_token_alone:
+            return outputs[:, 0]
         if len(outputs.shape) == 3:
             first_patch = 1 + getattr(self.network, "num_register_tokens", 0)
             return ops.concatenate([outputs[:, 0], ops.mean(outputs[:, first_patch:], axis=1)], axis=-1)
@@ -66,6 +80,8 @@ class Backbone(keras.Model):
     def freeze_until(self, stage: str) -> None:
         """Stops training of every layer up to the end of `stage`."""
         stages = self.stages()
+        if stage in ("vit", "convnext") and self.network.name.startswith(stage):
+            stage = stages[-1]  # The one name that earlier releases gave to all of these networks.
         if stage not in stages:
             raise InputError(
                 f"freeze_until: {self.record['name']} has no stage {stage!r}.{suggestion(stage, stages)} "
@@ -76,13 +92,21 @@ class Backbone(keras.Model):
                 layer.trainable = False
 
     def _staged_layers(self) -> Iterator[tuple[str, keras.layers.Layer]]:
-        # Convolutional networks name layers "<stage>_...". Transformers nest theirs in an encoder.
+        stage = "stem"
         for layer in self.network.layers:
-            nested = getattr(layer, "layers", None)
-            if nested:
-                yield from ((f"block{i}", inner) for i, inner in enumerate(nested) if inner.weights)
+            # Transformers nest their blocks in an encoder. Other networks name layers after their stage.
+            blocks = getattr(layer, "encoder_layers", None) or getattr(layer, "layers", None)
+            if self.network.name.startswith("convnext"):
+                numbered = re.search(r"_stage_(\d+)|_downsampling_block_(\d+)", layer.name)
+                stage = f"stage{numbered[1] or int(numbered[2]) + 1}" if numbered else stage
+                if layer.weights:
+                    yield stage, layer
+            elif blocks:
+                yield from ((f"block{i}", inner) for i, inner in enumerate(blocks) if inner.weights)
+            elif block := re.fullmatch(r"encoder_block_(\d+)", layer.name):
+                yield f"block{block[1]}", layer
             elif layer.weights:
-                yield layer.name.split("_")[0], layer
+                yield "embeddings" if layer.name.endswith("embedding") else layer.name.split("_")[0], layer
 
     def get_config(self) -> dict[str, Any]:
         network = keras.saving.serialize_keras_object(self.network)
@@ -93,6 +117,5 @@ class Backbone(keras.Model):
         return cls(**{**config, "network": keras.saving.deserialize_keras_object(config["network"])})
 
 
-def read_backbone(path: Path, name: str) -> Backbone:
-    """Loads a saved backbone whose record has the given name."""
-    return read_keras_file(path, Backbone, needs_hub="://" in name)
+def read_backbone(path: Path) -> Backbone:
+    return read_keras_file(path, Backbone)

@@ -43,9 +43,8 @@ def read_class_json(path: Path, encoding: str | None, names_only: bool) -> tuple
     classes = find_class_rows(_JsonTable(path, [(0, keys), *rows], notes, has_titles=False))
     if classes.description is not None:
         texts = [record.get(keys[classes.description]) for record in records]
-        if all(classes.cells[classes.description]):
-            groups = [text if isinstance(text, list) else [str(text)] for text in texts]
-            classes = replace(classes, texts=[[text.strip() for text in group if text.strip()] for group in groups])
+        groups = [text if isinstance(text, list) else [] if text is None else [str(text)] for text in texts]
+        classes = replace(classes, texts=[[text.strip() for text in group if text.strip()] for group in groups])
     return classes, not is_vectors
 
 

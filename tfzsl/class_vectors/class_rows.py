@@ -43,11 +43,23 @@ class ClassRows:
     texts: list[list[str]] = field(default_factory=list)
 
     def descriptions(self) -> list[list[str]]:
-        if self.texts:
+        if self.texts and all(self.texts):
             return self.texts
         (column,) = self.table.require(["description"]) if self.description is None else [self.description]
         self.table.check_filled(column, self.rows, self.cells[column])
         return [[text] for text in self.cells[column]]
+
+    def description_columns(self) -> list[int]:
+        """Returns the column of descriptions, and others such as 'description 2'."""
+        more = [
+            column for column in self.others if _is_headed_as_description(self.table, column) and column in self.cells
+        ]
+        return [] if self.description is None else [self.description, *more]
+
+    def given_descriptions(self) -> tuple[tuple[str, ...], ...] | None:
+        """Returns every description of each class. A class may have none."""
+        cells = zip(*(self.cells[column] for column in self.description_columns()), strict=True)
+        return tuple(tuple(str(text) for text in group if text) for group in self.texts or cells) or None
 
     def is_identifier(self, column: int) -> bool:
         heading, cells = self.table.header[column], self.cells.get(column)
@@ -166,8 +178,12 @@ def _description_column(table: Table, columns: list[int]) -> int | None:
         column = table.find(heading)
         if column in columns and (heading == "description" or not holds_numbers(table.first_cells(column))):
             return column
-    described = (column for column in columns if "description" in name_key(table.header[column]).split())
-    return next((column for column in described if not holds_numbers(table.first_cells(column))), None)
+    return next((column for column in columns if _is_headed_as_description(table, column)), None)
+
+
+def _is_headed_as_description(table: Table, column: int) -> bool:
+    is_headed = re.search(r"(^| )description( |\d|$)", name_key(table.header[column]))
+    return bool(is_headed) and not holds_numbers(table.first_cells(column))
 
 
 def _refuse_class_as_header(table: Table, name_column: int, others: list[int]) -> None:

@@ -11,7 +11,7 @@ from tfzsl.class_vectors.class_json import read_class_json
 from tfzsl.class_vectors.class_rows import TRANSPOSED, ClassRows, find_class_rows
 from tfzsl.class_vectors.texts import embed_classes, encoder_of, sentence_encoder, word_encoder
 from tfzsl.data.checks import check_classes, some
-from tfzsl.data.classes import ClassTable, name_key
+from tfzsl.data.classes import WORD_SIGN, ClassTable, name_key
 from tfzsl.data.names import NAME_HEADINGS
 from tfzsl.errors import InputError
 from tfzsl.formats.column_kinds import counting_notes
@@ -31,6 +31,7 @@ def read_class_table(
     text_encoder: PathLike | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    for_tower: bool = False,
 ) -> ClassTable:
     """Reads a text table, workbook, JSON file or list of names. Its `notes` say which columns became what.
 
@@ -41,23 +42,27 @@ def read_class_table(
             Without it, descriptions are used only in a table that has no numbers or ticks.
         encoding: That of a text file which is not Unicode.
         sheet: The sheet to read, of a workbook.
+        for_tower: Whether a backbone's text tower will embed the names and descriptions. A row may then lack
+            attributes or a description. A table of names alone is always read so.
     """
     if word_vectors and text_encoder:
         raise InputError("--word-vectors and --text-encoder each give the class vectors. Pass only one of them.")
-    rows, has_attribute_names = _open(path, encoding, sheet, names_only=bool(word_vectors))
+    rows, has_attribute_names = _open(path, encoding, sheet, names_only=bool(word_vectors) or for_tower)
+    rows = _with_descriptions_apart(rows) if for_tower else rows
     table, columns = rows.table, sort_columns(rows)
     with _with_likely_causes(table):
-        if word_vectors:
+        if for_tower:
+            table.blank_rows_are_zeros = True
+            classes = read_attributes(rows, columns) if columns.numbers or columns.words else named(rows.names)
+            classes = (classes if classes.vectors.any() else named(rows.names)).without_text()
+        elif word_vectors:
             classes = classes_from_words(rows.names, word_vectors)
         elif text_encoder or (rows.description is not None and not has_numbers(rows, columns)):
             classes = embed_classes(rows.names, rows.descriptions(), sentence_encoder(text_encoder))
         elif columns.numbers or columns.words:
             classes = read_attributes(rows, columns)
         else:
-            raise InputError(
-                f"{table.path}: has only names{_left_out(table, columns.left_out, ', once these are left out: ')}. "
-                "Add attribute columns or a 'description' column, or pass --word-vectors."
-            )
+            classes = named(rows.names)
         check_classes(classes, table.path)
     _refuse_totals(table, classes)
     classes = classes if has_attribute_names else replace(classes, attributes=None)
@@ -65,7 +70,41 @@ def read_class_table(
     notes = (*table.notes, *_column_notes(rows, columns, classes), *counting)
     if _seems_transposed(table) and rows.name_column == table.columns[0]:
         notes += (f"{table.path.name}: the names are column {table.heading(rows.name_column)}. {TRANSPOSED}",)
-    return replace(classes, identifiers=_identifiers(rows), notes=notes)
+    return replace(classes, identifiers=_identifiers(rows), notes=notes, descriptions=rows.given_descriptions())
+
+
+def named(names: Sequence[str], attribute_width: int = 0) -> ClassTable:
+    """Returns classes of which nothing but the name is known yet."""
+    return ClassTable(tuple(names), np.zeros((len(names), attribute_width), np.float32), awaits_tower=True)
+
+
+def read_new_sources(path: PathLike, like: ClassTable, encoding: str | None, sheet: str | None) -> ClassTable:
+    """Reads classes for the text tower of `like`. The table, or any row, may lack attributes or descriptions."""
+    rows, has_attribute_names = _open(path, encoding, sheet, names_only=True, attributes=like.attributes or ())
+    rows, width = _with_descriptions_apart(rows), like.attribute_width
+    table, columns, classes = rows.table, sort_columns(rows), named(rows.names, width)
+    table.blank_rows_are_zeros = True
+    with _with_likely_causes(table):
+        if not has_attribute_names:
+            classes = replace(classes, vectors=table.numbers(rows.others))
+        elif width and (columns.numbers or _has_any_attribute(table, like)):
+            classes = read_known_attributes(rows, like.without_text()).without_text()
+        elif rows.others:
+            ignored = some([table.heading(column) for column in rows.others])
+            table.notes.append(f"{table.path}: columns that the classifier does not know are ignored: {ignored}")
+    _check_new(classes, table, width)
+    return replace(classes, descriptions=rows.given_descriptions())
+
+
+def _has_any_attribute(table: Table, like: ClassTable) -> bool:
+    headings = {name_key(part) for name in like.attributes or () for part in (name, name.partition(WORD_SIGN)[0])}
+    return not headings.isdisjoint(map(name_key, table.header))
+
+
+def _with_descriptions_apart(rows: ClassRows) -> ClassRows:
+    """Keeps further columns of descriptions from being taken for attributes."""
+    others = [column for column in rows.others if column not in rows.description_columns()]
+    return replace(rows, others=others, texts=[list(group) for group in rows.given_descriptions() or ()])
 
 
 def read_new_classes(
@@ -99,6 +138,11 @@ def read_new_classes(
             classes = embed_classes(rows.names, texts, encoder)
         else:
             classes = read_known_attributes(rows, like)
+    _check_new(classes, table, width)
+    return classes
+
+
+def _check_new(classes: ClassTable, table: Table, width: int) -> None:
     if classes.vectors.shape[1] != width:
         raise InputError(
             f"{table.path}: gives {classes.vectors.shape[1]} numbers a class, and the classifier takes {width}. "
@@ -107,7 +151,6 @@ def read_new_classes(
     check_classes(classes, table.path)
     for note in table.notes:
         log.warning("%s", note)
-    return classes
 
 
 def classes_from_texts(
@@ -169,7 +212,7 @@ def _seems_transposed(table: Table) -> bool:
 
 
 def _refuse_totals(table: Table, classes: ClassTable) -> None:
-    if name_key(classes.names[-1]) not in _TOTAL_NAMES:
+    if name_key(classes.names[-1]) not in _TOTAL_NAMES or not classes.vectors.size:
         return
     *above, last = classes.vectors
     # Columns of words and ticks are not added up.
@@ -206,7 +249,7 @@ def _column_notes(rows: ClassRows, columns: Columns, classes: ClassTable) -> lis
             became.append(f"Ticks, read as 1 and 0: {some(ticks, shown=10)}.")
         if words := [f"{table.heading(column)} ({some(found)})" for column, found in columns.words.items()]:
             became.append(f"One attribute for each word: {some(words, shown=10)}.")
-    if rows.description is not None and kind == "sentences":
+    if rows.description is not None and (kind == "sentences" or classes.awaits_tower):
         became.append(f"Descriptions: {table.heading(rows.description)}.")
     elif rows.description is not None:
         how = "unused with --word-vectors" if kind else "which --text-encoder NAME uses in place of the attributes"

@@ -12,6 +12,8 @@ _NAMED_AT_MOST = 5
 
 def scale_warnings(added: ClassTable, known: ClassTable) -> list[str]:
     """Returns a sentence for each of the first few classes that lie far outside the known range."""
+    if not len(added) or not len(known):
+        return []
     sizes, known_sizes = np.abs(added.vectors), np.abs(known.vectors).astype(np.float64)
     bounds = np.full(sizes.shape[1], _ABOVE_EVERY_VALUE * known_sizes.max())
     if known.attributes:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfzsl.errors import InputError, import_extra
+from tfzsl.formats.presets import HUB, preset_file
 from tfzsl.formats.reading import PathLike, existing, reading
 from tfzsl.progress import log
 
@@ -87,35 +88,19 @@ def _default_length(source: str) -> int:
 
 
 def _read_json(source: str, name: str) -> Any:
-    path = _fetch(source, name, is_needed=source == DEFAULT_ENCODER)
+    path = preset_file(_preset(source), name, "text")
     return json.loads(path.read_bytes()) if path else None
 
 
 def _require(source: str, *names: str) -> Path:
     for name in names:
-        if path := _fetch(source, name):
+        if path := preset_file(_preset(source), name, "text"):
             return path
-    raise _unavailable(source, names[0])
-
-
-def _fetch(source: str, name: str, is_needed: bool = False) -> Path | None:
-    if Path(source).is_absolute():
-        return Path(source, name) if Path(source, name).is_file() else None
-    hub = import_extra("huggingface_hub", "text", _PURPOSE)
-    # The cache comes first, so that new classes get the weights that training had, with or without a network.
-    for local_files_only in (True, False):
-        try:
-            return Path(hub.hf_hub_download(source, name, local_files_only=local_files_only))
-        except Exception as error:  # The hub and its HTTP client share no base class of errors.
-            log.debug("%s: %s: %s", source, name, error)
-    if is_needed:
-        raise _unavailable(source, name)
-    return None
-
-
-def _unavailable(source: str, name: str) -> InputError:
-    cause = f"has no {name}" if Path(source).is_absolute() else f"{name} could not be fetched from Hugging Face"
-    return InputError(
-        f"{source}: {cause}. Check the name and the network, or pass --text-encoder a sentence-transformers folder "
-        "with tokenizer.json and onnx/model.onnx."
+    raise InputError(
+        f"{source}: has no {names[0]}, so it is not supported as a sentence encoder. Pass --text-encoder a "
+        f"sentence-transformers model or folder with tokenizer.json and onnx/model.onnx, such as {DEFAULT_ENCODER}."
     )
+
+
+def _preset(source: str) -> str:
+    return source if Path(source).is_absolute() else HUB + source

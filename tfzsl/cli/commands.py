@@ -1,4 +1,4 @@
-"""One function for each subcommand. Each imports late, so that bad input is answered before TensorFlow loads."""
+"""The subcommands that read a dataset. Each imports late, so that bad input is answered before TensorFlow loads."""
 
 import json
 from argparse import Namespace
@@ -16,11 +16,11 @@ from tfzsl.recipes import overrides
 
 if TYPE_CHECKING:
     from tfzsl.data.dataset import Dataset
-    from tfzsl.serving.classifier import Classifier
 
 
 def train(options: Namespace) -> None:
-    shared, dataset = _training_arguments(options), _dataset(options)
+    shared = _training_arguments(options)
+    dataset = _dataset(options, options.model, shared)
     from tfzsl.workflows.run_folder import default_folder
 
     if options.out is None and options.strategy == "multi-worker":
@@ -43,7 +43,8 @@ def train(options: Namespace) -> None:
 
 
 def tune(options: Namespace) -> None:
-    shared, dataset = _training_arguments(options), _dataset(options)
+    shared = _training_arguments(options)
+    dataset = _dataset(options, options.model, shared)
     budget = {"search": options.search, "trials": options.trials, "minutes": options.minutes}
     classifier = tfzsl.tune(options.model, dataset, options.out, **budget, **shared)
     printing.print_run(f"{options.model}, best trial, on {dataset.name}", classifier.metrics or {}, options.out)
@@ -51,7 +52,7 @@ def tune(options: Namespace) -> None:
 
 
 def inspect(options: Namespace) -> None:
-    dataset = _dataset(options)
+    dataset = _read(options, text_tower=False)
     from tfzsl.data.inspection import describe
     from tfzsl.workflows.image_checks import bad_images
 
@@ -64,7 +65,7 @@ def inspect(options: Namespace) -> None:
 def extract(options: Namespace) -> None:
     names = ("backbone", "weights", "image_size", "skip_bad_images")
     settings = overrides.checked("prototypes", {name: getattr(options, name) for name in names})
-    dataset = _dataset(options)
+    dataset = _dataset(options, "prototypes", settings)
     from tfzsl.workflows.extract import write_feature_dataset
 
     shape = write_feature_dataset(dataset, settings, options.out, options.xlsa17, options.overwrite)
@@ -76,10 +77,10 @@ def evaluate(options: Namespace) -> None:
     if options.data is None and any(getattr(options, name) for name in (*DATA_FLAGS, "unseen")):
         raise InputError("The flags that describe data need --data beside them. Add it, or leave them out.")
     from tfzsl.datasets.loading import NoClassTable
-    from tfzsl.workflows.evaluate import evaluate_run, labelled_folder
+    from tfzsl.workflows.evaluate import evaluate_run, has_text_tower, labelled_folder
 
     try:
-        dataset = None if options.data is None else _dataset(options)
+        dataset = None if options.data is None else _read(options, has_text_tower(options.run))
     except NoClassTable:
         dataset = labelled_folder(options.run, Path(options.data))
     metrics = evaluate_run(options.run, dataset)
@@ -89,37 +90,16 @@ def evaluate(options: Namespace) -> None:
         printing.print_metrics(str(options.run), metrics)
 
 
-def predict(options: Namespace) -> None:
-    run_layout.require_classifier(options.run)
-    from tfzsl.formats.prediction_inputs import find_inputs
+def _dataset(options: Namespace, model: str, given: dict[str, Any]) -> "Dataset":
+    from tfzsl.workflows import preflight
 
-    groups = find_inputs(options.inputs)
-    classifier = _classifier(options)
-    # Everything is read and checked before the first line is printed.
-    batches = [
-        group.read(classifier.feature_names, classifier.feature_width, encoding=options.encoding) for group in groups
-    ]
-    for group, (names, inputs) in zip(groups, batches, strict=True):
-        try:
-            prediction = classifier.predict(inputs, options.top_k, unseen_only=options.unseen_only)
-        except InputError as error:
-            raise InputError(str(error).replace("inputs:", f"{group.paths[0]}:", 1)) from error
-        explanations = classifier.explain(inputs, unseen_only=options.unseen_only) if options.explain else None
-        printing.print_predictions(names, prediction, explanations, options.json)
+    preflight.require_classes(model, options.data, options.classes)
+    return _read(options, preflight.asks_for_text_tower(model, given))
 
 
-def extend(options: Namespace) -> None:
-    classifier = _classifier(options)
-    classifier.save(options.out)
-    show(f"Saved a classifier of {len(classifier.classes)} classes to {options.out}")
-
-
-def export(options: Namespace) -> None:
-    show(f"Exported to {_classifier(options).export(options.out, options.top_k, unseen_only=options.unseen_only)}")
-
-
-def _dataset(options: Namespace) -> "Dataset":
-    return tfzsl.load_dataset(options.data, **{name: getattr(options, name) for name in (*DATA_FLAGS, "unseen")})
+def _read(options: Namespace, text_tower: bool) -> "Dataset":
+    flags = {name: getattr(options, name) for name in (*DATA_FLAGS, "unseen")}
+    return tfzsl.load_dataset(options.data, **flags, text_tower=text_tower)
 
 
 def _training_arguments(options: Namespace) -> dict[str, Any]:
@@ -128,21 +108,3 @@ def _training_arguments(options: Namespace) -> dict[str, Any]:
     given = {name: value for name, value in vars(options).items() if name in settings}
     recipe, given = overrides.gather(options.model, options.recipe, options.config, given)
     return {"recipe": recipe, "resume": options.resume, "overwrite": options.overwrite, **given}
-
-
-def _classifier(options: Namespace) -> "Classifier":
-    run_layout.require_classifier(options.run)
-    if options.classes and not Path(options.classes).is_file():
-        raise InputError(f"{options.classes}: no such file. Check the path given to --classes.")
-    classifier = tfzsl.load(options.run)
-    if classifier.is_demo:
-        printing.note("This classifier was trained on the built-in demo, which is not a benchmark.")
-    if options.classes:
-        return classifier.with_classes(
-            options.classes,
-            word_vectors=options.word_vectors,
-            text_encoder=options.text_encoder,
-            encoding=options.encoding,
-            sheet=options.sheet,
-        )
-    return classifier

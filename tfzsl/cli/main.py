@@ -36,9 +36,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logging.getLogger("tensorflow").addFilter(_is_worth_showing)
     how_to_go_on = _RESUMING.get(options.command, "")
     try:
-        from tfzsl.cli import commands
+        from tfzsl.cli import classifier_commands, commands
 
-        getattr(commands, options.command)(options)
+        getattr(commands if hasattr(commands, options.command) else classifier_commands, options.command)(options)
     except InputError as error:
         return _fail(str(error), BAD_INPUT)
     except TrainingError as error:

@@ -13,7 +13,7 @@ from tfzsl.version import __version__
 
 # What `train MODEL --help` and `tune MODEL --help` show. The rest is under --help-all.
 _COMMON = {"data", "unseen", "classes", "out", "export", "recipe", "resume", "overwrite", "seed", "backbone", "deep"}
-_COMMON |= {"image_size", "epochs", "trials", "minutes", "help", "help_all"}
+_COMMON |= {"image_size", "epochs", "trials", "minutes", "prompt", "help", "help_all"}
 
 
 class _Help(argparse.Action):
@@ -52,6 +52,8 @@ def build_parser() -> argparse.ArgumentParser:
     ):
         models = command(name, summary).add_subparsers(dest="model", required=True)
         for model, settings in METHODS.items():
+            if name == "tune" and not settings.learns:
+                continue
             sub = models.add_parser(model, description=summary, usage="%(prog)s [options]", add_help=False)
             shown: dict[str, Any] = {"action": _Help, "nargs": 0, "default": argparse.SUPPRESS}
             sub.add_argument("-h", "--help", help="show the common flags", **shown)
@@ -72,15 +74,25 @@ def build_parser() -> argparse.ArgumentParser:
     predict.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="an image, a folder, a .npy or a .csv")
     _add_ranking(predict)
     predict.add_argument("--explain", action="store_true", help="name the attributes that favour the top class")
-    predict.add_argument("--json", action="store_true", help="print one JSON object a line")
+    forms = predict.add_mutually_exclusive_group()
+    forms.add_argument("--json", action="store_true", help="print one JSON object a line")
+    forms.add_argument("--csv", action="store_true", help="print a table with one row an input")
 
-    extend = command("extend", "Save a classifier with more classes.", takes_run=True)
-    _add_new_classes(extend, required=True)
+    extend = command("extend", "Save a classifier with other classes, examples or penalty.", takes_run=True)
+    _add_changes(extend)
     extend.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder for it")
 
     export = command("export", "Write a SavedModel for TF Serving.", takes_run=True)
     export.add_argument("out", type=Path, metavar="DIR", help="the model is written to DIR/<next integer>")
     _add_ranking(export)
+
+    serve = command("serve", "Answer TF Serving's REST routes, and show a page to drop photos on.", takes_run=True)
+    serve.add_argument("--port", type=int, default=8501, metavar="N", help="default: 8501; 0 takes a free one")
+    serve.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: this machine alone)")
+    _add_ranking(serve)
+
+    vectors = command("vectors", "Print class vectors for an export's _with_classes signatures.", takes_run=True)
+    _add_new_classes(vectors, required=True)
     return parser
 
 
@@ -116,7 +128,7 @@ def _add_run_options(parser: argparse.ArgumentParser, settings: type[Settings]) 
     for setting in fields(settings):
         default = recipe.get(setting.name, setting.default)
         shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
-        description = setting.metadata["help"].replace("%", "%%") + ("" if shown in (None, "") else f" [{shown}]")
+        description = (setting.metadata["help"] + ("" if shown in (None, "") else f" [{shown}]")).replace("%", "%%")
         kind: dict[str, Any] = {"metavar": "|".join(setting.metadata["choices"]) or "X"}
         if base_type(setting) is bool:
             kind = {"action": argparse.BooleanOptionalAction}
@@ -135,14 +147,27 @@ def _add_extract(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_new_classes(parser: argparse.ArgumentParser, required: bool = False) -> None:
-    parser.add_argument("--classes", type=Path, required=required, metavar="FILE", help="a table of classes to add")
+    parser.add_argument(
+        "--classes", type=Path, required=required, metavar="FILE", help="a table of classes to add, or a list of names"
+    )
     parser.add_argument("--word-vectors", metavar="FILE", help="the word vectors used in training, if they moved")
-    parser.add_argument("--text-encoder", metavar="NAME", help="the sentence encoder used in training, if it moved")
+    parser.add_argument("--text-encoder", metavar="NAME", help="the sentence encoder or text tower, if it moved")
     for name in ("encoding", "sheet"):
         parser.add_argument(f"--{name}", metavar=DATA_FLAGS[name][0], help=DATA_FLAGS[name][1])
 
 
-def _add_ranking(parser: argparse.ArgumentParser) -> None:
+def _add_changes(parser: argparse.ArgumentParser) -> None:
     _add_new_classes(parser)
+    parser.add_argument("--examples", type=Path, metavar="DIR", help="class folders of photos, of known or new classes")
+    parser.add_argument("--only", nargs="+", metavar="CLASS", help="keep only these classes")
+    parser.add_argument("--remove", nargs="+", metavar="CLASS", help="leave these classes out")
+    parser.add_argument("--penalty", type=float, metavar="X", help="on the seen classes' scores; lower favours them")
+
+
+def _add_ranking(parser: argparse.ArgumentParser) -> None:
+    _add_changes(parser)
+    parser.add_argument(
+        "--reject", type=float, metavar="RATE", help="mark unknowns, and lose about this share of known inputs"
+    )
     parser.add_argument("--top-k", type=int, default=5, metavar="K", help="classes for each input (default: 5)")
     parser.add_argument("--unseen-only", action="store_true", help="leave out the seen classes")

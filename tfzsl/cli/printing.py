@@ -1,19 +1,24 @@
 """Results as text, on standard output."""
 
+import csv
 import json
 import logging
+import re
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tfzsl import run_layout
-from tfzsl.cli.terminal import show
+from tfzsl.cli.terminal import escaped, show
 
 if TYPE_CHECKING:
     from tfzsl.serving.classifier import Prediction
+    from tfzsl.serving.editing.cost import Cost
     from tfzsl.serving.explanation import Explanation
 
 _HEADINGS = {"t1": "T1", "u": "u", "s": "s", "h": "H", "ausuc": "AUSUC"}
+_NOT_TEXT = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\n]|\s*(\d[\d\s.,:/%e+-]*|\.\d+|true|false)$", re.IGNORECASE)
 
 
 def note(text: str) -> None:
@@ -21,6 +26,10 @@ def note(text: str) -> None:
 
 
 def print_metrics(title: str, metrics: dict[str, Any]) -> None:
+    if metrics["measured_on"] == "nothing":
+        for line in (f"{title}:", *metrics["remarks"]):
+            show(line)
+        return
     show(f"{title}: percent, measured on {metrics['measured_on']}")
     show("".join(f"{heading:>8}" for heading in _HEADINGS.values()))
     show("".join(f"{'-':>8}" if metrics[key] is None else f"{metrics[key]:8.1f}" for key in _HEADINGS))
@@ -48,18 +57,50 @@ def print_inspection(counts: dict[str, str], problems: list[str]) -> None:
         show(f"- {problem}")
 
 
+def print_table(inputs: list[str], prediction: "Prediction", with_header: bool) -> None:
+    """Prints CSV with one row an input, and three columns for each rank."""
+    writer, ranks = csv.writer(sys.stdout, lineterminator="\n"), range(prediction.scores.shape[1])
+    marks, chances = prediction.unknown, prediction.probabilities
+    if with_header:
+        headings = [f"{what}_{rank + 1}" for rank in ranks for what in ("class", "score", "probability")]
+        writer.writerow(["input", *["unknown"] * (marks is not None), *headings])
+    for row, name in enumerate(inputs):
+        cells = [_as_text(name), *([] if marks is None else [str(marks[row]).lower()])]
+        for rank in ranks:
+            chance = "" if chances is None else f"{chances[row, rank]:.6g}"
+            cells += [_as_text(prediction.classes[row][rank]), f"{prediction.scores[row, rank]:.6g}", chance]
+        writer.writerow(cells)
+
+
+def _as_text(cell: str) -> str:
+    """An apostrophe keeps a spreadsheet from running a name as a formula, or making a number or date of it."""
+    return "'" * bool(_NOT_TEXT.match(cell)) + escaped(cell)
+
+
+def print_cost(cost: "Cost | None", penalty: float) -> None:
+    if cost is None:
+        show("It keeps no samples of seen classes to estimate the cost to those. Train with validation to get some.")
+        return
+    show(f"Expected accuracy on the seen classes: {cost.after:.1f}%, where it was {cost.before:.1f}%.")
+    if cost.losers:
+        show(f"Most is lost from {', '.join(f'{name!r} to {rival!r}' for name, rival in cost.losers[:3])}.")
+        show(f"A --penalty under {penalty:.3g} favours the seen classes.")
+
+
 def print_predictions(
     inputs: list[str], prediction: "Prediction", explanations: "list[Explanation] | None", as_json: bool
 ) -> None:
     for row, (name, classes) in enumerate(zip(inputs, prediction.classes, strict=True)):
         scores, why = prediction.scores[row].tolist(), explanations[row] if explanations else None
+        chances = None if prediction.probabilities is None else prediction.probabilities[row].tolist()
+        extra: dict[str, Any] = {} if prediction.unknown is None else {"unknown": bool(prediction.unknown[row])}
         if as_json:
-            extra = {"explanation": asdict(why)} if why else {}
-            show(json.dumps({"input": name, "classes": classes, "scores": scores, **extra}))
+            extra |= {"explanation": asdict(why)} if why else {}
+            show(json.dumps({"input": name, "classes": classes, "scores": scores, "probabilities": chances, **extra}))
             continue
-        show(name)
-        for score, class_name in zip(scores, classes, strict=True):
-            show(f"  {score:9.4f}  {class_name}")
+        show(f"{name}: unknown. The nearest classes are:" if extra.get("unknown") else name)
+        for rank, class_name in enumerate(classes):
+            show(f"  {scores[rank]:9.4f}  {f'{chances[rank]:6.1%}  ' if chances else ''}{class_name}")
         if why:
             show(f"  {why.top} rather than {why.runner_up}:{'' if why.reasons else ' no single attribute favours it'}")
             for reason in why.reasons:

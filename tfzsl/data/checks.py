@@ -70,7 +70,7 @@ def some(items: list[str], shown: int = 5) -> str:
 
 def check_classes(classes: ClassTable, place: str | Path) -> None:
     shape = classes.vectors.shape
-    if len(shape) != 2 or shape[0] != len(classes) or 0 in shape:
+    if len(shape) != 2 or shape[0] != len(classes) or not shape[0] or not (shape[1] or classes.awaits_tower):
         raise InputError(
             f"{place}: has {len(classes):,} class names and class vectors of shape {shape}. Give one vector a class."
         )
@@ -81,7 +81,7 @@ def check_classes(classes: ClassTable, place: str | Path) -> None:
         if (first := first_with_key.setdefault(name_key(name), index)) != index:
             raise InputError(f"{place}: classes {first + 1} and {index + 1} are both named {name!r}. Rename one.")
     check_finite(classes.vectors, place, "class vectors", classes.attributes)
-    if len(blank := np.flatnonzero(~classes.vectors.any(axis=1))):
+    if not classes.awaits_tower and len(blank := np.flatnonzero(~classes.vectors.any(axis=1))):
         raise InputError(
             f"{place}: the class vector is all zeros for {some([repr(classes.names[i]) for i in blank])}, so nothing "
             "describes the class. Give it at least one attribute, or remove it."

@@ -18,7 +18,7 @@ def as_table(digests: Iterable[bytes]) -> np.ndarray:
 
 
 def files_digest(paths: Iterable[str | Path]) -> str:
-    return hashlib.sha256(b"".join(map(_file_digest, paths))).hexdigest()
+    return hashlib.sha256(b"".join(map(content_digest, paths))).hexdigest()
 
 
 def images_digest(dataset: Dataset) -> str:
@@ -34,11 +34,17 @@ def sample_digests(dataset: Dataset, samples: np.ndarray) -> np.ndarray:
         forms.append(dataset.image_digests[samples, :8].tobytes())
     elif dataset.images is not None:
         with suppress(OSError):  # Beside features, images are optional and may be gone.
-            forms.append(b"".join(_file_digest(dataset.images[sample])[:8] for sample in samples))
+            forms.append(b"".join(content_digest(dataset.images[sample])[:8] for sample in samples))
     if dataset.features is not None:
-        rows = (row for block in Rows(dataset.features, samples).blocks() for row in np.ascontiguousarray(block))
-        forms.append(b"".join(hashlib.sha256(row.data).digest()[:8] for row in rows))
+        forms.append(row_digests(Rows(dataset.features, samples)))
     return np.frombuffer(b"".join(forms), "<u8").reshape(len(forms), len(samples))
+
+
+def row_digests(rows: Rows) -> bytes:
+    """Returns eight bytes for each row."""
+    return b"".join(
+        hashlib.sha256(row.data).digest()[:8] for block in rows.blocks() for row in np.ascontiguousarray(block)
+    )
 
 
 def has_fingerprint(dataset: Dataset, stored: str) -> bool:
@@ -49,8 +55,11 @@ def has_fingerprint(dataset: Dataset, stored: str) -> bool:
     return dataset.classes.texts is not None and fingerprint(embedded) == stored
 
 
-def _file_digest(path: str | Path) -> bytes:
-    with Path(path).open("rb") as file:
+def content_digest(source: str | Path | bytes) -> bytes:
+    """Returns the SHA-256 of a file, or of its bytes."""
+    if isinstance(source, bytes):
+        return hashlib.sha256(source).digest()
+    with Path(source).open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
 
 
@@ -62,6 +71,8 @@ def fingerprint(dataset: Dataset) -> str:
         digest.update(np.ascontiguousarray(classes.vectors, np.float32).data)
     else:  # Their embeddings round differently on another processor.
         digest.update(json.dumps([classes.texts, Path(classes.encoder["source"]).name]).encode())
+    if classes.awaits_tower:
+        digest.update(json.dumps(classes.descriptions).encode())
     for indices in (dataset.labels, dataset.split.train, dataset.split.test_seen, dataset.split.test_unseen):
         digest.update(np.append(indices, -1).astype(np.int64).data)
     if dataset.features is None:

@@ -23,6 +23,9 @@ class Samples:
         seen: bool `[classes]`, the classes that the model fits on.
         from_backbone: Whether a known backbone made the features.
         digests: uint8 `[samples, 32]`, equal for copies of one image, or None.
+        names: The name of each class, while they are the dataset's.
+        text_width: The width of a text tower's part of `vectors`, or 0.
+        source_weights: How much each source of such vectors counts for the model. None: all that are there alike.
     """
 
     features: Rows | None
@@ -32,6 +35,9 @@ class Samples:
     seen: np.ndarray
     from_backbone: bool = False
     digests: np.ndarray | None = None
+    names: tuple[str, ...] = ()
+    text_width: int = 0
+    source_weights: dict[str, float] | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -53,7 +59,7 @@ class Samples:
     def without_unseen_classes(self) -> "Samples":
         """Renumbers samples of seen classes to a table of those alone."""
         labels = (np.cumsum(self.seen) - 1)[self.labels]
-        return replace(self, labels=labels, vectors=self.vectors[self.seen], seen=self.seen[self.seen])
+        return replace(self, labels=labels, vectors=self.vectors[self.seen], names=(), seen=self.seen[self.seen])
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +87,8 @@ def training_samples(dataset: Dataset) -> Samples:
         seen=dataset.seen,
         from_backbone=dataset.backbone is not None,
         digests=None if dataset.image_digests is None else dataset.image_digests[train],
+        names=dataset.classes.names,
+        text_width=dataset.classes.text_width,
     )
 
 
@@ -94,7 +102,7 @@ def make_folds(samples: Samples, count: int, share: float, seed: int) -> list[Fo
             f"{MIN_CLASSES_TO_VALIDATE}. Add samples of another class, or pass --no-validate."
         )
     size = min(max(round(share * total), 2), total - 2)
-    samples = replace(samples, labels=labels, vectors=samples.vectors[class_ids])
+    samples = replace(samples, labels=labels, vectors=samples.vectors[class_ids], names=())
     random = np.random.default_rng([seed, 0])
     order = random.permutation(total)
     folds = []

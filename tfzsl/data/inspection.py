@@ -16,13 +16,14 @@ def describe(dataset: Dataset) -> tuple[dict[str, str], list[str]]:
     classes, seen, parts = dataset.classes, dataset.seen, split_parts(dataset)
     sizes = np.bincount(dataset.labels[dataset.split.train], minlength=len(classes))
     kind = f"from {classes.encoder['source']}" if classes.encoder else "named" if classes.attributes else "unnamed"
+    vectors = f"{classes.vectors.shape[1]:,} numbers, {kind}"
     counts = {
         "dataset": dataset.name,
         "classes": f"{len(classes):,} ({seen.sum():,} seen, {(~seen).sum():,} unseen)",
-        "class vectors": f"{classes.vectors.shape[1]:,} numbers, {kind}",
+        "class vectors": vectors if classes.vectors.size else "none yet: a backbone with a text tower makes them",
         "samples": f"{len(dataset.labels):,}",
         **{part: f"{len(indices):,}" for part, indices in parts.items()},
-        "training samples a class": f"{sizes[seen].min():,} to {sizes.max():,}",
+        "training samples a class": f"{sizes[seen].min():,} to {sizes.max():,}" if seen.any() else "0",
         "features": "none" if dataset.features is None else f"{dataset.features.shape[1]:,}",
         "images": "none" if dataset.images is None else f"{len(dataset.images):,}",
     }
@@ -57,7 +58,8 @@ def _class_problems(dataset: Dataset, sizes: np.ndarray) -> list[str]:
     with_vector = defaultdict(list)
     for name, vector in zip(names, dataset.classes.vectors, strict=True):
         with_vector[(vector + 0.0).tobytes()].append(name)  # Adding zero turns -0.0 into 0.0.
-    if twins := [" = ".join(group) for group in with_vector.values() if len(group) > 1]:
+    twins = [" = ".join(group) for group in with_vector.values() if len(group) > 1]
+    if twins and not dataset.classes.awaits_tower:
         problems.append(f"Classes with identical vectors, which no model can tell apart: {some(twins)}.")
     if tiny := [f"{names[i]} ({sizes[i]})" for i in np.flatnonzero((sizes > 0) & (sizes < _FEW_SAMPLES))]:
         problems.append(f"Classes with fewer than {_FEW_SAMPLES} training samples: {some(tiny)}.")

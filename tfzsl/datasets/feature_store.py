@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from tfzsl import format_versions
-from tfzsl.data.classes import ClassTable
+from tfzsl.data.classes import stored_classes
 from tfzsl.data.dataset import Dataset, Split
 from tfzsl.data.fingerprint import fingerprint
 from tfzsl.datasets import demo
@@ -35,6 +35,8 @@ def describe_features(dataset: Dataset, folder: Path, has_xlsa17: bool) -> None:
         "class_names": dataset.classes.names,
         "attributes": dataset.classes.attributes,
         "encoder": dataset.classes.encoder,
+        "descriptions": dataset.classes.descriptions,
+        "awaits_tower": dataset.classes.awaits_tower,
         "images": dataset.images,
         "has_xlsa17": has_xlsa17,
     }
@@ -62,12 +64,10 @@ def read_feature_dataset(folder: Path) -> Dataset:
             labels, vectors = arrays["labels"], arrays["class_vectors"]
             split = Split(arrays["train"], arrays["test_seen"], arrays["test_unseen"])
         reading = DESCRIPTION_FILE
-        attributes, images = description["attributes"], description["images"]
+        images = description["images"]
         return Dataset(
             name=description["name"],
-            classes=ClassTable(
-                tuple(description["class_names"]), vectors, attributes and tuple(attributes), description["encoder"]
-            ),
+            classes=stored_classes(description, vectors),
             labels=labels,
             split=split,
             features=features,

@@ -7,12 +7,15 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any
 
-from tfzsl.class_vectors.class_tables import classes_from_words, read_class_table
+import numpy as np
+
+from tfzsl.class_vectors.class_tables import classes_from_words, named, read_class_table
 from tfzsl.class_vectors.sentences import encoder_source
 from tfzsl.data.checks import check_dataset, some
 from tfzsl.data.classes import ClassTable
-from tfzsl.data.dataset import Dataset
+from tfzsl.data.dataset import Dataset, Split
 from tfzsl.data.names import ClassIndex
 from tfzsl.datasets.own.folder import find_table, read_own_data
 from tfzsl.errors import InputError
@@ -36,9 +39,10 @@ class _Options:
     text_encoder: str | None
     encoding: str | None
     sheet: str | None
+    for_tower: bool
 
     def given(self) -> dict[str, str | list[str]]:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        values = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "for_tower"}
         return {key: value if key == "unseen" else str(value) for key, value in values.items() if value is not None}
 
     def allow(self, what: str, *allowed: str) -> None:
@@ -58,11 +62,12 @@ def load_dataset(
     text_encoder: PathLike | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    text_tower: bool = False,
 ) -> Dataset:
     """Reads and checks a dataset in any format of docs/data.md.
 
     Args:
-        path: A folder, or "tfds:NAME". The default is the built-in demo.
+        path: A folder, or "tfds:NAME". The default is the built-in demo, or with `classes` those classes alone.
         features: A benchmark's feature file, as a name inside the folder or a path.
         splits: An xlsa17 split file, likewise, or the folder that holds `att_splits.mat`.
         images: The folder of a benchmark's images, which then replace its features.
@@ -72,6 +77,8 @@ def load_dataset(
         text_encoder: The sentence-transformers model or folder that embeds the class descriptions.
         encoding: That of the tables and lists, if they are not Unicode.
         sheet: The sheet to read of the class workbook, or else of the workbook of samples.
+        text_tower: Whether the backbone will embed the names and descriptions. No sentence encoder is loaded then,
+            a row may lack attributes or a description, and class folders need no table.
 
     Raises:
         InputError: If the data cannot be used, or an option does not apply to its format.
@@ -90,7 +97,17 @@ def load_dataset(
         text_encoder=encoder_source(text_encoder) if text_encoder else None,
         encoding=encoding or None,
         sheet=sheet,
+        for_tower=text_tower,
     )
+    if text_tower and (word_vectors or text_encoder):
+        flag = "--word-vectors" if word_vectors else "--text-encoder"
+        raise InputError(f"{flag}: this backbone embeds the names and descriptions itself. Leave it out.")
+    source: dict[str, Any] = ({} if path is None else {"path": str(folder or path)}) | options.given()
+    source |= {"text_tower": True} if text_tower else {}
+    if path is None and options.classes:
+        options.allow("classes without --data", *_VECTOR_OPTIONS)
+        table = _read_table(options.classes, options)
+        return without_samples(options.classes.name, table, source)
     with mentioning_encoding(notes):
         if folder:
             dataset = _read_folder(folder, options)
@@ -101,14 +118,18 @@ def load_dataset(
 
             options.allow("the built-in demo, which is used when --data is missing")
             dataset = load_demo()
-    source = {} if path is None else {"path": str(folder or path)}
     dataset = replace(
         dataset,
-        source=source | options.given() | dataset.source,
+        source=(source if path else {}) | dataset.source,
         notes=(*dataset.classes.notes, *dataset.notes, *notes),
     )
     check_dataset(dataset)
     return dataset
+
+
+def without_samples(name: str, classes: ClassTable, source: dict[str, Any]) -> Dataset:
+    none = np.empty(0, np.int64)
+    return Dataset(name, classes, none, Split(none, none, none), images=(), source=source, notes=classes.notes)
 
 
 def _folder(path: PathLike, flag: str) -> Path:
@@ -161,13 +182,23 @@ def _read_folder(folder: Path, options: _Options) -> Dataset:
     if matlab_files and (options.splits or not class_file):
         return _read_benchmark(folder, options)
     if not (class_file := class_file or find_table(folder, "classes", (".json", ".txt"))):
-        raise _unrecognised(folder)
+        return _read_named_by_folders(folder, options)
     options.allow(f"{folder}, a folder of your own data", "unseen", *_VECTOR_OPTIONS)
     samples = find_table(folder, "samples")
     sample_sheet = options.sheet if samples and is_workbook(samples) and not is_workbook(class_file) else None
     classes = _read_table(class_file, replace(options, sheet=None) if sample_sheet else options)
     with mentioning_encoding(classes.notes):
         return read_own_data(folder, classes, class_file, options.unseen, options.encoding, sample_sheet)
+
+
+def _read_named_by_folders(folder: Path, options: _Options) -> Dataset:
+    from tfzsl.datasets.own.class_folders import class_folder_names
+
+    error = _unrecognised(folder)
+    if not (options.for_tower and isinstance(error, NoClassTable) and (names := class_folder_names(folder))):
+        raise error
+    options.allow(f"{folder}, a folder of your own data", "unseen")
+    return read_own_data(folder, named(names), folder, options.unseen, options.encoding)
 
 
 class NoClassTable(InputError):
@@ -209,7 +240,7 @@ def _read_publisher(name: str, folder: Path, options: _Options) -> Dataset:
 
 def _read_tfds(path: str, options: _Options) -> Dataset:
     _allow_image_options(options, path)
-    if not (options.splits or options.classes or options.word_vectors):
+    if not (options.splits or options.classes or options.word_vectors or options.for_tower):
         raise InputError(f"{path}: TFDS has no class vectors. Pass --splits, --classes or --word-vectors.")
     # A mistake in the table should not wait for a download.
     table = _read_table(options.classes, options) if options.classes and not options.splits else None
@@ -219,7 +250,7 @@ def _read_tfds(path: str, options: _Options) -> Dataset:
     images = read_tfds(path.removeprefix(_TFDS_PREFIX))
     if options.splits:
         return _with_other_vectors(images.with_split_file(options.splits), options)
-    classes = table or classes_from_words(images.class_names, str(options.word_vectors))
+    classes = table or _given_classes(images.class_names, options) or named(images.class_names)
     return images.with_classes(classes, options.classes or path, options.unseen)
 
 
@@ -236,6 +267,7 @@ def _read_table(path: Path, options: _Options) -> ClassTable:
         text_encoder=options.text_encoder,
         encoding=options.encoding,
         sheet=options.sheet,
+        for_tower=options.for_tower,
     )
 
 

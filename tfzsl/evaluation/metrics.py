@@ -116,7 +116,12 @@ def zero_shot_metrics(
         )
     if labels.dtype.kind not in "iu" or not np.isin(labels, np.arange(len(seen))).all() or np.isnan(scores).any():
         raise InputError("labels must be columns of `scores`, counted from 0, and scores must not be NaN.")
+    return summarise(scored_samples(scores, labels, seen), penalty)
+
+
+def scored_samples(scores: np.ndarray, labels: np.ndarray, seen: np.ndarray) -> ScoredSamples:
+    """Reduces uncalibrated `[samples, classes]`."""
     among_seen, among_unseen = np.where(seen, scores, -np.inf), np.where(seen, -np.inf, scores)
     margin = among_seen.max(axis=1) - among_unseen.max(axis=1)
     winners = among_seen.argmax(axis=1), among_unseen.argmax(axis=1)
-    return summarise(ScoredSamples(labels, seen[labels], *winners, margin), penalty)
+    return ScoredSamples(labels, seen[labels], *winners, margin)

@@ -5,12 +5,12 @@ import os
 import threading
 import warnings
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
 from pillow_heif import register_heif_opener
 
 from tfzsl.data.checks import some
@@ -62,23 +62,50 @@ def count_by_suffix(paths: Sequence[Path]) -> str:
     return f"{len(paths):,} ({some([f'{count:,} {kind}' for kind, count in kinds.most_common()])})"
 
 
-def read_image(source: str | Path | bytes) -> np.ndarray:
-    """Decodes a file or its bytes to upright uint8 RGB `[height, width, 3]`, with transparency on white."""
-    place = "image bytes" if isinstance(source, bytes) else source
+def read_image(source: str | Path | bytes, at_least: int | None = None) -> np.ndarray:
+    """Decodes a file or its bytes to upright uint8 RGB `[height, width, 3]`, with transparency on white.
+
+    A JPEG is decoded at a half, a quarter or an eighth of its size if each side then still has `at_least` pixels.
+    """
+    with _opened(source, "image bytes" if isinstance(source, bytes) else source) as image:
+        if at_least:
+            image.draft(None, (at_least, at_least))
+        _rescale_transparent_colour(image)
+        with _decoding_large_image if image.width * image.height > _LARGE_PIXELS else nullcontext():
+            ImageOps.exif_transpose(image, in_place=True)
+            return _to_rgb_in_strips(image)
+
+
+def pixel_count(content: bytes, place: str) -> int:
+    """Reads only the header."""
+    with _opened(content, place) as image:
+        return image.width * image.height
+
+
+@contextmanager
+def _opened(source: str | Path | bytes, place: object) -> Iterator[ImageFile.ImageFile]:
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
             image = Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=_FORMATS)
         with image:
             if image.width * image.height > MAX_IMAGE_PIXELS:
                 raise Image.DecompressionBombError
-            with _decoding_large_image if image.width * image.height > _LARGE_PIXELS else nullcontext():
-                ImageOps.exif_transpose(image, in_place=True)
-                return _to_rgb_in_strips(image)
+            yield image
     except Image.DecompressionBombError:
         raise InputError(f"{place}: has more than the limit of {MAX_IMAGE_PIXELS:,} pixels. Shrink it.") from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         cause = "damaged, or in no known format" if isinstance(error, Image.UnidentifiedImageError) else error
         raise InputError(f"{place}: cannot be read as an image ({cause}). Replace or remove it.") from error
+
+
+def _rescale_transparent_colour(image: ImageFile.ImageFile) -> None:
+    """Pillow brings a PNG's pixels to 8 bits, and leaves the colour that stands for transparency as it was."""
+    if image.format == "PNG" and "transparency" in image.info:
+        key, stored_as = image.info["transparency"], image.tile[0].args
+        if stored_as in ("L;2", "L;4"):
+            image.info["transparency"] = key * (85 if stored_as == "L;2" else 17)
+        elif stored_as == "RGB;16B":
+            image.info["transparency"] = tuple(value >> 8 for value in key)
 
 
 def _to_rgb_in_strips(image: Image.Image) -> np.ndarray:
@@ -94,7 +121,9 @@ def _to_rgb_in_strips(image: Image.Image) -> np.ndarray:
 def _to_rgb(image: Image.Image) -> np.ndarray:
     if image.mode.startswith("I"):
         # Pillow's own conversion clips 16-bit grey at 255, which turns the image white.
-        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+        grey = np.asarray(image)
+        grey = np.where(grey == image.info.get("transparency", -1), 65535, grey)
+        image = Image.fromarray((grey.clip(0, 65535) >> 8).astype(np.uint8))
     if not image.has_transparency_data:
         return np.asarray(image.convert("RGB"))
     rgba = np.asarray(image.convert("RGBA")).astype(np.uint16)

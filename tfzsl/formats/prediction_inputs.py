@@ -1,4 +1,4 @@
-"""Sorts the paths given to `tfzsl predict` into images and files of feature rows."""
+"""Sorts the inputs of `tfzsl predict`, and the contents of `--examples`, into images and files of feature rows."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +7,7 @@ import numpy as np
 
 from tfzsl.errors import InputError
 from tfzsl.formats.feature_rows import read_feature_rows
-from tfzsl.formats.images import FORMAT_NAMES, count_by_suffix, sort_files
+from tfzsl.formats.images import FORMAT_NAMES, count_by_suffix, is_hidden, sort_files
 from tfzsl.progress import log
 
 _ROW_SUFFIXES = (".npy", ".csv", ".tsv", ".xlsx")
@@ -31,6 +31,40 @@ class InputGroup:
             return [str(path) for path in self.paths], self.paths
         rows = read_feature_rows(self.paths[0], feature_names, width, encoding=encoding)
         return [f"{self.paths[0]}:{number}" for number in range(1, len(rows) + 1)], rows
+
+
+def find_examples(
+    folder: Path, columns: tuple[tuple[str, ...] | None, int] | None, encoding: str | None
+) -> dict[str, np.ndarray | list[Path]]:
+    """Returns each class folder's images or, given the names and number of `columns`, the rows of its files."""
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder. Give --examples a folder that holds one folder for each class.")
+    examples: dict[str, np.ndarray | list[Path]] = {}
+    entries = sorted(path for path in folder.iterdir() if not is_hidden(path.name))
+    passed_over = [path for path in entries if not path.is_dir()]
+    for home in filter(Path.is_dir, entries):
+        images, others = sort_files(home)
+        tables = [
+            path for path in others if columns and path.suffix.lower() in _ROW_SUFFIXES and not is_hidden(path.name)
+        ]
+        passed_over += [path for path in others if path not in tables] + (images if tables else [])
+        if columns and tables:
+            examples[home.name] = np.concatenate(
+                [read_feature_rows(path, *columns, encoding=encoding) for path in tables]
+            )
+        elif images:
+            examples[home.name] = images
+        else:
+            log.warning("%s: holds no examples, so it is passed over.", home)
+        if len(
+            {path.relative_to(home).parts[0] for path in images if path.parent != home}
+        ) > 1 and home.name.lower() in ("images", "train", "test"):
+            raise InputError(f"{home}: holds class folders itself. Give --examples that folder.")
+    if not examples:
+        raise InputError(f"{folder}: has no class folders with examples. Put {FORMAT_NAMES} files in <class name>/.")
+    if passed_over:
+        log.warning("%s: files passed over, as no examples of a class: %s.", folder, count_by_suffix(passed_over))
+    return examples
 
 
 def find_inputs(paths: list[Path]) -> list[InputGroup]:

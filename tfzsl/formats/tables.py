@@ -48,6 +48,8 @@ class Table:
         notes: What was assumed in opening the file.
     """
 
+    blank_rows_are_zeros = False
+
     def __init__(
         self,
         path: Path,
@@ -176,6 +178,8 @@ class Table:
                     numbers[:, plain_positions] = block.numbers
                 for column in block.cells.keys() & position.keys():
                     numbers[:, position[column]] = _parse(block.cells[column], mark, ticks.get(column, {}))
+                if self.blank_rows_are_zeros and position.keys() <= block.cells.keys():
+                    numbers[~np.array([block.cells[column] for column in numeric], object).any(axis=0).astype(bool)] = 0
                 if len(wrong := np.argwhere(~np.isfinite(numbers))):
                     row, column = wrong[0][0], numeric[wrong[0][1]]
                     raise _bad_number(self.place(block.rows[row], column), block.cells[column][row], mark, remedy)

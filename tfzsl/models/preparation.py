@@ -81,11 +81,10 @@ class Preparation(keras.layers.Layer):
             rows = ops.concatenate([rows, ops.ones_like(rows[:, :1]) * self.height], axis=1)
         return rows if self.length is None else unit_length(rows) * self.length
 
-    def takes(self, rows: Tensor) -> Tensor:
-        """Returns for each row whether it is finite, and small enough that its squares stay so in float32."""
-        sizes = ops.abs(ops.convert_to_tensor(rows))
-        scaled = sizes / self.spread if self.deviation else sizes * self.column_scale
-        return ops.all(scaled < LARGEST_VALUE, axis=1)
+    def largest_inputs(self) -> np.ndarray:
+        """Returns for each column a size below which a row's squares stay finite in float32."""
+        units = self.spread.numpy() if self.deviation else 1 / np.maximum(self.column_scale.numpy(), 1e-23)
+        return np.minimum(LARGEST_VALUE * units.astype(np.float64), np.finfo(np.float32).max).astype(np.float32)
 
     def apply(self, rows: np.ndarray) -> np.ndarray:
         return ops.convert_to_numpy(self(rows))

@@ -1,6 +1,5 @@
 """The tf.data pipelines that feed `fit`. They start at any step, which is how a run resumes exactly."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,9 +7,9 @@ import tensorflow as tf
 
 from tfzsl.data.rows import Rows
 from tfzsl.errors import InputError
-from tfzsl.pipelines.images import augment, load
 from tfzsl.pipelines.mixing import ClassMixer
 from tfzsl.pipelines.sampler import CHANCES, Sampler
+from tfzsl.pipelines.training_images import TrainingImages
 from tfzsl.pipelines.untuned import untuned
 
 
@@ -26,17 +25,6 @@ class Shard:
         """Maps `[steps, batch, ...]` to `[steps * local_replicas, batch per replica, ...]`."""
         own = np.split(batches, self.workers, axis=1)[self.worker]
         return own.reshape(len(batches) * self.local_replicas, -1, *batches.shape[2:])
-
-
-@dataclass(frozen=True)
-class TrainingImages:
-    """Training images and their augmentation: mirroring, the largest rotation in degrees and the smallest crop."""
-
-    paths: Sequence[str]
-    size: int
-    flip: bool
-    rotation: float
-    crop: float
 
 
 def pair_batches(
@@ -94,15 +82,9 @@ def training_batches(
 
 
 def _with_pixels(batches: tf.data.Dataset, images: TrainingImages, batch_size: int) -> tf.data.Dataset:
-    def with_image(index: tf.Tensor, *rest: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        return load(images.paths, index, images.size), *rest
+    def with_image(index: tf.Tensor, candidates: tf.Tensor, chance: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        pixels = tf.numpy_function(images.varied, [index, chance], tf.uint8, stateful=False)
+        return tf.ensure_shape(pixels, (images.resize.size, images.resize.size, 3)), candidates, chance
 
-    def augmented(pixels: tf.Tensor, candidates: tf.Tensor, chance: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        mirrored = chance[:, 0] < (0.5 if images.flip else 0.0)
-        degrees, side = (2 * chance[:, 1] - 1) * images.rotation, 1 - (1 - images.crop) * chance[:, 2]
-        return augment(pixels, mirrored, degrees, side, 2 * chance[:, 3:] - 1), candidates, chance
-
-    loaded = (
-        batches.unbatch().map(with_image, num_parallel_calls=tf.data.AUTOTUNE).batch(batch_size, drop_remainder=True)
-    )
-    return loaded.map(augmented)
+    loaded = batches.unbatch().map(with_image, num_parallel_calls=tf.data.AUTOTUNE)
+    return loaded.batch(batch_size, drop_remainder=True).map(lambda pixels, *rest: (tf.cast(pixels, tf.float32), *rest))

@@ -2,6 +2,7 @@
 
 from tfzsl.recipes.closed_form import ESZSLSettings, PrototypesSettings
 from tfzsl.recipes.iciness import ICINESSSettings
+from tfzsl.recipes.names import NamesSettings
 from tfzsl.recipes.settings import Settings
 from tfzsl.recipes.ssae import SSAESettings
 
@@ -10,4 +11,5 @@ METHODS: dict[str, type[Settings]] = {
     "iciness": ICINESSSettings,
     "eszsl": ESZSLSettings,
     "prototypes": PrototypesSettings,
+    "names": NamesSettings,
 }

@@ -20,7 +20,8 @@ class OwnSettings(GradientSettings):
 
     @classmethod
     def recipe(cls, name: str, given: dict[str, Any]) -> dict[str, Any]:
-        return {"deviation": None, "batch_size": 128, "epochs": 30, "folds": 1}
+        # Whether XLA can compile a user's own code is for the user to say.
+        return {"deviation": None, "batch_size": 128, "epochs": 30, "folds": 1, "xla": False}
 
     @property
     def reads_unseen_vectors(self) -> bool:

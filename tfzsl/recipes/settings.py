@@ -7,6 +7,7 @@ since stored runs lack its key. Nothing here imports TensorFlow, so `--help` sta
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from tfzsl.backbones import DEFAULT_BACKBONE
 from tfzsl.errors import InputError
 from tfzsl.options import option
 from tfzsl.pipelines.pairing import Pairing
@@ -24,15 +25,21 @@ class Settings:
 
     recipes: ClassVar[tuple[str, ...]] = ("tuned",)
     has_epochs: ClassVar[bool] = False
+    learns: ClassVar[bool] = True
+    default_backbone: ClassVar[str] = DEFAULT_BACKBONE
 
     seed: int = option(0, "fixes the folds, the starting weights and the batches", at_least=0, at_most=2**31 - 1)
 
     backbone: str | None = option(
-        None, "a keras.applications name, a KerasHub preset, small or pixels; auto: ResNet101"
+        None,
+        "a keras.applications name, hf://owner/model or its folder, small or pixels; auto: ResNet101 (names: SigLIP)",
     )
     weights: str = option("pretrained", "the backbone's weights: pretrained, none or a file")
-    image_size: int | None = option(None, "the side that images are resized to; auto: 224", at_least=8, at_most=1024)
+    image_size: int | None = option(
+        None, "the side that images are resized to; auto: 224, or SigLIP's own", at_least=8, at_most=1024
+    )
     skip_bad_images: bool = option(False, "leave out broken and oversized images")
+    prompt: str = option("a photo of a {}", "the wording around a class's name, for a backbone with a text tower")
 
     deviation: bool | None = option(False, "count feature columns by their distance from the median; auto: validated")
     standardise: bool | None = option(None, "scale each feature column; auto: if they are few or uneven")
@@ -57,6 +64,10 @@ class Settings:
     train_on_seen_test: bool = option(
         False, "ICINESS's T1 protocol: also train on the seen test samples, and give no H"
     )
+
+    def __post_init__(self) -> None:
+        if "{}" not in self.prompt:
+            raise InputError(f"prompt: {self.prompt!r} has no place for the name. Write it like 'a photo of a {{}}'.")
 
     @classmethod
     def recipe(cls, name: str, given: dict[str, Any]) -> dict[str, Any]:
@@ -128,7 +139,7 @@ class GradientSettings(Settings):
         choices=("constant", "cosine", "step", "one_cycle"),
     )
     steps_per_execution: int = option(100, "the most steps in one call into TensorFlow", at_least=1)
-    xla: bool = option(False, "compile the training step with XLA, on a single device")
+    xla: bool | None = option(None, "compile the training step with XLA, on a single device; auto: on a GPU")
 
     @property
     def pairing(self) -> Pairing:
@@ -157,6 +168,7 @@ class DeepSettings(GradientSettings):
     )
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.freeze_until and not self.deep:
             raise InputError("freeze_until: applies to fine-tuning. Add --deep, or leave it out.")
 

@@ -1,6 +1,6 @@
 """Finds unseen classes whose descriptions are likely to hold a model back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
@@ -44,6 +44,14 @@ class Diagnosis:
     usual_seen_gap: float = 0.0
 
 
+def as_described(classes: ClassTable) -> ClassTable:
+    """Returns a text tower's table with each source at length 1, so that the attributes' units do not decide."""
+    if not (classes.text_width and classes.attribute_width):
+        return classes
+    attributes, text = np.split(classes.vectors, [classes.attribute_width], axis=1)
+    return replace(classes, vectors=np.concatenate([_unit_rows(attributes), text], axis=1))
+
+
 def diagnose(classes: ClassTable, seen: np.ndarray) -> Diagnosis:
     """Judges each unseen class's description by the distances that are usual in its own table."""
     is_blank = ~classes.vectors.any(axis=1)
@@ -62,7 +70,7 @@ def largest_differences(classes: ClassTable, finding: Finding, count: int = 3) -
     if classes.attributes is None:
         return []
     first, second = _unit_rows(classes.vectors[[finding.index, finding.neighbour]])
-    gaps = np.abs(first - second)
+    gaps = np.abs(first - second)[: len(classes.attributes)]
     return [classes.attributes[i] for i in np.argsort(-gaps, kind="stable")[:count] if gaps[i] > _ROUNDING]
 
 

@@ -1,12 +1,13 @@
 """What a finished run hands to the report and to TensorBoard."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from tfzsl.data.classes import ClassTable
 from tfzsl.evaluation.metrics import ScoredSamples
+from tfzsl.evaluation.reliability import Reliability
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,8 @@ class Outcome:
         images: The image of each scored sample, or None.
         settings: The run's settings.
         remarks: Sentences to show beside the figures, such as that the data is a demo.
+        sources: What each source of the class vectors gave in validation, with a text tower.
+        reliability: Of the probabilities and of rejection, if the classifier has them.
     """
 
     title: str
@@ -37,3 +40,5 @@ class Outcome:
     images: tuple[str, ...] | None
     settings: dict[str, Any]
     remarks: tuple[str, ...] = ()
+    sources: dict[str, Any] = field(default_factory=dict)
+    reliability: Reliability | None = None

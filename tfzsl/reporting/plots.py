@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from tfzsl.evaluation.metrics import ScoredSamples, seen_unseen_curve
+from tfzsl.evaluation.reliability import RATES, Reliability, binned
 from tfzsl.reporting.mistakes import Mistakes
 
 MAX_NAMED_CLASSES = 20
@@ -57,6 +58,30 @@ def plot_curve(scored: ScoredSamples, penalty: float, narrow: bool = False) -> F
     sweep.set(xlabel="penalty on seen classes' scores", ylabel="accuracy (%)", ylim=(0, 102))
     _finish(trade)
     _finish(sweep)
+    return figure
+
+
+def plot_reliability(measured: Reliability, unseen_name: str) -> Figure:
+    """Draws accuracy against stated probability, and what each rate of rejection loses and catches."""
+    figure = Figure(figsize=(10, 4.6), layout="constrained")
+    diagram, trade = figure.subplots(1, 2)
+    counts, stated, right = binned(measured.confidence, measured.is_right)
+    diagram.plot([0, 100], [0, 100], color=_GREY, linestyle=":", label="perfect")
+    diagram.plot(100 * stated, 100 * right, color=_INK, linewidth=1)
+    areas = 8 + 400 * counts / counts.sum()
+    diagram.scatter(100 * stated, 100 * right, areas, _INK, clip_on=False, label="measured; area shows the samples")
+    diagram.set(xlabel="top probability (%)", ylabel="right answers (%)", xlim=(0, 102), ylim=(0, 102))
+    for values, colour, style, name in (
+        (measured.right_when_kept, _INK, "-", "right, of those kept"),
+        (measured.caught, _GREY, "--", "caught, of unlisted classes"),
+        (measured.lost_seen, _SEEN, "-", "lost, of seen classes"),
+        (measured.lost_unseen, _UNSEEN, "-", f"lost, of {unseen_name} classes"),
+    ):
+        if np.isfinite(values).any():
+            trade.plot(RATES, values, style, marker=".", color=colour, label=name)
+    trade.set(xlabel="--reject RATE", ylabel="samples (%)", ylim=(0, 102), xlim=(0, None))
+    _finish(diagram)
+    _finish(trade)
     return figure
 
 

@@ -14,10 +14,11 @@ from PIL import Image
 
 from tfzsl.errors import InputError
 from tfzsl.evaluation.metrics import seen_unseen_curve
+from tfzsl.evaluation.reliability import auroc, calibration_error
 from tfzsl.files import write_text
 from tfzsl.formats.images import read_image
 from tfzsl.reporting import plots
-from tfzsl.reporting.diagnosis import diagnose, largest_differences
+from tfzsl.reporting.diagnosis import as_described, diagnose, largest_differences
 from tfzsl.reporting.mistakes import Confusion, Mistakes
 from tfzsl.reporting.outcome import Outcome
 
@@ -31,14 +32,16 @@ def write_report(outcome: Outcome, path: Path) -> None:
     """Writes a page that needs no network, scripts or other files. Its lists are capped, so it stays small."""
     mistakes = Mistakes(outcome)
     unseen_name = "held-out" if outcome.held_out.any() else "unseen"
+    described = as_described(outcome.classes)
     page = _template().render(
         outcome=outcome,
         names=outcome.classes.names,
         unseen_name=unseen_name,
         mistakes=mistakes,
-        diagnosis=diagnose(outcome.classes, outcome.seen),
-        differences=partial(largest_differences, outcome.classes),
+        diagnosis=diagnose(described, outcome.seen),
+        differences=partial(largest_differences, described),
         curve=_curve(outcome),
+        trust=_trust(outcome, unseen_name),
         histogram=_chart(plots.plot_accuracies(mistakes, unseen_name)),
         confusions=[(pair, *_examples(outcome, mistakes, pair)) for pair in mistakes.confusions(_SHORT_LIST)],
         short_list=_SHORT_LIST,
@@ -65,6 +68,17 @@ def _curve(outcome: Outcome) -> dict[str, Any] | None:
         "chart": _chart(plots.plot_curve(outcome.scored, outcome.penalty)),
         "best_h": curve.h[best],
         "best_penalty": curve.penalties[best],
+    }
+
+
+def _trust(outcome: Outcome, unseen_name: str) -> dict[str, Any] | None:
+    if (measured := outcome.reliability) is None:
+        return None
+    return {
+        "chart": _chart(plots.plot_reliability(measured, unseen_name)),
+        "samples": len(measured.is_right),
+        "error": calibration_error(measured.confidence, measured.is_right),
+        "auroc": auroc(measured.confidence, measured.is_right),
     }
 
 

@@ -8,9 +8,9 @@ from tfzsl.data.dataset import Dataset
 from tfzsl.reporting.projector import log_projector
 from tfzsl.serving.scorer import Scorer
 from tfzsl.serving.storage import Parts
-from tfzsl.serving.testing import inputs_for, needs_images
+from tfzsl.serving.testing import inputs_for
 
-_PROJECTED_CLASSES, _PROJECTED_SAMPLES, _PROJECTED_IMAGES = 1000, 2000, 500
+_PROJECTED_CLASSES, _PROJECTED_SAMPLES = 1000, 2000
 
 
 def log_score_map(logs: Path, parts: Parts, dataset: Dataset) -> None:
@@ -18,8 +18,7 @@ def log_score_map(logs: Path, parts: Parts, dataset: Dataset) -> None:
     pool = dataset.split.tested if len(dataset.split.test_unseen) else dataset.split.train
     shown = _classes_to_show(dataset.labels[pool], parts.seen, random)
     pool = pool[np.isin(dataset.labels[pool], shown)]
-    count = _PROJECTED_IMAGES if needs_images(parts, dataset) else _PROJECTED_SAMPLES
-    picked = np.sort(random.permutation(pool)[:count])
+    picked = np.sort(random.permutation(pool)[:_PROJECTED_SAMPLES])
     if not len(picked):
         return
     scorer = Scorer(parts.network, parts.calibration)

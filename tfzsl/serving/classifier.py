@@ -1,25 +1,30 @@
 """The trained thing that is saved, loaded, asked for predictions and exported."""
 
+import math
 import os
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
-from tfzsl import run_layout
-from tfzsl.class_vectors.class_tables import classes_from_texts
+from tfzsl import devices, run_layout
 from tfzsl.data.dataset import Dataset
+from tfzsl.data.rows import Rows
 from tfzsl.errors import InputError
 from tfzsl.evaluation.metrics import summarise
 from tfzsl.files import locked, remove_partials
-from tfzsl.serving import explanation, extension, storage
+from tfzsl.serving import explanation, storage
+from tfzsl.serving.answers import Answerer
+from tfzsl.serving.editing import examples as example_editing
+from tfzsl.serving.editing import extension
+from tfzsl.serving.editing.new_classes import new_classes
 from tfzsl.serving.inputs import as_samples
-from tfzsl.serving.scorer import Scorer
 from tfzsl.serving.testing import score_test_samples, untrained
 
+Classes = str | os.PathLike[str] | Mapping[str, Any] | Sequence[str]
 Inputs = Any
 PathLike = str | os.PathLike[str]
 
@@ -31,10 +36,14 @@ class Prediction:
     Attributes:
         classes: `[inputs][k]` class names.
         scores: `[inputs, k]`, with the seen-class penalty applied. They order classes and are not probabilities.
+        probabilities: `[inputs, k]`, which sum to 1 over all classes. None if the classifier was not calibrated.
+        unknown: bool `[inputs]`, whether no class fits. None without `reject`.
     """
 
     classes: list[list[str]]
     scores: np.ndarray
+    probabilities: np.ndarray | None = None
+    unknown: np.ndarray | None = None
 
 
 class Classifier:
@@ -48,8 +57,7 @@ class Classifier:
 
     def __init__(self, parts: storage.Parts) -> None:
         self._parts = parts
-        self._scorer = Scorer(parts.network, parts.calibration)
-        self._embedded_classes: tf.Tensor | None = None
+        self._answerers: dict[bool, Answerer] = {}
         self.classes = parts.classes
         self.seen = parts.seen
         self.metrics: dict[str, Any] | None = None
@@ -73,10 +81,17 @@ class Classifier:
         return self._parts.is_demo
 
     @property
+    def has_probabilities(self) -> bool:
+        return self._parts.calibration.temperature is not None
+
+    @property
     def takes_images(self) -> bool:
         return self._parts.network.backbone is not None
 
-    def predict(self, inputs: Inputs, top_k: int = 5, *, unseen_only: bool = False) -> Prediction:
+    @devices.advising_on_memory()
+    def predict(
+        self, inputs: Inputs, top_k: int = 5, *, unseen_only: bool = False, reject: float | None = None
+    ) -> Prediction:
         """Ranks the classes for each input.
 
         Args:
@@ -84,22 +99,34 @@ class Classifier:
                 folders, encoded bytes, PIL images or uint8 arrays. One input needs no list around it.
             top_k: How many classes to return, at most.
             unseen_only: Whether to leave out the seen classes.
+            reject: The share of inputs of listed classes that may be called unknown, such as 0.05.
         """
-        blocks = list(self._ranked(inputs, top_k, unseen_only))
-        names = [[self.classes.names[index] for index in row] for _, _, indices in blocks for row in indices]
-        return Prediction(names, np.concatenate([scores for _, scores, _ in blocks]))
+        answerer = self._answerer(top_k, unseen_only)
+        thresholds = None if reject is None else answerer.thresholds(reject)
+        blocks = defaultdict(list)
+        for outputs in answerer.answers(as_samples(inputs, self._parts), top_k):
+            for name, values in outputs.items():
+                blocks[name].append(values)
+        joined = {name: np.concatenate(values) for name, values in blocks.items()}
+        names = [[self.classes.names[index] for index in row] for row in answerer.listed[joined["indices"]].tolist()]
+        unknown = None if thresholds is None else joined["scores"][:, 0] < thresholds[joined["indices"][:, 0]]
+        return Prediction(names, joined["scores"], joined.get("probabilities"), unknown)
 
     def explain(self, inputs: Inputs, count: int = 3, *, unseen_only: bool = False) -> list[explanation.Explanation]:
         """Names, for each input, up to `count` attributes that most favour the top class over the runner-up."""
+        answerer = self._answerer(2, unseen_only)
         return [
-            explanation.explain(self._scorer, self.classes, sample[None], pair, count)
-            for embedded, _, indices in self._ranked(inputs, 2, unseen_only)
-            for sample, pair in zip(embedded, indices, strict=True)
+            explanation.explain(answerer.scorer, self._parts, sample[None], pair, count)
+            for features in answerer.scorer.features(as_samples(inputs, self._parts))
+            for outputs in answerer.answers(Rows(features), 2)
+            for sample, pair in zip(
+                answerer.scorer.network.embed_features(features), answerer.listed[outputs["indices"]], strict=True
+            )
         ]
 
     def with_classes(
         self,
-        classes: PathLike | Mapping[str, Any],
+        classes: Classes,
         *,
         word_vectors: PathLike | None = None,
         text_encoder: PathLike | None = None,
@@ -110,21 +137,46 @@ class Classifier:
 
         Args:
             classes: A class table's path, or a mapping from each name to its vector or, for a classifier trained
-                on text, its description.
+                on text, its description. With a text tower, a list of names will do.
             word_vectors: Where the word vectors used in training are now, if they moved.
-            text_encoder: Where the sentence encoder used in training is now, if it moved.
+            text_encoder: Where the sentence encoder or text tower used in training is now, if it moved.
             encoding: That of a table which is not Unicode.
             sheet: The sheet to read, of a workbook.
         """
-        if not isinstance(classes, str | os.PathLike | Mapping):
-            raise InputError(f"classes: a {type(classes).__name__} cannot be used. Give a table's path, or a dict.")
-        if isinstance(classes, Mapping) and any(_is_text(value) for value in classes.values()):
-            added = classes_from_texts(classes, self.classes, word_vectors=word_vectors, text_encoder=text_encoder)
-        else:
-            added = extension.new_classes(
-                classes, self.classes, word_vectors, text_encoder, encoding=encoding, sheet=sheet
-            )
+        added = new_classes(classes, self.classes, word_vectors, text_encoder, encoding, sheet)
         return Classifier(extension.extended(self._parts, added))
+
+    def class_vectors(self, classes: Classes, **reading: Any) -> dict[str, list[Any]]:
+        """Returns `class_names` and `class_vectors` for an export's `_with_classes` signatures, as JSON values.
+
+        The arguments are those of `with_classes`.
+        """
+        places = dict.fromkeys(("word_vectors", "text_encoder", "encoding", "sheet")) | reading
+        table = new_classes(classes, self.classes, **places)
+        return {"class_names": list(table.names), "class_vectors": table.vectors.tolist()}
+
+    def with_examples(self, examples: PathLike | Mapping[str, Inputs], *, encoding: str | None = None) -> "Classifier":
+        """Returns a classifier in which examples add or sharpen classes. Nothing is retrained.
+
+        Args:
+            examples: A folder of class folders, or a mapping from each class's name to what `predict` takes.
+            encoding: That of tables of feature rows which are not Unicode.
+        """
+        return Classifier(example_editing.with_examples(self._parts, examples, encoding))
+
+    def with_penalty(self, penalty: float) -> "Classifier":
+        """Returns a classifier with another seen-class penalty. A lower one favours the seen classes."""
+        if not isinstance(penalty, float | int | np.number) or not math.isfinite(penalty) or abs(penalty) > 1e15:
+            raise InputError(f"--penalty: {penalty!r} cannot be used. Give a number; it is now {self.penalty:.3g}.")
+        return Classifier(replace(self._parts, calibration=replace(self._parts.calibration, penalty=float(penalty))))
+
+    def only(self, names: Sequence[str]) -> "Classifier":
+        """Returns a classifier of these classes alone."""
+        return Classifier(extension.limited(self._parts, names, keep=True))
+
+    def without(self, names: Sequence[str]) -> "Classifier":
+        """Returns a classifier that lacks these classes."""
+        return Classifier(extension.limited(self._parts, names, keep=False))
 
     def evaluate(self, dataset: Dataset) -> dict[str, float | None]:
         """Returns `t1`, `u`, `s`, `h` and `ausuc` on a dataset's test samples, matching classes by name.
@@ -149,31 +201,24 @@ class Classifier:
             remove_partials(Path(folder))
             storage.save(self._parts, Path(folder))
 
-    def export(self, folder: PathLike, top_k: int = 5, *, unseen_only: bool = False) -> Path:
+    def export(
+        self, folder: PathLike, top_k: int = 5, *, unseen_only: bool = False, reject: float | None = None
+    ) -> Path:
         """Writes a checked SavedModel to `folder/<next integer>` for TF Serving, and returns that path."""
         from tfzsl.serving.export.saved_model import export
 
-        def expected(inputs: Inputs, added: dict[str, np.ndarray]) -> tuple[list[list[str]], np.ndarray]:
-            prediction = (self.with_classes(added) if added else self).predict(inputs, top_k, unseen_only=unseen_only)
-            return prediction.classes, prediction.scores
+        def expected(inputs: Inputs, added: dict[str, np.ndarray]) -> Prediction:
+            classifier = self.with_classes(added) if added else self
+            return classifier.predict(inputs, top_k, unseen_only=unseen_only, reject=reject)
 
-        return export(self._parts, Path(folder), self._groups(top_k, unseen_only), top_k, expected)
+        return export(self._parts, Path(folder), self._answerer(top_k, unseen_only), top_k, reject, expected)
 
-    def _groups(self, top_k: int, unseen_only: bool) -> tuple[np.ndarray, np.ndarray]:
+    def _answerer(self, top_k: int, unseen_only: bool) -> Answerer:
         if not isinstance(top_k, int | np.integer) or top_k < 1:
             raise InputError(f"top_k must be at least 1. Received: {top_k}")
-        if unseen_only and self.seen.all():
-            raise InputError("This classifier has no unseen classes. Add some with --classes, or rank all classes.")
-        return np.flatnonzero(self.seen & (not unseen_only)), np.flatnonzero(~self.seen)
-
-    def _ranked(self, inputs: Inputs, k: int, unseen_only: bool) -> Iterator[tuple[tf.Tensor, np.ndarray, np.ndarray]]:
-        groups = self._groups(k, unseen_only)
-        if self._embedded_classes is None:
-            self._embedded_classes = self._scorer.embed_classes(self.classes.vectors)
-        seen, unseen = (tf.gather(self._embedded_classes, group) for group in groups)
-        for embedded in self._scorer.embedded(as_samples(inputs, self._parts)):
-            scores, indices = self._scorer.rank(embedded, seen, unseen, min(k, len(self.classes)))
-            yield embedded, scores, np.concatenate(groups)[indices]
+        if unseen_only not in self._answerers:
+            self._answerers[unseen_only] = Answerer(self._parts, unseen_only)
+        return self._answerers[unseen_only]
 
 
 def load(run: PathLike) -> Classifier:
@@ -181,7 +226,3 @@ def load(run: PathLike) -> Classifier:
     classifier = Classifier(storage.load(Path(run)))
     classifier.metrics = storage.read_metrics(Path(run))
     return classifier
-
-
-def _is_text(value: Any) -> bool:
-    return isinstance(value, str) or (isinstance(value, list | tuple) and any(isinstance(item, str) for item in value))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import tensorflow as tf
 
-from tfzsl.data.classes import ClassTable
 from tfzsl.errors import InputError
 from tfzsl.serving.scorer import Scorer
+from tfzsl.serving.storage import Parts
 
 
 @dataclass(frozen=True)
@@ -29,14 +29,19 @@ class Explanation:
     reasons: list[Reason]
 
 
-def explain(scorer: Scorer, classes: ClassTable, sample: tf.Tensor, pair: np.ndarray, count: int) -> Explanation:
+def explain(scorer: Scorer, parts: Parts, sample: tf.Tensor, pair: np.ndarray, count: int) -> Explanation:
     """Exchanges one attribute at a time between the two classes, and measures how far the lead falls."""
-    if classes.encoder is not None:
+    classes = parts.classes
+    if classes.encoder is not None and not (classes.text_width and classes.attribute_width):
         raise InputError("Explanations name attributes, and this classifier's class vectors come from text.")
     if len(pair) < 2:
         raise InputError("Explanations compare two classes, and there is only one to choose from.")
     top, runner_up = classes.vectors[pair]
-    differing = np.flatnonzero(top != runner_up)
+    width, names = classes.attribute_width, [classes.names[index] for index in pair]
+    has_examples = parts.examples is not None and np.isin(names, parts.examples.names).any()
+    if has_examples or not (top[:width].any() and runner_up[:width].any()):
+        return Explanation(names[0], names[1], [])  # Attributes are not what decides.
+    differing = np.flatnonzero(top[:width] != runner_up[:width])
     # Row 0 exchanges nothing.
     exchanged = np.append(-1, differing)[:, None] == np.arange(len(top))
     variants = np.concatenate([np.where(exchanged, runner_up, top), np.where(exchanged, top, runner_up)])
@@ -54,4 +59,4 @@ def explain(scorer: Scorer, classes: ClassTable, sample: tf.Tensor, pair: np.nda
         for effect, column in sorted(zip(effects, differing, strict=True), reverse=True)[:count]
         if effect > 0
     ]
-    return Explanation(classes.names[pair[0]], classes.names[pair[1]], reasons)
+    return Explanation(names[0], names[1], reasons)

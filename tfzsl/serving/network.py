@@ -3,19 +3,29 @@
 from typing import Any, Self
 
 import keras
+from keras import ops
 
 # Loading a network finds its layers in Keras's registry, so every kind that it may hold is imported here.
 from tfzsl.backbones.backbone import Backbone
-from tfzsl.models.base import Tensor, ZeroShotModel
+from tfzsl.models import names  # noqa: F401
+from tfzsl.models.base import Tensor, ZeroShotModel, unit_length
 from tfzsl.models.chain import Chain
 from tfzsl.models.preparation import Preparation
+from tfzsl.models.sources import TextScore
 
-_PARTS = ("model", "sample_preparation", "class_preparation", "backbone")
+_PARTS = ("model", "sample_preparation", "class_preparation", "backbone", "text_score", "photo_space")
 
 
 @keras.saving.register_keras_serializable(package="tfzsl")
 class Network(keras.Model):
-    """A model with the fitted preparation of its two inputs and, if it takes images, its backbone."""
+    """A model's three steps, with the fitted preparation of its two inputs.
+
+    Args:
+        backbone: Makes features from images.
+        text_score: Added to the model's score. Its embeddings follow the model's in the same rows.
+        photo_space: Whitens features to unit vectors in which samples are compared with one another.
+            None where `sample_preparation` does that.
+    """
 
     def __init__(
         self,
@@ -23,6 +33,8 @@ class Network(keras.Model):
         sample_preparation: Preparation,
         class_preparation: Preparation | Chain,
         backbone: Backbone | None = None,
+        text_score: TextScore | None = None,
+        photo_space: Preparation | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -30,20 +42,47 @@ class Network(keras.Model):
         self.sample_preparation = sample_preparation
         self.class_preparation = class_preparation
         self.backbone = backbone
+        self.text_score = text_score
+        self.photo_space = photo_space
         self.built = True
 
-    def with_backbone(self, backbone: Backbone | None) -> "Network":
-        return Network(self.model, self.sample_preparation, self.class_preparation, backbone)
+    @property
+    def pair_width(self) -> int:
+        return self.model.pair_width
+
+    @property
+    def photo_width(self) -> int:
+        return (self.photo_space or self.sample_preparation).output_width
+
+    def with_parts(self, **parts: Any) -> "Network":
+        return Network(**{part: getattr(self, part) for part in _PARTS} | parts)
 
     def embed_features(self, features: Tensor) -> Tensor:
-        return self.model.embed_samples(self.sample_preparation(features))
+        embedded = self.model.embed_samples(self.sample_preparation(features))
+        if self.text_score is None:
+            return embedded
+        return ops.concatenate([embedded, self.text_score.embed_features(features)], axis=1)
 
     def embed_vectors(self, vectors: Tensor) -> Tensor:
-        return self.model.embed_classes(self.class_preparation(vectors))
+        embedded = self.model.embed_classes(self.class_preparation(vectors))
+        if self.text_score is None:
+            return embedded
+        return ops.concatenate([embedded, self.text_score.embed_vectors(vectors)], axis=1)
+
+    def photo_points(self, features: Tensor) -> Tensor:
+        return unit_length((self.photo_space or self.sample_preparation)(features))
+
+    def score(self, samples: Tensor, classes: Tensor, for_xla: bool = False) -> Tensor:
+        own_score = self.model._score_for_xla if for_xla else self.model.score
+        if self.text_score is None:
+            return own_score(samples, classes)
+        edge = -self.text_score.width
+        text = ops.einsum("nd,cd->nc", samples[:, edge:], classes[:, edge:])
+        return own_score(samples[:, :edge], classes[:, :edge]) + text
 
     def get_config(self) -> dict[str, Any]:
         return {part: keras.saving.serialize_keras_object(getattr(self, part)) for part in _PARTS}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(**{part: keras.saving.deserialize_keras_object(config[part]) for part in _PARTS})
+        return cls(**{part: keras.saving.deserialize_keras_object(config.get(part)) for part in _PARTS})

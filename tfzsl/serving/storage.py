@@ -1,5 +1,6 @@
-"""The stored form of a classifier: `classifier/` with a JSON description, the class vectors and the network."""
+"""The stored form of a classifier: `classifier/` with a JSON description, arrays and the network."""
 
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -9,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from tfzsl import format_versions
-from tfzsl.data.classes import ClassTable
+from tfzsl.data.classes import ClassTable, stored_classes
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.fingerprint import sample_digests
 from tfzsl.errors import InputError
@@ -18,8 +19,9 @@ from tfzsl.keras_files import read_keras_file
 from tfzsl.run_layout import CLASSIFIER, CLASSIFIER_FILES, METRICS, SETTINGS, require_classifier
 from tfzsl.serving.network import Network
 from tfzsl.serving.ranking import Calibration
+from tfzsl.serving.statistics import Examples, Statistics
 
-_VECTORS, _DIGESTS, _NETWORK, _DESCRIPTION = CLASSIFIER_FILES
+_VECTORS, _DIGESTS, _STATISTICS, _EXAMPLES, _NETWORK, _DESCRIPTION = CLASSIFIER_FILES
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,8 @@ class Parts:
     Attributes:
         training_digests: The training samples' `sample_digests`. Format 1 has none.
         redescribed: The classes whose vectors were replaced after training.
+        statistics: From validation. Format 1 has none.
+        examples: The samples added after training.
     """
 
     network: Network
@@ -40,13 +44,22 @@ class Parts:
     trained_on_seen_test: bool = False
     training_digests: np.ndarray | None = None
     redescribed: tuple[str, ...] = ()
+    statistics: Statistics | None = None
+    examples: Examples | None = None
 
     @classmethod
-    def for_dataset(cls, network: Network, calibration: Calibration, data: Dataset, trained_on_seen_test: bool) -> Self:
+    def for_dataset(
+        cls,
+        network: Network,
+        calibration: Calibration,
+        statistics: Statistics | None,
+        data: Dataset,
+        trained_on_seen_test: bool,
+    ) -> Self:
         # In a table of few values, a row may recur among the test samples without being the same sample.
         digests = np.setdiff1d(sample_digests(data, data.split.train), sample_digests(data, data.split.tested))
         described = (data.feature_names, data.is_demo, trained_on_seen_test, digests)
-        return cls(network, data.classes, data.seen, calibration, *described)
+        return cls(network, data.classes, data.seen, calibration, *described, statistics=statistics)
 
 
 def save(parts: Parts, folder: Path) -> None:
@@ -63,7 +76,10 @@ def save(parts: Parts, folder: Path) -> None:
         "attributes": parts.classes.attributes,
         "feature_names": parts.feature_names,
         "class_names": parts.classes.names,
+        "descriptions": parts.classes.descriptions if parts.classes.text_width else None,
         "redescribed": parts.redescribed,
+        "has_statistics": parts.statistics is not None,
+        "has_examples": parts.examples is not None,
         "seen": parts.seen.tolist(),
     }
     with atomic(folder / CLASSIFIER) as partial:
@@ -71,6 +87,9 @@ def save(parts: Parts, folder: Path) -> None:
         np.save(partial / _VECTORS, parts.classes.vectors)
         if parts.training_digests is not None:
             np.save(partial / _DIGESTS, parts.training_digests)
+        for arrays, name in ((parts.statistics, _STATISTICS), (parts.examples, _EXAMPLES)):
+            if arrays is not None:
+                arrays.save(partial / name)
         parts.network.save(partial / _NETWORK)
 
 
@@ -78,10 +97,10 @@ def read_classes(run: Path) -> ClassTable:
     folder = require_classifier(run)
     description = read_versioned_json(folder / _DESCRIPTION, format_versions.CLASSIFIER)
     with _reading(folder):
-        names, attributes, vectors = description["class_names"], description["attributes"], np.load(folder / _VECTORS)
-        if not len(names) == len(vectors) == len(description["seen"]):
+        vectors = np.load(folder / _VECTORS)
+        if not len(description["class_names"]) == len(vectors) == len(description["seen"]):
             raise ValueError("its class names and vectors differ in number")
-        return ClassTable(tuple(names), vectors, attributes and tuple(attributes), description["encoder"])
+        return stored_classes(description, vectors)
 
 
 def load(run: Path) -> Parts:
@@ -92,8 +111,9 @@ def load(run: Path) -> Parts:
         calibration, is_demo = Calibration(**description["calibration"]), description["is_demo"]
         digests = np.load(folder / _DIGESTS) if (folder / _DIGESTS).exists() else None
         redescribed = tuple(description.get("redescribed", ()))
-        needs_hub = "://" in (description["backbone"] or {"name": ""})["name"]
-    network = read_keras_file(folder / _NETWORK, Network, needs_hub)
+        statistics = Statistics.load(folder / _STATISTICS) if description.get("has_statistics") else None
+        examples = Examples.load(folder / _EXAMPLES) if description.get("has_examples") else None
+    network = read_keras_file(folder / _NETWORK, Network)
     feature_names = feature_names and tuple(feature_names)
     return Parts(
         network,
@@ -105,6 +125,8 @@ def load(run: Path) -> Parts:
         _trained_on_seen_test(description, run),
         digests,
         redescribed,
+        statistics,
+        examples,
     )
 
 
@@ -112,7 +134,7 @@ def load(run: Path) -> Parts:
 def _reading(folder: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, KeyError, TypeError, EOFError) as error:
+    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(f"{folder}: damaged ({error}). Restore it from a copy, or train again.") from error
 
 

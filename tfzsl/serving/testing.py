@@ -4,25 +4,28 @@ from dataclasses import replace
 
 import numpy as np
 
+from tfzsl.backbones.features import cached_features
 from tfzsl.data.dataset import Dataset, Split
 from tfzsl.data.fingerprint import sample_digests
 from tfzsl.data.rows import Rows
 from tfzsl.errors import InputError
 from tfzsl.evaluation.metrics import ScoredSamples
 from tfzsl.progress import log
-from tfzsl.serving.extension import covering
+from tfzsl.serving.editing.extension import covering
+from tfzsl.serving.example_steps import steps_of
 from tfzsl.serving.network import Network
-from tfzsl.serving.scorer import Scorer
+from tfzsl.serving.scorer import Scorer, require_backbone
 from tfzsl.serving.storage import Parts
 
 
 def untrained(parts: Parts, dataset: Dataset) -> tuple[Dataset, int]:
     """Returns the dataset without the test samples that the classifier was trained on, and how many those were."""
-    if parts.training_digests is None:
+    known = [each for each in (parts.training_digests, getattr(parts.examples, "digests", None)) if each is not None]
+    if not known:
         return dataset, 0
     split = dataset.split
     seen, unseen = (
-        part[~np.isin(sample_digests(dataset, part), parts.training_digests).any(axis=0)]
+        part[~np.isin(sample_digests(dataset, part), np.concatenate(known)).any(axis=0)]
         for part in (split.test_seen, split.test_unseen)
     )
     if left_out := len(split.tested) - len(seen) - len(unseen):
@@ -40,7 +43,7 @@ def score_test_samples(parts: Parts, dataset: Dataset) -> ScoredSamples:
             f"{dataset.name}: has no test samples that the classifier was not trained on. "
             "Give other samples, or hold classes out with --unseen."
         )
-    scorer = Scorer(parts.network, parts.calibration)
+    scorer = Scorer(*steps_of(parts))
     embedded = scorer.embedded(inputs_for(parts, dataset, tested))
     return scorer.score_samples(embedded, labels, parts.classes.vectors, parts.seen)
 
@@ -55,8 +58,8 @@ def needs_images(parts: Parts, dataset: Dataset) -> bool:
     return dataset.backbone != backbone.record
 
 
-def inputs_for(parts: Parts, dataset: Dataset, indices: np.ndarray) -> Rows | list[str]:
-    """Returns some of a dataset's samples in the form that the classifier needs."""
+def inputs_for(parts: Parts, dataset: Dataset, indices: np.ndarray) -> Rows:
+    """Returns the features that the classifier needs of some of a dataset's samples."""
     if dataset.features is not None and not needs_images(parts, dataset):
         check_width(dataset.features, parts.network, dataset.name)
         if None not in (dataset.feature_names, parts.feature_names) and dataset.feature_names != parts.feature_names:
@@ -64,12 +67,13 @@ def inputs_for(parts: Parts, dataset: Dataset, indices: np.ndarray) -> Rows | li
         return within_range(Rows(dataset.features, indices), parts.network, dataset.name, indices)
     if dataset.images is None:
         raise InputError(f"{dataset.name}: this classifier needs the images. Say where they are with --images.")
-    return [dataset.images[index] for index in indices]
+    return Rows(cached_features([dataset.images[i] for i in indices], require_backbone(parts.network.backbone)))
 
 
 def within_range(rows: Rows, network: Network, place: str, numbers: np.ndarray | None = None) -> Rows:
     """Refuses rows that would overflow, and so score 0 or NaN. `numbers` are their places in the file."""
-    taken = np.concatenate([network.sample_preparation.takes(block) for block in rows.blocks()])
+    largest = network.sample_preparation.largest_inputs()
+    taken = np.concatenate([(np.abs(block) < largest).all(axis=1) for block in rows.blocks()])
     if not taken.all():
         row = int(taken.argmin() if numbers is None else numbers[taken.argmin()]) + 1
         raise InputError(f"{place}: row {row:,} has values far beyond any in training. Check its units, or remove it.")

@@ -11,13 +11,15 @@ from tfzsl.progress import progress_bar
 from tfzsl.recipes.preparing import prepare
 from tfzsl.recipes.settings import Settings
 from tfzsl.serving.network import Network
-from tfzsl.training.validation import Selection, Validator, mean_figures, objective, spread_probe
+from tfzsl.training.rehearsal.stage import Rehearsal
+from tfzsl.training.validation import REHEARSED_FOLDS, Selection, Validator, mean_figures, objective, spread_probe
 
 
-def select(folds: list[Fold], settings: Settings, *_: Any) -> Selection:
+def select(folds: list[Fold], settings: Settings, *unused: Any) -> Selection:
     """Tries every point of the model's grid on every fold. A setting that the user fixed is not searched."""
     scored_folds: dict[tuple[float, ...], list[ScoredSamples]] = defaultdict(list)
     spreads: dict[tuple[float, ...], list[float]] = defaultdict(list)
+    kept: list[tuple[Rehearsal, Solve]] = []
     with progress_bar("validation", len(folds), "fold") as bar:
         for fold in folds:
             network, model, solve = _decomposed(fold.fitting, settings)
@@ -28,9 +30,13 @@ def select(folds: list[Fold], settings: Settings, *_: Any) -> Selection:
                 solve(**dict(zip(grid, point, strict=True)))
                 scored_folds[point].append(validator.score())
                 spreads[point].append(probe.score_spread())
+            kept = [*kept, (Rehearsal(fold, network), solve)][:REHEARSED_FOLDS]
             bar.update()
     best = max(scored_folds, key=lambda point: objective(mean_figures(scored_folds[point], settings), settings))
-    return Selection(dict(zip(grid, best, strict=True)), scored_folds[best], spreads[best])
+    chosen = dict(zip(grid, best, strict=True))
+    for _, solve in kept:
+        solve(**chosen)
+    return Selection(chosen, scored_folds[best], spreads[best], rehearsals=[rehearsal for rehearsal, _ in kept])
 
 
 def refit(samples: Samples, settings: Settings, chosen: dict[str, Any], *_: Any) -> Network:

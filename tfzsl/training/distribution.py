@@ -9,7 +9,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfzsl import devices
 from tfzsl.errors import InputError, TrainingError
+from tfzsl.keras_files import layers_of
 from tfzsl.pipelines.batches import Shard
 
 
@@ -17,18 +19,15 @@ class Cluster:
     """A `tf.distribute` strategy, by name: `single`, `mirrored` or `multi-worker`."""
 
     def __init__(self, name: str) -> None:
+        devices.set_up()
         self.is_distributed = name != "single"
         self._is_multi_worker = name == "multi-worker"
         self._strategy = _strategy(name)
         self.replicas: int = self._strategy.num_replicas_in_sync
         self.is_chief: bool = self._strategy.extended.should_checkpoint if self._is_multi_worker else True
 
-    @property
-    def has_gpu(self) -> bool:
-        return bool(tf.config.list_physical_devices("GPU"))
-
     def describe(self) -> str:
-        gpus = tf.config.list_physical_devices("GPU")
+        gpus = tf.config.get_visible_devices("GPU")
         device = tf.config.experimental.get_device_details(gpus[0]).get("device_name", "GPU") if gpus else "CPU"
         return f"{device}, {self.replicas} replicas in step" if self.is_distributed else device
 
@@ -100,19 +99,14 @@ class Cluster:
             }
 
 
-def layers_of(model: keras.layers.Layer) -> list[keras.layers.Layer]:
-    """Returns a layer and all those inside it. Keras has no public way to reach the layers of a plain layer."""
-    return list(model._flatten_layers())
-
-
 @functools.cache
 def _strategy(name: str) -> tf.distribute.Strategy:
     """One for each process: a second would number its collective operations as the first did, and clash."""
     if name == "single":
         return tf.distribute.get_strategy()
     if name == "mirrored":
-        devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
-        return tf.distribute.MirroredStrategy([device.name for device in devices])
+        found = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
+        return tf.distribute.MirroredStrategy([device.name for device in found])
     if "TF_CONFIG" not in os.environ:
         raise InputError("--strategy multi-worker: TF_CONFIG is not set. Describe the cluster in it on every worker.")
     try:

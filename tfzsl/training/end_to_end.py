@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfzsl.backbones.backbone import Backbone
 from tfzsl.data.rows import Rows
-from tfzsl.keras_files import copy_of
+from tfzsl.keras_files import copy_of, layers_of
 from tfzsl.models import ZeroShotModel
 from tfzsl.models.chain import Chain
 from tfzsl.models.preparation import Preparation
@@ -17,8 +17,7 @@ from tfzsl.progress import log
 from tfzsl.recipes.preparing import batch_norm_epsilon
 from tfzsl.recipes.settings import DeepSettings
 from tfzsl.serving.network import Network
-from tfzsl.training.distribution import layers_of
-from tfzsl.training.optimizers import learning_rate, make_optimizer
+from tfzsl.training.optimizers import SharedLossScale, learning_rate, make_optimizer
 
 _TIMED_PIXELS = 4 * 224 * 224
 
@@ -26,7 +25,7 @@ _TIMED_PIXELS = 4 * 224 * 224
 def precision_of(settings: DeepSettings) -> str:
     if settings.precision != "auto":
         return settings.precision
-    gpus = tf.config.list_physical_devices("GPU")
+    gpus = tf.config.get_visible_devices("GPU")
     capability = tf.config.experimental.get_device_details(gpus[0]).get("compute_capability", (0,)) if gpus else (0,)
     return "mixed_bfloat16" if capability >= (8,) else "mixed_float16" if capability >= (7,) else "float32"
 
@@ -74,7 +73,7 @@ def deep_optimizer(
         body = relative if settings.relative_steps else make_optimizer(settings, steps, settings.backbone_rate)
         in_backbone = set(map(id, backbone.weights))
         optimizer = keras.optimizers.MultiOptimizer(lambda weight: body if id(weight) in in_backbone else head)
-    return keras.optimizers.LossScaleOptimizer(optimizer) if precision_of(settings) == "mixed_float16" else optimizer
+    return SharedLossScale(optimizer) if precision_of(settings) == "mixed_float16" else optimizer
 
 
 def announce_duration(backbone: Backbone, settings: DeepSettings, trained: int, read: int) -> None:

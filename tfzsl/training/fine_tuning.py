@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from tfzsl.backbones.backbone import Backbone
-from tfzsl.backbones.extraction import feature_blocks
+from tfzsl.backbones.features import cached_features
 from tfzsl.data.folds import Fold, Samples
 from tfzsl.data.rows import Rows
 from tfzsl.progress import log
@@ -22,9 +22,7 @@ def select(folds: list[Fold], settings: DeepSettings, backbone: Backbone, worksp
     selections = {"frozen": gradient.select(folds, head, None, _for_head(workspace), "frozen")}
     for number, fold in enumerate(folds, start=1):
         tuned = _fine_tuned(fold.fitting, settings, backbone, workspace, f"fine-tuning-{number}")
-        tuned_folds.append(
-            replace(fold, fitting=_through(tuned, fold.fitting), held_out=_through(tuned, fold.held_out))
-        )
+        tuned_folds.append(replace(fold, fitting=through(tuned, fold.fitting), held_out=through(tuned, fold.held_out)))
     selections["fine_tuned"] = gradient.select(tuned_folds, head, None, _for_head(workspace))
     compared = {name: mean_figures(selection.scored_folds, head) for name, selection in selections.items()}
     log.info(side_by_side(compared))
@@ -38,10 +36,10 @@ def refit(
 ) -> Network:
     if chosen.get("fine_tuned", True):
         backbone = _fine_tuned(samples, settings, backbone, workspace, "fine-tuning")
-        samples = _through(backbone, samples)
+        samples = through(backbone, samples)
     head = settings.for_head()
     epochs = chosen.get("head_epochs", head.epochs)
-    return gradient.refit(samples, head, {"epochs": epochs}, None, _for_head(workspace)).with_backbone(backbone)
+    return gradient.refit(samples, head, {"epochs": epochs}, None, _for_head(workspace)).with_parts(backbone=backbone)
 
 
 def _fine_tuned(samples: Samples, settings: DeepSettings, start: Backbone, workspace: Workspace, name: str) -> Backbone:
@@ -56,6 +54,6 @@ def _for_head(workspace: Workspace) -> Workspace:
     return replace(workspace, own=OwnParts())
 
 
-def _through(backbone: Backbone, samples: Samples) -> Samples:
-    blocks = feature_blocks(samples.images or (), backbone)
-    return replace(samples, features=Rows.collected(blocks, len(samples), samples.rows.width))
+def through(backbone: Backbone, samples: Samples) -> Samples:
+    """Returns the samples with a fine-tuned backbone's features."""
+    return replace(samples, features=Rows(cached_features(samples.images or (), backbone)), from_backbone=True)

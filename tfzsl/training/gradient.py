@@ -14,9 +14,10 @@ from tfzsl.data.folds import Fold, Samples
 from tfzsl.data.rows import Rows
 from tfzsl.evaluation.metrics import ScoredSamples
 from tfzsl.keras_files import copy_of
-from tfzsl.pipelines.batches import Shard, TrainingImages, training_batches
+from tfzsl.pipelines.batches import Shard, training_batches
 from tfzsl.pipelines.mixing import ClassMixer
 from tfzsl.pipelines.sampler import Sampler
+from tfzsl.pipelines.training_images import TrainingImages
 from tfzsl.recipes.preparing import prepare
 from tfzsl.recipes.settings import DeepSettings, GradientSettings
 from tfzsl.reporting import boards
@@ -25,7 +26,8 @@ from tfzsl.training import end_to_end
 from tfzsl.training.checkpoints import FitState
 from tfzsl.training.fit_loop import FitPlan, Validated, run_fit
 from tfzsl.training.optimizers import make_optimizer, uses_xla
-from tfzsl.training.validation import Selection, Validator, mean_figures, objective, spread_probe
+from tfzsl.training.rehearsal.stage import Rehearsal
+from tfzsl.training.validation import REHEARSED_FOLDS, Selection, Validator, mean_figures, objective, spread_probe
 from tfzsl.training.workspace import Workspace
 
 
@@ -37,17 +39,21 @@ def select(
     name: str = "validation",
 ) -> Selection:
     """Trains on each fold, and chooses the median of their best epochs."""
-    states, starts = [], []
+    states, starts, rehearsals = [], [], []
     for number, fold in enumerate(folds, start=1):
         trainer = Trainer(fold.fitting, settings, backbone, workspace)
         if settings.starts_solved and not settings.fine_tunes:
             starts.append(Validator(trainer.network, fold.held_out, settings).score())
         states.append(trainer.run(f"{name}-{number}", settings.epochs, fold.held_out))
+        if (weights := states[-1].best.pop("model_weights", None)) is not None:
+            _set_flat(trainer.network.model, weights)
+        if number <= REHEARSED_FOLDS:
+            rehearsals.append(Rehearsal(fold, trainer.network))
     epochs = statistics.median_high(state.best_epoch for state in states)
     spreads = [float(state.best.pop("spread")) for state in states]
     scored = [ScoredSamples(**state.best) for state in states]
     compared = {"start": mean_figures(starts, settings), "trained": mean_figures(scored, settings)} if starts else {}
-    return Selection({"epochs": epochs}, scored, spreads, compared)
+    return Selection({"epochs": epochs}, scored, spreads, compared, rehearsals)
 
 
 def refit(
@@ -60,6 +66,12 @@ def refit(
     trainer = Trainer(samples, settings, backbone, workspace)
     trainer.run("refit", chosen.get("epochs", settings.epochs))
     return trainer.network
+
+
+def _set_flat(model: keras.Model, values: np.ndarray) -> None:
+    ends = np.cumsum([math.prod(weight.shape) for weight in model.weights])
+    for weight, part in zip(model.weights, np.split(values, ends[:-1]), strict=True):
+        weight.assign(part.reshape(weight.shape))
 
 
 def steps_per_epoch(samples: int, settings: GradientSettings) -> int:
@@ -90,9 +102,9 @@ class Trainer:
             assert backbone is not None and samples.images is not None
             plain = copy_of(backbone)
             plain.record = {**backbone.record, "fine_tuned": True}
-            self.network = self.network.with_backbone(plain)
+            self.network = self.network.with_parts(backbone=plain)
             self._source = TrainingImages(
-                samples.images, backbone.image_size, settings.flip, settings.rotation, settings.crop
+                samples.images, backbone.resize, settings.flip, settings.rotation, settings.crop
             )
             with cluster.scope():
                 trained_backbone = end_to_end.trainable_copy(backbone, settings)
@@ -137,8 +149,8 @@ class Trainer:
         return state
 
     def _validation(self, held_out: Samples) -> Callable[[], Validated]:
-        validator = Validator(self.network, held_out, self._settings)
-        probe = spread_probe(self.network, self._samples, self._settings)
+        validator = Validator(self.network, held_out, self._settings, moving_backbone=True)
+        probe = spread_probe(self.network, self._samples, self._settings, moving_backbone=True)
 
         def validate() -> Validated:
             self._update_network()
@@ -146,6 +158,8 @@ class Trainer:
             figures = mean_figures([scored], self._settings)
             logged = {metric: value for metric, value in figures.items() if metric in ("t1", "h")}
             keep = vars(scored) | {"spread": np.array(probe.score_spread())}
+            if not self._settings.fine_tunes:  # A head would not suit the backbone of a later epoch.
+                keep["model_weights"] = np.concatenate([each.ravel() for each in self.network.model.get_weights()])
             return Validated(objective(figures, self._settings), logged, keep)
 
         return validate

@@ -5,6 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfzsl import devices
 from tfzsl.recipes.settings import GradientSettings
 
 
@@ -40,9 +41,21 @@ class FusedSGD(keras.optimizers.SGD):
         )
 
 
+class SharedLossScale(keras.optimizers.LossScaleOptimizer):
+    """Skips a step on every replica if any overflowed. Keras asks the first alone, before it adds the gradients up."""
+
+    def apply(self, grads: Any, trainable_variables: Any = None) -> None:
+        if tf.distribute.has_strategy():
+            overflowed = tf.cast(~self.check_finite(grads), tf.float32)
+            anywhere = tf.distribute.get_replica_context().all_reduce("SUM", overflowed) > 0
+            grads, first = list(grads), next(index for index, each in enumerate(grads) if each is not None)
+            grads[first] = tf.where(anywhere, float("nan"), tf.convert_to_tensor(grads[first]))
+        super().apply(grads, trainable_variables)
+
+
 def uses_xla(settings: GradientSettings) -> bool:
     """Whether the step is compiled. Under a strategy Keras's step spans the replicas, which XLA cannot."""
-    return settings.xla and not tf.distribute.has_strategy()
+    return (devices.has_gpu() if settings.xla is None else settings.xla) and not tf.distribute.has_strategy()
 
 
 def learning_rate(settings: GradientSettings, steps: int, factor: float = 1.0) -> Any:
@@ -61,7 +74,7 @@ def learning_rate(settings: GradientSettings, steps: int, factor: float = 1.0) -
 def make_optimizer(settings: GradientSettings, steps: int, rate_factor: float = 1.0) -> keras.optimizers.Optimizer:
     rate = learning_rate(settings, steps, rate_factor)
     # The kernels write to one device's variable, and XLA does its own fusing.
-    fused = not tf.distribute.has_strategy() and not settings.xla
+    fused = not tf.distribute.has_strategy() and not uses_xla(settings)
     options = {"learning_rate": rate}
     if settings.optimizer == "adam":
         kind = FusedAdam if fused else keras.optimizers.Adam

@@ -14,9 +14,11 @@ from tfzsl.recipes.settings import Settings
 from tfzsl.serving.network import Network
 from tfzsl.serving.ranking import Calibration
 from tfzsl.serving.scorer import Scorer
+from tfzsl.training.rehearsal.stage import Rehearsal
 
 _SPREAD_SAMPLES = 256
 _FEW_CLASSES = 8
+REHEARSED_FOLDS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,21 +30,27 @@ class Selection:
         scored_folds: Each fold's held-out samples, scored with those values.
         spreads: Each fold's `score_spread`.
         compared: The validation figures of two rivals, such as `frozen` and `fine_tuned`, if there were any.
+        rehearsals: The first few folds, each with its network as those values left it.
+        sources: What each source of the class vectors gave, with a text tower.
     """
 
     chosen: dict[str, Any]
     scored_folds: list[ScoredSamples]
     spreads: list[float]
     compared: dict[str, dict[str, float]] = field(default_factory=dict)
+    rehearsals: list[Rehearsal] = field(default_factory=list)
+    sources: dict[str, Any] = field(default_factory=dict)
 
 
 class Validator:
-    """Scores some samples again and again while the network's model changes."""
+    """Scores some samples again and again while the network's model changes, and with `moving_backbone` that too."""
 
-    def __init__(self, network: Network, samples: Samples, settings: Settings) -> None:
-        self._network, self._samples, self._fine_tunes = network, samples, settings.fine_tunes
+    def __init__(self, network: Network, samples: Samples, settings: Settings, moving_backbone: bool = False) -> None:
+        self._network, self._samples = network, samples
         self._scorer = Scorer(network, Calibration(sigmoid=settings.sigmoid_scores))
-        if not settings.fine_tunes:
+        self._reads_images = samples.features is None or (moving_backbone and settings.fine_tunes)
+        self._prepared = None
+        if not self._reads_images and network.text_score is None:
             self._prepared = samples.rows.mapped(network.sample_preparation.apply)
 
     def score(self) -> ScoredSamples:
@@ -62,31 +70,41 @@ class Validator:
         return float(scores.max(axis=1).mean() - scores.mean())
 
     def _embedded(self) -> Iterator[Any]:
-        if self._fine_tunes:
-            return self._scorer.embedded(self._samples.images or ())
+        if self._prepared is None:
+            return self._scorer.embedded((self._samples.images or ()) if self._reads_images else self._samples.rows)
         return (self._network.model.embed_samples(block) for block in self._prepared.blocks())
 
 
-def spread_probe(network: Network, fitting: Samples, settings: Settings) -> Validator:
+def spread_probe(network: Network, fitting: Samples, settings: Settings, moving_backbone: bool = False) -> Validator:
     """Returns a validator of enough training samples to measure `score_spread`."""
     picked = np.random.default_rng(0).permutation(len(fitting))[:_SPREAD_SAMPLES]
-    return Validator(network, fitting.take(np.sort(picked)), settings)
+    return Validator(network, fitting.take(np.sort(picked)), settings, moving_backbone)
 
 
 def penalty_for(scored_folds: Sequence[ScoredSamples], settings: Settings) -> float:
     return choose_penalty(scored_folds) if settings.penalty is None else settings.penalty
 
 
-def final_penalty(selection: Selection, network: Network, samples: Samples, settings: Settings) -> float:
-    """Returns the folds' penalty on the scale of a refitted network, which has seen more classes and steps."""
+def final_penalty(
+    selection: Selection, network: Network, samples: Samples, settings: Settings, spread: float = 0.0
+) -> float:
+    """Returns the folds' penalty on the scale of a refitted network, whose `score_spread` is given."""
     penalty = penalty_for(selection.scored_folds, settings)
     is_validated = any(scored.is_seen.any() for scored in selection.scored_folds)
-    if settings.penalty is None and not is_validated and samples.seen.sum() < _FEW_CLASSES and not samples.seen.all():
+    if (
+        settings.penalty is None
+        and not is_validated
+        and samples.seen.sum() < _FEW_CLASSES
+        and len(samples)
+        and not samples.seen.all()
+    ):
         # So few classes span too little for an unseen prototype to differ from a seen one, and it may take their place.
         margins = spread_probe(network, samples, settings).score().margin
         return min(0.0, float(np.quantile(margins, 0.01) - 0.1 * np.abs(margins).mean()))
     if settings.penalty is None and any(selection.spreads):
-        penalty *= spread_probe(network, samples, settings).score_spread() / float(np.mean(selection.spreads))
+        penalty *= (spread or spread_probe(network, samples, settings).score_spread()) / float(
+            np.mean(selection.spreads)
+        )
     return penalty
 
 

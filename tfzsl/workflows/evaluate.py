@@ -28,28 +28,33 @@ def evaluate_run(run: Path, dataset: Dataset | None) -> dict[str, Any]:
     if not (run / layout.SETTINGS).exists():
         if dataset is None:
             raise InputError(f"{run}: is a saved classifier, with no record of its data. Give --data.")
-        return _figures(run, _checked(dataset, Settings()), is_same=False)
+        return _figures(run, _checked(dataset, Settings(), has_text_tower(run)), is_same=False)
     record = run_folder.read_record(run / layout.SETTINGS, format_versions.RUN)
     data, settings, is_own = record["data"], _stored_settings(record, run), dataset is None
     if dataset is None:
-        if not data["source"] and not data["is_demo"]:
-            raise InputError(f"{run}: was trained on arrays in memory. Give --data, or call Classifier.evaluate.")
+        if "path" not in data["source"] and not data["is_demo"]:
+            raise InputError(
+                f"{run}: was not trained on a folder of samples. Give --data, or call Classifier.evaluate."
+            )
         try:
             dataset = load_dataset(**data["source"])
         except TypeError as error:
             raise InputError(f"{run / layout.SETTINGS}: its data's source is damaged. Give --data.") from error
-    dataset = _checked(dataset, settings)
+    dataset = _checked(dataset, settings, has_text_tower(run))
     is_same = has_fingerprint(dataset, data["fingerprint"])
     if is_own and not is_same:
         log.warning("The data has changed since this run was trained.")
     if is_same and not len(dataset.split.tested):
         log.warning("This data has no test samples, so here is the estimate stored with the run.")
         return {"accuracy": None} | read_versioned_json(run / layout.METRICS, format_versions.RUN)
-    if dataset.features is None and settings.backbone and not settings.fine_tunes:
-        from tfzsl.backbones.extraction import Extraction
-
-        dataset = Extraction(dataset, settings.backbone, settings.weights, settings.image_size or 0).if_done()
     return _figures(run, dataset, is_same)
+
+
+def has_text_tower(run: Path) -> bool:
+    stored = read_versioned_json(
+        layout.require_classifier(run) / layout.CLASSIFIER_FILES[-1], format_versions.CLASSIFIER
+    )
+    return isinstance(stored.get("encoder"), dict) and stored["encoder"].get("kind") == "tower"
 
 
 def labelled_folder(run: Path, folder: Path) -> Dataset:
@@ -73,9 +78,10 @@ def _stored_settings(record: dict[str, Any], run: Path) -> Settings:
     return METHODS[model](**overrides.checked(model, stored, f"{run / layout.SETTINGS}: "))
 
 
-def _checked(dataset: Dataset, settings: Settings) -> Dataset:
+def _checked(dataset: Dataset, settings: Settings, for_tower: bool) -> Dataset:
     """Returns the dataset as the run would have had it. Features given in place of its images are taken as they are."""
     refuse_leaks(dataset)
+    dataset = replace(dataset, classes=dataset.classes.without_text()) if for_tower else dataset
     for note in dataset.notes:
         log.info("Note: %s", note)
     if dataset.images is not None and preflight.uses_images(dataset, settings):

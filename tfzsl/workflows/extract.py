@@ -33,7 +33,9 @@ def write_feature_dataset(
         raise InputError(f"{dataset.name}: has no images to extract from. Say where they are with --images DIR.")
     dataset = replace(dataset, features=None)
     settings = preflight.name_backbone(Settings(**given), dataset)
-    dataset = preflight.checked_dataset(dataset, settings)
+    dataset = preflight.checked_dataset(preflight.with_run_classes(dataset, settings), settings)
+    if xlsa17 and not dataset.classes.vectors.size:
+        raise InputError("--xlsa17: that layout needs attributes, and these classes have only text. Leave it out.")
 
     from tfzsl.backbones.extraction import Extraction
     from tfzsl.datasets.xlsa17_writer import write_xlsa17

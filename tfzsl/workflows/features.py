@@ -1,12 +1,14 @@
 """Gets a run its backbone, and the features that it needs from the images."""
 
+import json
+from dataclasses import replace
 from typing import cast
 
-import keras
-
-from tfzsl.backbones.backbone import Backbone, read_backbone
-from tfzsl.backbones.building import build_backbone
-from tfzsl.backbones.extraction import Extraction
+from tfzsl import devices
+from tfzsl.backbones.backbone import Backbone
+from tfzsl.backbones.building import backbone_for
+from tfzsl.backbones.features import cached_features
+from tfzsl.backbones.text_tower import tower_encoder, with_text
 from tfzsl.data.dataset import Dataset
 from tfzsl.progress import log
 from tfzsl.recipes.settings import DeepSettings, Settings
@@ -17,34 +19,39 @@ from tfzsl.training.workspace import Workspace
 def features_and_backbone(
     dataset: Dataset, settings: Settings, workspace: Workspace
 ) -> tuple[Dataset, Backbone | None]:
-    """Returns the dataset with features if the run needs them, and the backbone if one is known."""
+    """Returns the dataset with whole class vectors and the features that the run needs, and its backbone if known."""
+    dataset, backbone = _with_features(dataset, settings, workspace)
+    if dataset.classes.awaits_tower:
+        assert backbone is not None
+        encoder = tower_encoder(backbone.record["name"], settings.prompt, backbone.width)
+        dataset = replace(dataset, classes=with_text(dataset.classes, encoder))
+    return dataset, backbone
+
+
+def _with_features(dataset: Dataset, settings: Settings, workspace: Workspace) -> tuple[Dataset, Backbone | None]:
     if dataset.features is not None:
-        return dataset, _stored_backbone(dataset)
+        if (record := dataset.backbone) is None:
+            return dataset, None
+        return dataset, backbone_for(dataset, record["name"], record["weights"], record["image_size"])
     assert settings.backbone is not None and settings.image_size is not None
-    described, ready = (settings.backbone, settings.weights, settings.image_size), workspace.own.backbone
-    if ready is None and not settings.needs_features and dataset.backbone_file is None:
-        keras.utils.set_random_seed(settings.seed)
-        ready = build_backbone(*described)
-    extraction = Extraction(dataset, *described, ready=ready)
+    described = (settings.backbone, settings.weights, settings.image_size)
+    # Random weights that only give features are the same for every seed, so that the cache serves all.
+    backbone = workspace.own.backbone or backbone_for(
+        dataset, *described, 0 if settings.needs_features else settings.seed
+    )
     if settings.fine_tunes:
-        _announce(dataset, extraction.backbone, cast(DeepSettings, settings), workspace)
-    return extraction.run() if settings.needs_features else dataset, extraction.backbone
-
-
-def _stored_backbone(dataset: Dataset) -> Backbone | None:
-    record = dataset.backbone
-    if record is None:
-        return None
-    if dataset.backbone_file is None:
-        return build_backbone(record["name"], record["weights"], record["image_size"])
-    return read_backbone(dataset.backbone_file, record["name"])
+        _announce(dataset, backbone, cast(DeepSettings, settings), workspace)
+    if settings.needs_features:
+        record = json.loads(json.dumps(backbone.record))  # Keras's own containers cannot be pickled.
+        dataset = replace(dataset, features=cached_features(dataset.images or (), backbone), backbone=record)
+    return dataset, backbone
 
 
 def _announce(dataset: Dataset, backbone: Backbone, settings: DeepSettings, workspace: Workspace) -> None:
     log.info(
         "Fine-tuning %s at %d pixels in %s", settings.backbone, backbone.image_size, end_to_end.precision_of(settings)
     )
-    if workspace.cluster.has_gpu:
+    if devices.has_gpu():
         return
     count, folds = len(dataset.split.train), settings.folds if settings.validate else 0
     fitting = round(count * (1 - settings.validation_share) * 0.8)

@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from tfzsl.backbones import DEFAULT_BACKBONE, DEFAULT_IMAGE_SIZE, OWN_BACKBONE
-from tfzsl.data.checks import refuse_leaks
+from tfzsl.backbones import DEFAULT_IMAGE_SIZE, OWN_BACKBONE
+from tfzsl.backbones.image_text import DEFAULT_PRESET, family_of
+from tfzsl.class_vectors.class_tables import named
+from tfzsl.data.checks import check_classes, refuse_leaks
 from tfzsl.data.dataset import Dataset, Split
-from tfzsl.datasets.loading import load_dataset
+from tfzsl.datasets.loading import load_dataset, without_samples
 from tfzsl.errors import InputError
+from tfzsl.formats.presets import is_preset
 from tfzsl.limits import MAX_FEATURE_WIDTH
 from tfzsl.progress import log
 from tfzsl.recipes import overrides
@@ -25,7 +28,7 @@ _ONEDNN_ABOVE_PIXELS = 64
 
 def load_and_check(model: overrides.Model, data: Any, recipe: str, given: dict[str, Any]) -> tuple[Dataset, Settings]:
     """Returns the checked dataset, and the settings for it."""
-    dataset = as_dataset(data)
+    dataset = as_dataset(data, model, given)
     settings = settings_for(model, recipe, given, dataset)
     if settings.fine_tunes and (
         brought := [item for item in dataset.fine_tuning_defaults.items() if item[0] not in given]
@@ -33,13 +36,57 @@ def load_and_check(model: overrides.Model, data: Any, recipe: str, given: dict[s
         log.info("This dataset brings its own settings: %s.", ", ".join(f"{name} = {value}" for name, value in brought))
     if settings.fine_tunes and (settings.image_size or 0) > _ONEDNN_ABOVE_PIXELS:
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    dataset = with_run_classes(dataset, settings)
+    if not dataset.classes.awaits_tower and (
+        "prompt" in given and given["prompt"] != Settings.prompt or not settings.learns
+    ):
+        what = "--prompt" if settings.learns else "The names model"
+        raise InputError(f"{what} needs a backbone with a text tower. Pass --backbone {DEFAULT_PRESET}.")
+    if dataset.classes.awaits_tower and not has_text_tower(dataset, settings):
+        raise InputError(
+            f"{dataset.source.get('classes', dataset.name)}: its classes have only names, or text that is left to a "
+            f"text tower. Pass --backbone {DEFAULT_PRESET}, add attribute columns or a 'description' column, "
+            "or pass --word-vectors."
+        )
     return checked_dataset(dataset, settings), settings
 
 
-def as_dataset(data: Any) -> Dataset:
+def asks_for_text_tower(model: overrides.Model, given: dict[str, Any]) -> bool:
+    """What is known before the data is read. Stored features may still bring such a backbone."""
+    return not overrides.method(model).learns or family_of(given.get("backbone")) is not None
+
+
+def has_text_tower(dataset: Dataset, settings: Settings) -> bool:
+    if uses_images(dataset, settings):
+        return family_of(settings.backbone) is not None
+    return bool((dataset.backbone or {}).get("has_text_tower"))
+
+
+def with_run_classes(dataset: Dataset, settings: Settings) -> Dataset:
+    return replace(dataset, classes=dataset.classes.without_text()) if has_text_tower(dataset, settings) else dataset
+
+
+def as_dataset(data: Any, model: overrides.Model, given: dict[str, Any], classes: Any = None) -> Dataset:
     if not isinstance(data, Dataset | str | os.PathLike | None):
         raise InputError(f"data: a {type(data).__name__} is not a dataset. Give a path, or use tfzsl.from_arrays.")
-    return data if isinstance(data, Dataset) else load_dataset(data)
+    if classes is not None and (isinstance(data, Dataset) or not isinstance(classes, str | os.PathLike)):
+        if (
+            data is not None
+            or not isinstance(classes, list | tuple)
+            or not all(isinstance(n, str) and n.strip() for n in classes)
+        ):
+            raise InputError("classes: give a table's path beside a path as `data`, or a list of names without `data`.")
+        check_classes(table := named(classes), "classes")
+        return without_samples("a list of names", table, {})
+    require_classes(model, data, classes)
+    if isinstance(data, Dataset):
+        return data
+    return load_dataset(data, classes=classes, text_tower=asks_for_text_tower(model, given))
+
+
+def require_classes(model: overrides.Model, data: Any, classes: Any) -> None:
+    if data is None and classes is None and not overrides.method(model).learns:
+        raise InputError("The names model needs classes. Pass --classes, a file with one name a line.")
 
 
 def settings_for(model: overrides.Model, recipe: str, given: dict[str, Any], dataset: Dataset) -> Settings:
@@ -52,17 +99,21 @@ def uses_images(dataset: Dataset, settings: Settings) -> bool:
     asked = {"name": settings.backbone, "image_size": settings.image_size}
     asked["weights"] = None if settings.weights == "pretrained" else settings.weights
     wants_other_features = any(value not in (None, (dataset.backbone or {}).get(key)) for key, value in asked.items())
-    return settings.fine_tunes or dataset.features is None or wants_other_features
+    lacks_tower = not settings.learns and not (dataset.backbone or {}).get("has_text_tower")
+    return settings.fine_tunes or dataset.features is None or wants_other_features or lacks_tower
 
 
 def name_backbone(settings: Settings, dataset: Dataset, has_weights: bool = True) -> Settings:
     """Fills in the backbone, if the run needs one. What the user left out is as it was for the dataset's features."""
     if not uses_images(dataset, settings) or settings.backbone == OWN_BACKBONE:
         return settings
-    known = dataset.backbone or {"name": DEFAULT_BACKBONE, "image_size": DEFAULT_IMAGE_SIZE, "weights": "pretrained"}
-    name = settings.backbone or known["name"]
+    known = dataset.backbone or {"name": None, "image_size": DEFAULT_IMAGE_SIZE}
+    is_usable = settings.learns or known.get("has_text_tower")
+    name = settings.backbone or (known["name"] if is_usable else None) or settings.default_backbone
+    if Path(name).is_dir() and is_preset(name):
+        name = str(Path(name).resolve())
     weights = known["weights"] if name == known["name"] and not has_weights else settings.weights
-    size = known["image_size"] if name in (known["name"], "small") else DEFAULT_IMAGE_SIZE
+    size = known["image_size"] if name in (known["name"], "small") else _own_image_size(name)
     settings = replace(settings, backbone=name, weights=weights, image_size=settings.image_size or size)
     if name == "pixels" and (settings.image_size or size) ** 2 > MAX_FEATURE_WIDTH:
         raise InputError(
@@ -76,6 +127,10 @@ def name_backbone(settings: Settings, dataset: Dataset, has_weights: bool = True
     return replace(settings, weights=str(Path(weights).resolve()))
 
 
+def _own_image_size(name: str) -> int:
+    return family.image_size(name) if (family := family_of(name)) else DEFAULT_IMAGE_SIZE
+
+
 def _has_backbone(dataset: Dataset, settings: Settings) -> bool:
     """Whether the dataset holds, saved, the very backbone that the settings name."""
     stored = [(dataset.backbone or {}).get(key) for key in ("name", "weights", "image_size")]
@@ -84,6 +139,10 @@ def _has_backbone(dataset: Dataset, settings: Settings) -> bool:
 
 def checked_dataset(dataset: Dataset, settings: Settings) -> Dataset:
     """Returns the dataset as the run will use it, or refuses it."""
+    if not len(dataset.labels):
+        if settings.learns:
+            raise InputError(f"{dataset.name}: has classes and no samples. Pass --data, or train the names model.")
+        return dataset
     refuse_leaks(dataset)
     if uses_images(dataset, settings):
         if dataset.images is None:

@@ -16,10 +16,12 @@ from tfzsl.recipes import overrides, preparing
 from tfzsl.recipes.settings import Settings
 from tfzsl.serving.classifier import Classifier
 from tfzsl.serving.network import Network
-from tfzsl.serving.ranking import Calibration
 from tfzsl.serving.storage import Parts
 from tfzsl.training import deviation, protocol
-from tfzsl.training.validation import Selection, Validator, final_penalty, spread_probe
+from tfzsl.training.rehearsal import sources, text_score
+from tfzsl.training.rehearsal.calibration import calibrate
+from tfzsl.training.rehearsal.stage import Rehearsal
+from tfzsl.training.validation import Selection, Validator, spread_probe
 from tfzsl.training.workspace import Workspace
 from tfzsl.workflows import features, own_arguments, preflight
 
@@ -58,7 +60,7 @@ class PreparedData(FittingData):
     """A dataset's training samples, prepared. It holds the test samples back."""
 
     def __init__(self, dataset: Dataset, settings: Settings, backbone: Backbone | None) -> None:
-        super().__init__(training_samples(dataset), settings)
+        super().__init__(sources.weighted(training_samples(dataset), settings)[0], settings)
         self._dataset, self._backbone = dataset, backbone
 
     @cached_property
@@ -75,16 +77,21 @@ class PreparedData(FittingData):
 
         Args:
             model: Fitted on `features`, `labels` and `class_vectors`.
-            validation_model: Fitted likewise on `validation`. Without it the penalty is the `penalty` setting, or 0.
+            validation_model: Fitted likewise on `validation`. Without it the penalty is the `penalty` setting,
+                or 0, and there are no probabilities.
         """
         network, settings, selection = self._network(model, "model"), self._settings, Selection({}, [], [])
         if validation_model is not None:
             rehearsed, fold = self.validation._network(validation_model, "validation_model"), self._fold
             spread = spread_probe(rehearsed, fold.fitting, settings).score_spread()
-            selection = Selection({}, [Validator(rehearsed, fold.held_out, settings).score()], [spread])
-        calibration = Calibration(final_penalty(selection, network, self._samples, settings), settings.sigmoid_scores)
-        network = network.with_backbone(self._backbone)
-        return Classifier(Parts.for_dataset(network, calibration, self._dataset, settings.train_on_seen_test))
+            scored = Validator(rehearsed, fold.held_out, settings).score()
+            selection = Selection({}, [scored], [spread], rehearsals=[Rehearsal(fold, rehearsed)])
+            if self._samples.text_width:
+                selection = text_score.with_chosen_text(selection, settings)
+                network = text_score.with_text_score(network, self._samples, selection, settings)
+        final = calibrate(network.with_parts(backbone=self._backbone), self._samples, selection, settings)
+        described = (self._dataset, settings.train_on_seen_test)
+        return Classifier(Parts.for_dataset(final.network, final.calibration, final.statistics, *described))
 
 
 def prepare(

@@ -9,15 +9,18 @@ import numpy as np
 from tfzsl import format_versions
 from tfzsl import run_layout as layout
 from tfzsl.data.dataset import Dataset
+from tfzsl.data.folds import Samples
 from tfzsl.evaluation.metrics import METRIC_NAMES, ScoredSamples, per_class_accuracy, seen_unseen_curve, summarise
+from tfzsl.evaluation.reliability import Reliability, auroc, calibration_error, measure
 from tfzsl.recipes.settings import Settings
 from tfzsl.reporting import boards
 from tfzsl.reporting.outcome import Outcome
 from tfzsl.reporting.report import write_report
 from tfzsl.reporting.score_map import log_score_map
 from tfzsl.serving.storage import Parts
-from tfzsl.serving.testing import score_test_samples
+from tfzsl.serving.testing import inputs_for, score_test_samples
 from tfzsl.training.protocol import Fitted
+from tfzsl.training.rehearsal.stage import samples_that_fit, score_table
 from tfzsl.training.validation import in_dataset_classes, penalty_for, side_by_side
 
 
@@ -51,6 +54,8 @@ def assess(
             f"There are no unseen test samples, so these figures are an estimate on held-out seen classes ({choices} "
             f"at a time, {folds}). The same classes chose the settings, so it leans optimistic."
         )
+    elif not len(dataset.labels):
+        remarks.append("There are no samples, so nothing was measured. `tfzsl evaluate RUN --data PHOTOS` can.")
     else:
         remarks.append("There are no unseen test samples and validation is off, so nothing was measured.")
     at_chance = scored is not None and _is_at_chance(figures["t1"] or 0.0, scored, choices)
@@ -64,6 +69,9 @@ def assess(
         remarks.append(side_by_side(fitted.selection.compared))
     if fitted.selection.chosen.get("fine_tuned") is False:
         remarks.append("Fine-tuning lost on validation classes, so the classifier keeps the frozen backbone.")
+    if sources := fitted.selection.sources:
+        remarks.append(_used_sources(sources))
+    reliability = _reliability(parts, fitted, dataset)
     metrics = {
         "format_version": format_versions.RUN,
         **figures,
@@ -75,6 +83,9 @@ def assess(
         "chosen": fitted.selection.chosen,
         "validation": fitted.validation,
         "compared": fitted.selection.compared,
+        "sources": sources,
+        "ece": reliability and calibration_error(reliability.confidence, reliability.is_right),
+        "confidence_auroc": reliability and auroc(reliability.confidence, reliability.is_right),
         "remarks": remarks,
     }
     if scored is None:
@@ -83,7 +94,18 @@ def assess(
         metrics["diagnostics"] = {"best_h_on_curve": float(seen_unseen_curve(scored).h.max())}
     shown = asdict(settings) | fitted.selection.chosen | {"penalty": penalty}
     return metrics, Outcome(
-        title, figures, scored, penalty, parts.classes, parts.seen, held_out, images, shown, tuple(remarks)
+        title,
+        figures,
+        scored,
+        penalty,
+        parts.classes,
+        parts.seen,
+        held_out,
+        images,
+        shown,
+        tuple(remarks),
+        sources,
+        reliability,
     )
 
 
@@ -95,6 +117,31 @@ def publish(folder: Path, outcome: Outcome, parts: Parts, fitted: Fitted, datase
     boards.log_hparams(logs, {"model": model} | outcome.settings, validation)
     boards.log_outcome(logs, outcome)
     log_score_map(logs, parts, dataset)
+
+
+def _used_sources(sources: dict[str, Any]) -> str:
+    def used(part: str) -> str:
+        return " and ".join(source for source, found in sources[part].items() if found["weight"]) or "nothing"
+
+    in_model = f"the model reads {used('in_model')}, and " if "in_model" in sources else ""
+    return (
+        f"By validation, {in_model}the backbone's own score reads {used('text_score')}. "
+        "A backbone that was trained on the web may have seen the unseen classes."
+    )
+
+
+def _reliability(parts: Parts, fitted: Fitted, dataset: Dataset) -> Reliability | None:
+    """Measures on the test samples, as many as fit one table, or without any on the first fold's."""
+    calibration, statistics, table = parts.calibration, parts.statistics, fitted.calibrated.held_out
+    if statistics is None or table is None or calibration.temperature is None:
+        return None
+    if len(dataset.split.test_unseen):
+        tested, classes = dataset.split.tested, parts.classes
+        # Samples are drawn evenly, so that seen and unseen ones keep their shares.
+        picked = np.sort(np.random.default_rng(0).permutation(tested)[: samples_that_fit(len(classes), len(tested))])
+        samples = Samples(inputs_for(parts, dataset, picked), None, dataset.labels[picked], classes.vectors, parts.seen)
+        table = score_table(parts.network, calibration, samples, statistics.average_class)
+    return measure(table, calibration.penalty, calibration.temperature, statistics.validation_evidence())
 
 
 def _accuracy(

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tfzsl import devices
 from tfzsl import run_layout as layout
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.folds import training_samples
@@ -18,6 +19,7 @@ from tfzsl.workflows.replacing import found, remove_files
 from tfzsl.workflows.run_folder import CHECKPOINT_FILES, CLASSIFIER_FILES
 
 
+@devices.advising_on_memory()
 def fit_and_score(record: dict[str, Any], dataset: Dataset, settings: Settings, workspace: Workspace) -> Classifier:
     cluster, folder = workspace.cluster, workspace.folder
     if folder is not None and workspace.resume and (folder / layout.METRICS).exists():
@@ -29,7 +31,8 @@ def fit_and_score(record: dict[str, Any], dataset: Dataset, settings: Settings, 
         log.info("Note: %s", note)
     dataset, backbone = features.features_and_backbone(dataset, settings, workspace)
     fitted = protocol.fit(training_samples(dataset), settings, backbone, workspace)
-    parts = Parts.for_dataset(fitted.network, fitted.calibration, dataset, settings.train_on_seen_test)
+    final = fitted.calibrated
+    parts = Parts.for_dataset(final.network, final.calibration, final.statistics, dataset, settings.train_on_seen_test)
     classifier = Classifier(parts)
     writes_to = folder if cluster.is_chief else None
     if writes_to is not None:

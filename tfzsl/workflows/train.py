@@ -25,6 +25,7 @@ def train(
     data: Dataset | PathLike | None = None,
     out: PathLike | None = None,
     *,
+    classes: PathLike | Sequence[str] | None = None,
     recipe: str | None = None,
     config: PathLike | None = None,
     resume: bool = False,
@@ -37,9 +38,10 @@ def train(
     """Chooses settings on validation classes, refits on all training samples, and scores the test samples once.
 
     Args:
-        model: `ssae`, `iciness`, `eszsl`, `prototypes`, or your own subclass of `ZeroShotModel`.
+        model: `ssae`, `iciness`, `eszsl`, `prototypes`, `names`, or your own subclass of `ZeroShotModel`.
         data: A dataset or its path. The default is the built-in demo.
         out: The run folder. With None, nothing is written.
+        classes: A class table, for a path as `data`. `names` needs no `data`, and also takes a list of names.
         recipe: `tuned`, the default, or `paper`.
         config: A TOML or JSON file of settings.
         resume: Whether to continue the run in `out`.
@@ -72,7 +74,8 @@ def train(
         given = run_folder.earlier_settings(started, format_versions.RUN, model, recipe) | given
     own = own_arguments.checked_parts(objects, overrides.method(model), given) if objects else None
     given |= own_arguments.backbone_settings(own) if own else {}
-    dataset, resolved = preflight.load_and_check(model, data, recipe, given)
+    loaded = preflight.as_dataset(data, model, given, classes)
+    dataset, resolved = preflight.load_and_check(model, loaded, recipe, given)
     name = overrides.name_of(model)
     if strategy != "single" and not resolved.has_epochs:
         raise InputError(f"--strategy {strategy}: {name} is solved in one process. Leave the flag out.")

@@ -70,11 +70,13 @@ def tune(
     if not isinstance(model, str):
         raise InputError("tune: searches the built-in models, whose ranges it knows. Give a model's name.")
     recipe, given = overrides.gather(model, recipe, config, settings)
+    if not overrides.method(model).learns:
+        raise InputError(f"tune: {model} learns nothing, so it has no settings to search. Use `tfzsl train`.")
     folder = Path(out)
     if search not in SEARCHES or trials < 1 or (minutes is not None and not minutes > 0):
         raise InputError(f"tune: needs a search among {', '.join(SEARCHES)}, and a budget above zero.")
     _check_available(folder, resume, overwrite)
-    loaded = preflight.as_dataset(data)
+    loaded = preflight.as_dataset(data, model, given)
     started = replacing.working_folder(folder, _SEARCH, overwrite, resume) / JOURNAL
     earlier = run_folder.earlier_settings(started, format_versions.SEARCH, model, recipe) if resume else {}
     # Its finished trials had the defaults of their day, so the rest get them too.
@@ -148,11 +150,12 @@ def _trial_runner(
     from tfzsl.data.folds import training_samples
     from tfzsl.reporting import boards
     from tfzsl.training import deviation, protocol, validation
+    from tfzsl.training.rehearsal import sources
     from tfzsl.training.workspace import Workspace
     from tfzsl.workflows import features
 
     dataset, backbone = features.features_and_backbone(dataset, base, Workspace())
-    folds = protocol.folds_for(training_samples(dataset), base)
+    folds = protocol.folds_for(sources.weighted(training_samples(dataset), base)[0], base)
 
     def run_trial(drawn: dict[str, Any]) -> float | None:
         trials, began = journal["trials"], time.monotonic()

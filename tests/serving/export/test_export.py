@@ -7,7 +7,6 @@ import sys
 import time
 import urllib.request
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,7 +17,6 @@ from toys import QUICK, coloured_image, toy_dataset
 
 import tfzsl
 from tfzsl.serving.export import signatures
-from tfzsl.serving.scorer import Scorer
 
 WITHOUT_TFZSL = """
 import json, sys
@@ -36,7 +34,7 @@ def served(trained, tmp_path_factory):
     coloured_image((0, 1, 1), np.random.default_rng(3)).save(folder / "cyan.jpg")
     expected = trained("deep").predict(folder / "cyan.jpg")
 
-    def check(classes, scores):
+    def check(classes, scores, **_):
         assert list(classes) == expected.classes[0]
         np.testing.assert_allclose(np.array(scores, float), expected.scores[0], atol=1e-4)
 
@@ -89,7 +87,7 @@ def test_signatures_keep_the_servers_rules(served):
     model = saved_model_pb2.SavedModel.FromString((served[0] / "saved_model.pb").read_bytes()).meta_graphs[0]
     for name, wanted in (("serving_default", "image_bytes"), ("images", "image_bytes"), ("features", "features")):
         signature = model.signature_def[name]
-        assert (set(signature.inputs), set(signature.outputs)) == ({wanted}, {"classes", "scores"})
+        assert (set(signature.inputs), set(signature.outputs)) == ({wanted}, {"classes", "scores", "probabilities"})
         for tensor in (*signature.inputs.values(), *signature.outputs.values()):
             sizes = [dimension.size for dimension in tensor.tensor_shape.dim]
             assert sizes[0] == -1 and -1 not in sizes[1:]
@@ -107,6 +105,7 @@ def test_warm_up_requests_parse_and_run_on_every_signature(served):
         request = prediction_log_pb2.PredictionLog.FromString(record.numpy()).predict_log.request
         inputs = {name: tf.constant(tf.make_ndarray(value)) for name, value in request.inputs.items()}
         assert np.isfinite(loaded.signatures[request.model_spec.signature_name](**inputs)["scores"]).all()
+        assert {len(value) for value in inputs.values()} == {1}  # What --enable_batching asks of each request.
         warmed.add(request.model_spec.signature_name)
     assert warmed == set(loaded.signatures)
 
@@ -129,8 +128,8 @@ def test_the_callers_classes_score_as_they_do_in_predict(model, trained, tmp_pat
 def test_versions_count_up_and_a_wrong_export_never_appears(trained, tmp_path, monkeypatch):
     (tmp_path / "7").mkdir()
     assert trained("eszsl").export(tmp_path, unseen_only=True) == tmp_path / "8"
-    doubled = lambda *arguments: SimpleNamespace(embed_classes=lambda v: 2 * Scorer(*arguments).embed_classes(v))  # noqa: E731
-    monkeypatch.setattr(signatures, "Scorer", doubled)
+    right = signatures.required
+    monkeypatch.setattr(signatures, "required", lambda value, *checks: -right(value, *checks))
     with pytest.raises(tfzsl.TrainingError, match="disagrees"):
         trained("eszsl").export(tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["7", "8"]

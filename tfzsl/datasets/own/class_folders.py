@@ -1,11 +1,13 @@
 """Reads folders named after classes, which may be inside train, validation and test folders."""
 
+import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from tfzsl.data.checks import some
+from tfzsl.data.classes import name_key
 from tfzsl.data.names import ClassIndex
 from tfzsl.errors import InputError
 from tfzsl.formats.images import FORMAT_NAMES, IMAGE_SUFFIXES, count_by_suffix, is_hidden, sort_files
@@ -69,6 +71,16 @@ def read_class_folders(folder: Path, index: ClassIndex) -> FolderImages:
     return FolderImages(
         tuple(images), np.array(labels, np.int64), np.array(is_tested) if tested else None, tuple(notes)
     )
+
+
+def class_folder_names(folder: Path, known: ClassIndex | None = None) -> list[str]:
+    """Returns the names of the class folders that hold images, apart from those of `known` classes."""
+    root, known = _images_folder(folder), known or ClassIndex((), folder)
+    # With no table to ask, a folder named "train" is a class unless it holds folders.
+    parts = [part for part in _split_folders(root, known) if _subfolders(part)]
+    found = [path for part in parts or [root] for path in _subfolders(_images_folder(part) if parts else part)]
+    names = {name_key(path.name): path.name for path in found if known.find(path.name) is None and sort_files(path)[0]}
+    return sorted(unicodedata.normalize("NFC", name) for name in names.values())
 
 
 def _images_folder(folder: Path) -> Path:

@@ -2,83 +2,100 @@
 
 import tensorflow as tf
 
-from tfzsl.pipelines.images import resize
+from tfzsl.pipelines.images import Resize
+from tfzsl.serving.export import graph_headers as headers
+from tfzsl.serving.export.graph_headers import number, starts_with
 
-_HEADER_BYTES = 2**17
-_ORIENTATION_TAG = 0x0112
-_MAX_TAGS = 256
-_PNG_DEPTH_BYTE = 24
+_FORMATS = "Send a JPEG, PNG, WebP, GIF, or an uncompressed BMP of 8, 24 or 32 bits."
 
 
-def decode_and_resize(encoded: tf.Tensor, size: int) -> tf.Tensor:
+def decode_and_resize(encoded: tf.Tensor, resize: Resize) -> tf.Tensor:
     """Maps `[batch]` encoded images to float32 `[batch, size, size, 3]`."""
-    return tf.map_fn(lambda one: resize(decode(one), size), encoded, fn_output_signature=tf.TensorSpec((size, size, 3)))
+    pixels = tf.TensorSpec((resize.size, resize.size, 3))
+    return tf.map_fn(lambda one: resize(decode(one)), encoded, fn_output_signature=pixels)
 
 
 def decode(encoded: tf.Tensor) -> tf.Tensor:
-    is_jpeg = tf.equal(tf.strings.substr(encoded, 0, 2), b"\xff\xd8")
-    pixels = tf.cond(is_jpeg, lambda: _decode_jpeg(encoded), lambda: _decode_other(encoded))
-    return tf.ensure_shape(pixels, (None, None, 3))
+    decoders = {b"\xff\xd8": _jpeg, b"\x89PNG": _png, b"RIFF": _webp, b"BM": _bmp, b"GIF8": _gif}
+    matches = tf.stack([starts_with(encoded, magic) for magic in decoders])
+    encoded = required(encoded, tf.reduce_any(matches), f"An image is in no format that the model reads. {_FORMATS}")
+    branches = [
+        lambda decoder=decoder: tf.ensure_shape(decoder(encoded), (None, None, 3)) for decoder in decoders.values()
+    ]
+    return tf.switch_case(tf.argmax(tf.cast(matches, tf.int32), output_type=tf.int32), branches)
 
 
-def _decode_jpeg(encoded: tf.Tensor) -> tf.Tensor:
+def required(value: tf.Tensor, condition: tf.Tensor, message: str) -> tf.Tensor:
+    """Returns `value`, or fails the request."""
+    with tf.control_dependencies([tf.Assert(condition, [message])]):
+        return tf.identity(value)
+
+
+def _jpeg(encoded: tf.Tensor) -> tf.Tensor:
     # TensorFlow's default transform is a faster one whose pixels differ from Pillow's.
     pixels = tf.io.decode_jpeg(encoded, channels=3, dct_method="INTEGER_ACCURATE")
-    orientation = _exif_orientation(encoded)
-
-    def flipped(axis: int, orientations: list[int], image: tf.Tensor) -> tf.Tensor:
-        return tf.cond(tf.reduce_any(orientation == orientations), lambda: tf.reverse(image, [axis]), lambda: image)
-
-    swapped = tf.cond(orientation >= 5, lambda: tf.transpose(pixels, (1, 0, 2)), lambda: pixels)
-    return flipped(0, [3, 4, 7, 8], flipped(1, [2, 3, 6, 7], swapped))
+    return _upright(pixels, headers.jpeg_exif(encoded))
 
 
-def _decode_other(encoded: tf.Tensor) -> tf.Tensor:
-    # Only PNG can be asked for an alpha channel that it may not have, which also covers palette transparency.
-    is_png = tf.equal(tf.strings.substr(encoded, 0, 4), b"\x89PNG")
-    pixels = tf.cond(
-        is_png,
-        lambda: _decode_png(encoded),
-        lambda: tf.io.decode_image(encoded, expand_animations=False),
-    )
-    pixels = tf.cast(pixels, tf.int32)
-    channels = tf.shape(pixels)[2]
-    colour = tf.gather(pixels, tf.minimum([0, 1, 2], channels - 1), axis=2)
-    alpha = tf.where(channels == 4, pixels[:, :, -1:], 255)
-    return tf.cast((colour * alpha + 255 * (255 - alpha) + 127) // 255, tf.uint8)
+def _png(encoded: tf.Tensor) -> tf.Tensor:
+    # Asking for an alpha channel covers transparent palette entries and colours too.
+    pixels, depth = tf.io.decode_png(encoded, channels=4), number(encoded, 24, 1)
+    colour, key = pixels[:, :, :3], headers.png_chunk(encoded, b"tRNS")
+
+    def keyed_by_high_bytes() -> tf.Tensor:
+        """Pillow keeps only these of a 16-bit colour."""
+        is_clear = tf.equal(colour, tf.io.decode_raw(key, tf.uint8, fixed_length=6)[::2])
+        return tf.where(tf.reduce_all(is_clear, axis=2, keepdims=True), tf.constant(255, tf.uint8), colour)
+
+    # Without a key, the alpha that TensorFlow adds is the largest value of the file's depth: nearly clear under 8 bits.
+    has_key, kind = tf.not_equal(key, b""), number(encoded, 25, 1)
+    special = [
+        (~has_key & (depth < 8), lambda: colour),
+        (has_key & (depth > 8) & tf.equal(kind, 2), keyed_by_high_bytes),
+    ]
+    opaque = tf.case(special, lambda: _on_white(pixels))
+    return _upright(opaque, headers.png_chunk(encoded, b"eXIf"))
 
 
-def _decode_png(encoded: tf.Tensor) -> tf.Tensor:
-    pixels = tf.io.decode_png(encoded, channels=4)
-    # The alpha that TensorFlow adds is the largest value of the file's bit depth, which under 8 bits is nearly clear.
-    depth = tf.cast(tf.io.decode_raw(tf.strings.substr(encoded, _PNG_DEPTH_BYTE, 1), tf.uint8)[0], tf.int32)
-    alpha = tf.cast(pixels[:, :, 3:], tf.int32)
-    was_added = (depth < 8) & tf.reduce_all(alpha == 2**depth - 1)
-    return tf.concat([pixels[:, :, :3], tf.cast(tf.where(was_added, 255, alpha), tf.uint8)], axis=2)
+def _webp(encoded: tf.Tensor) -> tf.Tensor:
+    pixels = tf.io.decode_image(encoded, expand_animations=False)
+    opaque = tf.cond(tf.equal(tf.shape(pixels)[2], 4), lambda: _on_white(pixels), lambda: pixels)
+    return _upright(opaque, headers.webp_exif(encoded))
 
 
-def _exif_orientation(jpeg: tf.Tensor) -> tf.Tensor:
-    """Returns the orientation, 1 to 8, from the first EXIF segment, or 0 if there is none."""
-    data = tf.cast(tf.io.decode_raw(tf.strings.substr(jpeg, 0, _HEADER_BYTES), tf.uint8), tf.int32)
+def _gif(encoded: tf.Tensor) -> tf.Tensor:
+    return tf.io.decode_image(encoded, channels=3, expand_animations=False)
 
-    def byte(at: tf.Tensor) -> tf.Tensor:
-        return tf.gather(data, tf.clip_by_value(at, 0, tf.size(data) - 1))
 
-    def is_exif(at: tf.Tensor) -> tf.Tensor:
-        return (byte(at + 1) == 0xE1) & tf.reduce_all(byte(at + 4 + tf.range(4)) == list(b"Exif"))
+def _bmp(encoded: tf.Tensor) -> tf.Tensor:
+    """TensorFlow takes a palette's indices for grey, and an unused fourth byte for alpha."""
+    header, bits, compression = (number(encoded, at, size, True) for at, size in ((14, 4), (28, 2), (30, 4)))
+    is_readable = (header >= 40) & tf.equal(compression, 0) & tf.reduce_any(tf.equal(bits, [8, 24, 32]))
+    encoded = required(encoded, is_readable, f"The model cannot read this kind of BMP. {_FORMATS}")
+    pixels = tf.io.decode_image(encoded, expand_animations=False)
 
-    def has_more_header(at: tf.Tensor) -> tf.Tensor:
-        return (at < tf.size(data)) & (byte(at) == 0xFF) & (byte(at + 1) != 0xDA) & ~is_exif(at)
+    def through_palette() -> tf.Tensor:
+        palette = tf.io.decode_raw(
+            tf.strings.substr(encoded, 14 + header, tf.constant(1024, tf.int64)), tf.uint8, fixed_length=1024
+        )
+        return tf.gather(tf.reshape(palette, (256, 4))[:, 2::-1], tf.cast(pixels[:, :, 0], tf.int32))
 
-    (segment,) = tf.while_loop(has_more_header, lambda at: (at + 2 + byte(at + 2) * 256 + byte(at + 3),), (2,))
-    tiff = segment + 10
-    little_endian = byte(tiff) == ord("I")
+    return tf.cond(tf.equal(bits, 8), through_palette, lambda: pixels[:, :, :3])
 
-    def short(at: tf.Tensor) -> tf.Tensor:
-        return tf.where(little_endian, byte(at) + byte(at + 1) * 256, byte(at) * 256 + byte(at + 1))
 
-    # A segment holds under 64 kB, so the low half of the directory's offset is all of it.
-    directory = tiff + short(tiff + tf.where(little_endian, 4, 6))
-    entries = directory + 2 + 12 * tf.range(tf.clip_by_value(short(directory), 1, _MAX_TAGS))
-    orientation = tf.reduce_max(tf.where(short(entries) == _ORIENTATION_TAG, short(entries + 8), 0))
-    return tf.where(is_exif(segment) & (orientation <= 8), orientation, 0)
+def _on_white(pixels: tf.Tensor) -> tf.Tensor:
+    def blended() -> tf.Tensor:
+        colour, alpha = tf.cast(pixels[:, :, :3], tf.int32), tf.cast(pixels[:, :, 3:], tf.int32)
+        return tf.cast((colour * alpha + (255 * (255 - alpha) + 127)) // 255, tf.uint8)
+
+    return tf.cond(tf.equal(tf.reduce_min(pixels[:, :, 3]), 255), lambda: pixels[:, :, :3], blended)
+
+
+def _upright(pixels: tf.Tensor, exif: tf.Tensor) -> tf.Tensor:
+    def turned() -> tf.Tensor:
+        orientation = headers.orientation(exif)
+        swapped = tf.cond(orientation >= 5, lambda: tf.transpose(pixels, (1, 0, 2)), lambda: pixels)
+        is_flipped = tf.reduce_any(tf.equal(orientation, [[3, 4, 7, 8], [2, 3, 6, 7]]), axis=1)
+        return tf.reverse(swapped, tf.where(is_flipped)[:, 0])
+
+    return tf.cond(tf.equal(exif, b""), lambda: pixels, turned)

@@ -4,36 +4,44 @@ import errno
 import io
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import tensorflow as tf
 from PIL import Image
 from tensorflow_serving.apis import prediction_log_pb2
 
-from tfzsl import format_versions
+from tfzsl import devices, format_versions
 from tfzsl.errors import InputError, TrainingError
 from tfzsl.files import atomic, locked, remove_partials, write_json
+from tfzsl.serving.answers import Answerer
+from tfzsl.serving.export.portability import plain_grouped_convolutions, unservable_operations
 from tfzsl.serving.export.signatures import serving_archive
 from tfzsl.serving.storage import Parts
 
+if TYPE_CHECKING:
+    from tfzsl.serving.classifier import Prediction
+
 TOLERANCE = 1e-4
 _EXAMPLE_CLASS = "(a class from a warm-up request)"
-Expected = Callable[[Any, dict[str, np.ndarray]], tuple[list[list[str]], np.ndarray]]
+Expected = Callable[[Any, dict[str, np.ndarray]], "Prediction"]
 Requests = dict[str, dict[str, tf.Tensor]]
 
 
-def export(parts: Parts, base: Path, groups: tuple[np.ndarray, np.ndarray], top_k: int, expected: Expected) -> Path:
+def export(parts: Parts, base: Path, answerer: Answerer, top_k: int, reject: float | None, expected: Expected) -> Path:
     """Writes `base/<next integer>`, which appears only after it has been reloaded and agrees with `expected`."""
     if base.exists() and not base.is_dir():
         raise InputError(f"{base}: this is a file. Give a folder to hold the model's versions.")
-    with locked(base, wait=True):
+    if reject is not None:
+        answerer.thresholds(reject)  # Refuses before anything is written.
+    with locked(base, wait=True), plain_grouped_convolutions(parts.network), devices.exact_products():
         remove_partials(base)
         versions = [int(path.name) for path in base.glob("*") if path.name.isdecimal()]
-        return _write(parts, base / str(max(versions, default=0) + 1), groups, top_k, expected)
+        archive = serving_archive(parts, answerer, top_k, reject)
+        return _write(parts, base / str(max(versions, default=0) + 1), archive, expected)
 
 
-def _write(parts: Parts, target: Path, groups: tuple[np.ndarray, np.ndarray], top_k: int, expected: Expected) -> Path:
+def _write(parts: Parts, target: Path, archive: Any, expected: Expected) -> Path:
     requests = _example_requests(parts)
     description = {
         "format_version": format_versions.EXPORT,
@@ -43,14 +51,21 @@ def _write(parts: Parts, target: Path, groups: tuple[np.ndarray, np.ndarray], to
     }
     with atomic(target) as partial:
         try:
-            serving_archive(parts, groups, top_k).write_out(str(partial), verbose=False)
+            with devices.advising_on_memory():
+                archive.write_out(str(partial), verbose=False)
             write_json(partial / "assets.extra" / "tfzsl.json", description)
             _write_warm_up(partial / "assets.extra" / "tf_serving_warmup_requests", requests)
         except tf.errors.ResourceExhaustedError as error:  # TensorFlow's name for a full disk.
             raise OSError(errno.ENOSPC, error.message) from error
         except tf.errors.PermissionDeniedError as error:
             raise OSError(errno.EACCES, "Permission denied") from error
-        _verify(partial, requests, expected)
+        if found := unservable_operations(partial):
+            raise InputError(
+                f"The model uses {', '.join(found)}, which TF Serving cannot run, so nothing was written. "
+                "Write your own layers with keras.ops, and without jit_compile."
+            )
+        with devices.advising_on_memory():
+            _verify(partial, requests, expected, parts.calibration.temperature)
     return target
 
 
@@ -61,7 +76,8 @@ def _example_requests(parts: Parts) -> Requests:
     if parts.network.backbone is not None:
         images = [_encoded(random.integers(0, 256, (6, 8, 3), np.uint8), form) for form in ("JPEG", "PNG")]
         requests = {"images": {"image_bytes": tf.constant(images)}} | requests
-    classes = {"class_names": tf.constant([_EXAMPLE_CLASS]), "class_vectors": tf.constant(parts.classes.vectors[:1])}
+    vector = parts.classes.vectors[:1] if parts.classes.vectors[0].any() else np.ones_like(parts.classes.vectors[:1])
+    classes = {"class_names": tf.constant([_EXAMPLE_CLASS]), "class_vectors": tf.constant(vector)}
     with_classes = {f"{name}_with_classes": inputs | classes for name, inputs in requests.items()}
     return {"serving_default": next(iter(requests.values()))} | requests | with_classes
 
@@ -78,21 +94,29 @@ def _write_warm_up(path: Path, requests: Requests) -> None:
             record = prediction_log_pb2.PredictionLog()
             record.predict_log.request.model_spec.signature_name = signature
             for name, value in inputs.items():
-                record.predict_log.request.inputs[name].CopyFrom(tf.make_tensor_proto(value.numpy(), value.dtype))
+                # Under --enable_batching a version does not load unless all of a request's inputs are equally long.
+                record.predict_log.request.inputs[name].CopyFrom(tf.make_tensor_proto(value.numpy()[:1], value.dtype))
             writer.write(record.SerializeToString())
 
 
-def _verify(folder: Path, requests: Requests, expected: Expected) -> None:
+def _verify(folder: Path, requests: Requests, expected: Expected, temperature: float | None) -> None:
     loaded = tf.saved_model.load(str(folder))
     for signature, inputs in requests.items():
         outputs = loaded.signatures[signature](**inputs)
         added = {_EXAMPLE_CLASS: inputs["class_vectors"].numpy()[0]} if "class_vectors" in inputs else {}
-        names, scores = expected(next(iter(inputs.values())).numpy(), added)
+        prediction = expected(next(iter(inputs.values())).numpy(), added)
+        names, scores = prediction.classes, prediction.scores
         slack = TOLERANCE * max(1.0, np.abs(scores).max())
         # Classes whose scores are within rounding of each other may change places.
         gaps = np.abs(np.diff(scores, axis=1, prepend=np.inf, append=scores[:, -1:])) > 2 * slack
         same_names = np.vectorize(bytes.decode)(outputs["classes"].numpy()) == np.array(names)
         agrees = np.abs(outputs["scores"] - scores).max() <= slack and same_names[gaps[:, :-1] & gaps[:, 1:]].all()
+        if temperature:
+            agrees &= np.abs(outputs["probabilities"] - prediction.probabilities).max() <= max(
+                slack / temperature, TOLERANCE
+            )
+        if prediction.unknown is not None:
+            agrees &= np.array_equal(outputs["unknown"], prediction.unknown)
         if not agrees:
             raise TrainingError(
                 f"The export's {signature} signature disagrees with the classifier, so nothing was written. "

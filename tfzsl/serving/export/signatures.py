@@ -4,44 +4,44 @@ from collections.abc import Callable
 from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 
+from tfzsl.limits import MAX_CLASSES
 from tfzsl.models.preparation import LARGEST_VALUE
 from tfzsl.serving import ranking
-from tfzsl.serving.export.graph_images import decode_and_resize
-from tfzsl.serving.scorer import Scorer
+from tfzsl.serving.answers import Answerer, Outputs
+from tfzsl.serving.export.graph_images import decode_and_resize, required
 from tfzsl.serving.storage import Parts
 
-Outputs = dict[str, tf.Tensor]
 
+def serving_archive(parts: Parts, answerer: Answerer, top_k: int, reject: float | None) -> keras.export.ExportArchive:
+    """Returns an archive that gives the answerer's answers."""
+    steps, calibration, preparation = (
+        answerer.scorer.network,
+        answerer.scorer.calibration,
+        parts.network.sample_preparation,
+    )
+    names = [parts.classes.names[index] for index in answerer.listed]
+    top_k = min(top_k, MAX_CLASSES)
 
-def serving_archive(parts: Parts, groups: tuple[np.ndarray, np.ndarray], top_k: int) -> keras.export.ExportArchive:
-    """Returns an archive that ranks the seen and the unseen classes listed in `groups`."""
-    network, model, calibration = parts.network, parts.network.model, parts.calibration
-    scorer = Scorer(network, calibration)
-    # Variables keep the class embeddings out of the graph, whose size is limited.
-    seen, unseen = (tf.Variable(scorer.embed_classes(parts.classes.vectors[g]), trainable=False) for g in groups)
-    names = [parts.classes.names[index] for index in np.concatenate(groups)]
-
-    def known(samples: tf.Tensor) -> Outputs:
-        scores, indices = ranking.calibrated_top(model, samples, seen, unseen, calibration, top_k)
-        shape = (None, min(top_k, len(names)))
-        return {"classes": tf.ensure_shape(tf.gather(names, indices), shape), "scores": tf.ensure_shape(scores, shape)}
+    def named(samples: tf.Tensor, all_names: Any, added: tf.Tensor | None) -> Outputs:
+        outputs = answerer.answer(samples, top_k, added)
+        indices = outputs.pop("indices")
+        outputs["classes"] = tf.gather(all_names, indices)
+        if added is None:
+            outputs = {name: tf.ensure_shape(value, (None, min(top_k, len(names)))) for name, value in outputs.items()}
+        if reject is not None:
+            least = tf.gather(answerer.thresholds(reject, added is not None), tf.minimum(indices[:, 0], len(names)))
+            outputs["unknown"] = outputs["scores"][:, 0] < least
+        return outputs
 
     def with_classes(samples: tf.Tensor, class_names: tf.Tensor, class_vectors: tf.Tensor) -> Outputs:
         mismatch = "class_names and class_vectors must have one entry for each class"
-        class_vectors = _required(class_vectors, tf.size(class_names) == tf.shape(class_vectors)[0], mismatch)
+        class_vectors = required(class_vectors, tf.size(class_names) == tf.shape(class_vectors)[0], mismatch)
         is_usable = tf.reduce_all(tf.abs(class_vectors) < LARGEST_VALUE)
-        added = network.embed_vectors(_required(class_vectors, is_usable, "class_vectors must be finite"))
-        scores, indices = ranking.calibrated_top(
-            model, samples, seen, tf.concat([unseen, added], 0), calibration, top_k
-        )
-        return {
-            "classes": tf.gather(tf.concat([names, class_names], 0), indices),
-            "scores": scores,
-            "new_class_scores": calibration.link(ranking.all_scores(model, samples, added)),
-        }
+        added = steps.embed_vectors(required(class_vectors, is_usable, "class_vectors must be finite"))
+        new_scores = calibration.link(ranking.all_scores(steps, samples, added))
+        return named(samples, tf.concat([names, class_names], 0), added) | {"new_class_scores": new_scores}
 
     archive = keras.export.ExportArchive()
     class_inputs = [
@@ -50,7 +50,7 @@ def serving_archive(parts: Parts, groups: tuple[np.ndarray, np.ndarray], top_k: 
     ]
 
     def add_endpoints(name: str, spec: tf.TensorSpec, embed: Callable[[tf.Tensor], Any]) -> None:
-        archive.add_endpoint(name, lambda samples: known(embed(samples)), [spec])
+        archive.add_endpoint(name, lambda samples: named(embed(samples), names, None), [spec])
         archive.add_endpoint(
             f"{name}_with_classes",
             lambda samples, class_names, class_vectors: with_classes(embed(samples), class_names, class_vectors),
@@ -58,23 +58,18 @@ def serving_archive(parts: Parts, groups: tuple[np.ndarray, np.ndarray], top_k: 
         )
 
     # The first endpoint also becomes serving_default.
-    if (backbone := network.backbone) is not None:
-        add_endpoints(
-            "images",
-            tf.TensorSpec((None,), tf.string, "image_bytes"),
-            lambda encoded: network.embed_features(backbone(decode_and_resize(encoded, backbone.image_size))),
+    if (backbone := parts.network.backbone) is not None:
+        # One function, so that the file holds the decoders' and the backbone's graph once.
+        images = tf.TensorSpec((None,), tf.string, "image_bytes")
+        extract = tf.function(
+            lambda encoded: backbone(decode_and_resize(encoded, backbone.resize)), [images], autograph=False
         )
-    features = tf.TensorSpec((None, network.sample_preparation.width), tf.float32, "features")
+        add_endpoints("images", images, lambda encoded: steps.embed_features(extract(encoded)))
+    largest = preparation.largest_inputs()
 
     def embed_features(rows: tf.Tensor) -> tf.Tensor:
-        taken = tf.reduce_all(network.sample_preparation.takes(rows))
-        return network.embed_features(_required(rows, taken, "features must be finite, and on the scale of training"))
+        taken = tf.reduce_all(tf.abs(rows) < largest)
+        return steps.embed_features(required(rows, taken, "features must be finite, and on the scale of training"))
 
-    add_endpoints("features", features, embed_features)
+    add_endpoints("features", tf.TensorSpec((None, preparation.width), tf.float32, "features"), embed_features)
     return archive
-
-
-def _required(value: tf.Tensor, condition: tf.Tensor, message: str) -> tf.Tensor:
-    """Returns `value`, or fails the request."""
-    with tf.control_dependencies([tf.Assert(condition, [message])]):
-        return tf.identity(value)

@@ -1,0 +1,25 @@
+"""Measures names, examples, probabilities and unknowns on a folder with train/, test/, classes.csv and unseen.txt."""
+
+import argparse
+from pathlib import Path
+
+from benchmarking.table import markdown
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=("names", "codes", "examples", "trust"))
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--backbone", required=True)
+    parser.add_argument("--models", nargs="+", default=["prototypes"])
+    parser.add_argument("--strangers", type=Path, help="for trust: a folder of unrelated photos")
+    options = parser.parse_args()
+    from benchmarking import photos
+
+    for model in options.models:
+        figures = getattr(photos.Trial(options.data, options.backbone, model, options.strangers), options.part)()
+        print(markdown(["model", *figures], [[model, *figures.values()]]), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,173 @@
+"""SigLIP (Zhai et al., 2023): Hugging Face's weights in KerasHub's layers."""
+
+import string
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tfzsl.errors import InputError, import_extra
+from tfzsl.formats.presets import preset_json, require_file
+from tfzsl.progress import log
+
+if TYPE_CHECKING:
+    from tfzsl.backbones.adapter import Adapted, Shape
+
+# A preset's config lists only where it differs from these.
+_DEFAULTS = {"hidden_size": 768, "intermediate_size": 3072, "num_hidden_layers": 12, "num_attention_heads": 12}
+_DEFAULTS |= {"image_size": 224, "patch_size": 16, "vocab_size": 32000, "max_position_embeddings": 64}
+_TEXTS_IN_BATCH = 16
+# `Statistics.example_weights` by the number of examples, for a classifier that had no samples to rehearse on.
+# Fitted for siglip-base-patch16-224 on the validation classes of CUB and Grocery Store together.
+EXAMPLE_WEIGHTS = {
+    1: [[0.0, 0.35, -0.183, 0.0], [0.937, 0.105, -0.058, -0.109]],
+    2: [[0.0, 0.474, -0.297, 0.0], [0.923, 0.137, -0.083, -0.141]],
+    4: [[0.0, 0.572, -0.39, 0.0], [0.884, 0.166, -0.108, -0.128]],
+    6: [[0.0, 0.604, -0.421, 0.0], [0.886, 0.166, -0.109, -0.122]],
+}
+
+
+def image_size(preset: str) -> int:
+    return int(_config(preset, "vision")["image_size"])
+
+
+def temperature(preset: str) -> float:
+    """What pre-training divided the cosines by."""
+    with _weights(preset) as file:
+        return float(np.exp(-_tensor(file, "logit_scale").item()))
+
+
+def build(preset: str, shape: "Shape", pretrained: bool) -> "Adapted":
+    from tfzsl.backbones.adapter import stated_scaling
+
+    config = _config(preset, "vision")
+    if shape[0] < config["patch_size"]:
+        raise InputError(f"--image-size {shape[0]}: is less than one patch of {preset}. Leave it out.")
+    tower = _hub(preset).models.SigLIPVisionEncoder(config["patch_size"], **_sizes(config), image_shape=shape)
+    if pretrained:
+        with _weights(preset) as file:
+            _load_image_tower(tower, file, shape[0] // config["patch_size"])
+    return tower, stated_scaling(preset) | {"interpolation": "bicubic"}
+
+
+def token_ids(preset: str, texts: Sequence[str]) -> np.ndarray:
+    """Returns int32 `[texts, length]`. The tower reads the last position, so each text is padded in full."""
+    pieces = import_extra("sentencepiece", "hub", preset).SentencePieceProcessor
+    try:
+        tokenizer = pieces(model_file=str(require_file(preset, "spiece.model")))
+    except (OSError, RuntimeError) as error:
+        raise InputError(f"{preset}: its spiece.model is damaged ({error}). Download the model again.") from error
+    length = _config(preset, "text")["max_position_embeddings"]
+    plain = [" ".join(text.lower().translate(str.maketrans("", "", string.punctuation)).split()) for text in texts]
+    encoded = tokenizer.encode(plain)
+    if cut := sum(len(each) >= length for each in encoded):
+        log.warning("%s reads only the first %d tokens of a text. Texts that are longer: %d.", preset, length - 1, cut)
+    if foreign := [text for text, each in zip(texts, encoded, strict=True) if tokenizer.unk_id() in each]:
+        log.warning("%s cannot read some letters of %d texts, such as %r.", preset, len(foreign), foreign[0][:80])
+    ids = np.full((len(texts), length), tokenizer.eos_id(), np.int32)
+    for row, each in zip(ids, encoded, strict=True):
+        row[: min(len(each), length - 1)] = each[: length - 1]
+    return ids
+
+
+def embed_texts(preset: str, texts: Sequence[str]) -> Iterator[np.ndarray]:
+    """Yields blocks of vectors, in the space of the image tower's features."""
+    config, ids = _config(preset, "text"), token_ids(preset, texts)
+    tower = _hub(preset).models.SigLIPTextEncoder(
+        config["vocab_size"],
+        config["hidden_size"],
+        **_sizes(config),
+        max_sequence_length=ids.shape[1],
+        projection_dim=config.get("projection_size"),
+    )
+    with _weights(preset) as file:
+        for name in ("token_embedding", "position_embedding"):
+            getattr(tower.embedding, name).embeddings.assign(_tensor(file, f"text_model.embeddings.{name}.weight"))
+        _load_encoder(tower, file, "text_model", "final_layer_norm")
+        _load(tower.head, file, "text_model.head")
+    for start in range(0, len(ids), _TEXTS_IN_BATCH):
+        yield np.asarray(tower({"token_ids": ids[start : start + _TEXTS_IN_BATCH]}))
+
+
+def _hub(preset: str) -> Any:
+    return import_extra("keras_hub", "hub", f"--backbone {preset}")
+
+
+def _config(preset: str, tower: str) -> dict[str, Any]:
+    return _DEFAULTS | preset_json(preset, "config.json").get(f"{tower}_config", {})
+
+
+def _sizes(config: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "hidden_dim": config["hidden_size"],
+        "num_layers": config["num_hidden_layers"],
+        "num_heads": config["num_attention_heads"],
+        "intermediate_dim": config["intermediate_size"],
+        "layer_norm_epsilon": config.get("layer_norm_eps", 1e-6),
+    }
+
+
+@contextmanager
+def _weights(preset: str) -> Iterator[Any]:
+    safetensors, path = import_extra("safetensors", "hub", preset), require_file(preset, "model.safetensors")
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            yield file
+    except (OSError, ValueError, safetensors.SafetensorError) as error:
+        raise InputError(f"{path}: damaged, or does not fit its config ({error}). Download the model again.") from error
+
+
+def _tensor(file: Any, name: str) -> np.ndarray:
+    return np.asarray(file.get_tensor(name), np.float32)
+
+
+def _load_image_tower(tower: Any, file: Any, side: int) -> None:
+    from keras import ops
+
+    patches = [_tensor(file, f"vision_model.embeddings.patch_embedding.{part}") for part in ("weight", "bias")]
+    tower.embedding.patch_embedding.set_weights([patches[0].transpose(2, 3, 1, 0), patches[1]])
+    positions = _tensor(file, "vision_model.embeddings.position_embedding.weight")
+    if (trained_side := round(len(positions) ** 0.5)) != side:
+        grid = ops.image.resize(positions.reshape(trained_side, trained_side, -1), (side, side), "bicubic")
+        positions = np.reshape(grid, (side * side, -1))
+    tower.embedding.position_embedding.embeddings.assign(positions)
+    _load_encoder(tower, file, "vision_model", "post_layernorm")
+    head, place = tower.head, "vision_model.head"
+    head.probe.assign(_tensor(file, f"{place}.probe"))
+    joined = (np.split(_tensor(file, f"{place}.attention.in_proj_{part}"), 3) for part in ("weight", "bias"))
+    attention = head.attention
+    for layer, *values in zip(
+        (attention.query_dense, attention.key_dense, attention.value_dense), *joined, strict=True
+    ):
+        _assign(layer, *values)
+    _load(attention.output_dense, file, f"{place}.attention.out_proj")
+    for layer, name in ((head.layer_norm, "layernorm"), (head.mlp.fc1, "mlp.fc1"), (head.mlp.fc2, "mlp.fc2")):
+        _load(layer, file, f"{place}.{name}")
+
+
+def _load_encoder(tower: Any, file: Any, place: str, last_norm: str) -> None:
+    for number, block in enumerate(tower.encoder_layers):
+        layers = {
+            "self_attn.q_proj": block.self_attn.query_dense,
+            "self_attn.k_proj": block.self_attn.key_dense,
+            "self_attn.v_proj": block.self_attn.value_dense,
+            "self_attn.out_proj": block.self_attn.output_dense,
+            "layer_norm1": block.layer_norm1,
+            "layer_norm2": block.layer_norm2,
+            "mlp.fc1": block.mlp.fc1,
+            "mlp.fc2": block.mlp.fc2,
+        }
+        for name, layer in layers.items():
+            _load(layer, file, f"{place}.encoder.layers.{number}.{name}")
+    _load(tower.post_layer_norm, file, f"{place}.{last_norm}")
+
+
+def _load(layer: Any, file: Any, name: str) -> None:
+    _assign(layer, _tensor(file, f"{name}.weight"), _tensor(file, f"{name}.bias"))
+
+
+def _assign(layer: Any, weight: np.ndarray, bias: np.ndarray) -> None:
+    """PyTorch stores outputs by inputs, and keeps the attention heads in one axis."""
+    for variable, value in zip(layer.weights, (weight.T, bias), strict=True):
+        variable.assign(value.reshape(variable.shape))

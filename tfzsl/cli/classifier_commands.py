@@ -1,0 +1,129 @@
+"""The subcommands that use a trained classifier. Each imports late, as in `commands`."""
+
+import json
+import socket
+import tempfile
+from argparse import Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import tfzsl
+from tfzsl import run_layout
+from tfzsl.cli import printing
+from tfzsl.cli.terminal import show
+from tfzsl.errors import InputError, import_extra
+
+if TYPE_CHECKING:
+    from tfzsl.serving.classifier import Classifier
+
+
+def predict(options: Namespace) -> None:
+    run_layout.require_classifier(options.run)
+    if options.csv and options.explain:
+        raise InputError("--csv has no place for --explain. Use --json, or leave one out.")
+    from tfzsl.formats.prediction_inputs import find_inputs
+
+    groups = find_inputs(options.inputs)
+    classifier = _ranking_classifier(options)
+    # Everything is read and checked before the first line is printed.
+    batches = [
+        group.read(classifier.feature_names, classifier.feature_width, encoding=options.encoding) for group in groups
+    ]
+    for group, (names, inputs) in zip(groups, batches, strict=True):
+        try:
+            prediction = classifier.predict(inputs, **_ranking(options))
+        except InputError as error:
+            raise InputError(str(error).replace("inputs:", f"{group.paths[0]}:", 1)) from error
+        if options.csv:
+            printing.print_table(names, prediction, with_header=group is groups[0])
+            continue
+        explanations = classifier.explain(inputs, unseen_only=options.unseen_only) if options.explain else None
+        printing.print_predictions(names, prediction, explanations, options.json)
+
+
+def extend(options: Namespace) -> None:
+    if not (options.classes or options.examples or options.only or options.remove) and options.penalty is None:
+        raise InputError(
+            "extend: there is nothing to change. Pass --classes, --examples, --only, --remove or --penalty."
+        )
+    if (options.out / run_layout.CLASSIFIER).exists() and any((options.out / run_layout.CLASSIFIER).glob("*")):
+        raise InputError(f"{options.out}: already holds a classifier. Choose another folder.")
+    before = _loaded(options)
+    after = _changed(before, options)
+    after.save(options.out)
+    show(f"Saved a classifier of {len(after.classes)} classes to {options.out}")
+
+    from tfzsl.serving.editing.cost import cost
+
+    printing.print_cost(cost(before._parts, after._parts), after.penalty)
+
+
+def export(options: Namespace) -> None:
+    show(f"Exported to {_ranking_classifier(options).export(options.out, **_ranking(options))}")
+
+
+def vectors(options: Namespace) -> None:
+    print(json.dumps(_loaded(options).class_vectors(options.classes, **_reading(options))))
+
+
+def serve(options: Namespace) -> None:
+    run_layout.require_classifier(options.run)
+    for module in ("starlette", "uvicorn"):
+        import_extra(module, "serve", "tfzsl serve")
+    try:
+        family = socket.AF_INET6 if ":" in options.host else socket.AF_INET
+        listener = socket.create_server((options.host, options.port), family=family)
+    except (OSError, OverflowError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(
+            f"{options.host}:{options.port}: cannot listen there ({cause}). Choose another --port or --host."
+        ) from error
+    from tfzsl.serving.server.app import server_for
+    from tfzsl.serving.server.servable import NAME, Servable
+
+    with listener:
+        with tempfile.TemporaryDirectory() as scratch:
+            servable = Servable(_ranking_classifier(options).export(scratch, **_ranking(options)))
+        host = f"[{options.host}]" if ":" in options.host else options.host
+        address = f"http://{host}:{listener.getsockname()[1]}"
+        print(f"Serving {address}/ and {address}/v1/models/{NAME}. Ctrl-C stops it.", flush=True)
+        server_for(servable, listener).run([listener])
+
+
+def _ranking(options: Namespace) -> dict[str, Any]:
+    return {"top_k": options.top_k, "unseen_only": options.unseen_only, "reject": options.reject}
+
+
+def _reading(options: Namespace) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in ("word_vectors", "text_encoder", "encoding", "sheet")}
+
+
+def _loaded(options: Namespace) -> "Classifier":
+    run_layout.require_classifier(options.run)
+    if options.classes and not Path(options.classes).is_file():
+        raise InputError(f"{options.classes}: no such file. Check the path given to --classes.")
+    classifier = tfzsl.load(options.run)
+    if classifier.is_demo:
+        printing.note("This classifier was trained on the built-in demo, which is not a benchmark.")
+    return classifier
+
+
+def _ranking_classifier(options: Namespace) -> "Classifier":
+    classifier = _changed(_loaded(options), options)
+    if not classifier.has_probabilities and options.reject is None:
+        from tfzsl.serving.statistics import LACKING
+
+        printing.note(f"There are no probabilities: {LACKING}")
+    return classifier
+
+
+def _changed(classifier: "Classifier", options: Namespace) -> "Classifier":
+    if options.classes:
+        classifier = classifier.with_classes(options.classes, **_reading(options))
+    if options.examples:
+        classifier = classifier.with_examples(options.examples, encoding=options.encoding)
+    if options.remove:
+        classifier = classifier.without(options.remove)
+    if options.only:
+        classifier = classifier.only(options.only)
+    return classifier if options.penalty is None else classifier.with_penalty(options.penalty)

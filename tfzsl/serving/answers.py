@@ -1,0 +1,91 @@
+"""The graph from features to ranked classes and their probabilities. `predict` and the export both run it."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from tfzsl.data.rows import Rows
+from tfzsl.errors import InputError
+from tfzsl.pipelines.images import ImageSource
+from tfzsl.serving import ranking
+from tfzsl.serving.example_steps import classes_with_examples, steps_of
+from tfzsl.serving.scorer import Scorer
+from tfzsl.serving.statistics import QUANTILES, lacking
+from tfzsl.serving.storage import Parts
+
+Outputs = dict[str, tf.Tensor]
+
+
+class Answerer:
+    """Holds the embedded classes, seen ones first.
+
+    Attributes:
+        listed: The table's index of each class that can be answered, in that order.
+    """
+
+    def __init__(self, parts: Parts, unseen_only: bool = False) -> None:
+        if unseen_only and parts.seen.all():
+            raise InputError("This classifier has no unseen classes. Add some with --classes, or rank all classes.")
+        self._parts, self.scorer = parts, Scorer(*steps_of(parts))
+        groups = np.flatnonzero(parts.seen & (not unseen_only)), np.flatnonzero(~parts.seen)
+        self.listed = np.concatenate(groups)
+        table = self.scorer.embed_table(parts.classes.vectors)
+        # Variables keep the classes out of the graph, whose size is limited.
+        self._seen, self._unseen = (tf.Variable(table[group], trainable=False) for group in groups)
+        self._graphs: dict[bool, Callable[..., Outputs]] = {}
+        self._thresholds: dict[tuple[float, bool], np.ndarray] = {}
+
+    def answer(
+        self, embedded: tf.Tensor, k: tf.Tensor, added: tf.Tensor | None = None, compiled: bool = False
+    ) -> Outputs:
+        """Returns `scores`, `indices` into `listed` then `added`, and `probabilities` if it is calibrated."""
+        steps, calibration = self.scorer.network, self.scorer.calibration
+        unseen = self._unseen if added is None else tf.concat([self._unseen, added], 0)
+        scoring: ranking.Scoring = self.scorer.compiled_score if compiled else steps
+        ranked = ranking.calibrated_top(scoring, embedded, self._seen, unseen, calibration, k)
+        return dict(zip(("scores", "indices", "probabilities"), ranked, strict=False))
+
+    def answers(self, samples: Rows | Sequence[ImageSource], k: int) -> Iterator[dict[str, np.ndarray]]:
+        """Yields `answer` for each block of samples."""
+        count = tf.constant(min(k, len(self.listed)), tf.int32)
+        for features in self.scorer.features(samples):
+            graph = self._graph(self.scorer.compiled_score.repays(len(features) * len(self.listed)))
+            yield {name: value.numpy() for name, value in graph(tf.constant(features), count).items()}
+
+    def thresholds(self, rate: float, with_added: bool = False) -> np.ndarray:
+        """Returns the least score of each listed class as the top one, and last for a class that is added."""
+        if isinstance(rate, bool) or not isinstance(rate, float | int | np.floating) or not 0 < rate < 1:
+            raise InputError(f"--reject: {rate!r} cannot be used. Give a share between 0 and 1, such as 0.05.")
+        if (rate, with_added) not in self._thresholds:
+            self._thresholds[rate, with_added] = self._thresholds_at(rate, with_added)
+        return self._thresholds[rate, with_added]
+
+    def _thresholds_at(self, rate: float, with_added: bool) -> np.ndarray:
+        parts, statistics = self._parts, self._parts.statistics
+        if statistics is None or statistics.example_evidence is None:
+            raise lacking("--reject")
+        thresholds, trained = (
+            np.full(len(parts.seen), np.nan),
+            statistics.learnt_from(),
+        )
+        for index, features, is_described in classes_with_examples(parts):
+            if not trained.get(parts.classes.names[index]):
+                quantiles = statistics.at_count(statistics.example_evidence, len(features), is_described)
+                thresholds[index] = np.interp(rate, QUANTILES, quantiles)
+        thresholds, is_seen = thresholds[self.listed], parts.seen[self.listed]
+        is_open = np.isnan(thresholds)
+        kinds = bool((is_open & is_seen).any()), bool((is_open & ~is_seen).any()) or with_added
+        seen, described = statistics.validation_evidence().thresholds(rate, parts.calibration.penalty, *kinds)
+        return np.append(np.where(is_open, np.where(is_seen, seen, described), thresholds), described).astype(
+            np.float32
+        )
+
+    def _graph(self, compiled: bool) -> Callable[..., Outputs]:
+        def from_features(features: tf.Tensor, k: tf.Tensor) -> Outputs:
+            return self.answer(self.scorer.network.embed_features(features), k, compiled=compiled)
+
+        if compiled not in self._graphs:
+            specs = tf.TensorSpec((None, self._parts.network.sample_preparation.width)), tf.TensorSpec((), tf.int32)
+            self._graphs[compiled] = tf.function(from_features, autograph=False).get_concrete_function(*specs)
+        return self._graphs[compiled]

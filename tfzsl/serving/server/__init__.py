@@ -1,0 +1,1 @@
+"""`tfzsl serve`: an export behind TF Serving's REST routes, for one machine without Docker."""
