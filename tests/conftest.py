@@ -1,5 +1,6 @@
 import functools
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,22 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the benchmark data is absent: set TFZSL_TEST_DATA to its folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_preset(tmp_path_factory):
+    from tiny_siglip import write_preset
+
+    return write_preset(tmp_path_factory.mktemp("presets") / "siglip")
+
+
+@pytest.fixture
+def browser_page():
+    api = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("needs Chromium on the PATH")
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium).new_page()
 
 
 @pytest.fixture(scope="session")

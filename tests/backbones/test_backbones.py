@@ -1,8 +1,11 @@
+import json
+
 import keras
 import numpy as np
 import pytest
 
 import tfzsl
+from tfzsl.backbones.backbone import Backbone
 from tfzsl.backbones.building import build_backbone
 from tfzsl.backbones.features import traced
 from tfzsl.pipelines.images import image_batches
@@ -75,3 +78,27 @@ def test_features_match_pytorchs(preset, reference, real_data):
     )
     cosines = np.sum(ours * theirs, axis=1) / np.linalg.norm(ours, axis=1) / np.linalg.norm(theirs, axis=1)
     assert cosines.min() >= (0.98 if reference == "resnet50" else 0.99)
+
+
+def test_a_vit_takes_its_own_scaling_or_is_refused_and_has_stages(write):
+    sizes = {"image_size": 32, "patch_size": 16, "num_hidden_layers": 2, "num_attention_heads": 1, "hidden_size": 4}
+    others = {"intermediate_size": 4, "hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0, "qkv_bias": True}
+    folder = str(write("vit/config.json", json.dumps({"model_type": "vit", **sizes, **others})).parent)
+    with pytest.raises(tfzsl.InputError, match="does not state its pixel scaling"):
+        build_backbone(folder, "none", 32)
+    write("vit/preprocessor_config.json", '{"image_mean": [0.5, 0.5, 0], "image_std": [0.5, 0.25, 1]}')
+    backbone = build_backbone(folder, "none", 32)
+    scaled = (PIXELS / 255 - [0.5, 0.5, 0]) / [0.5, 0.25, 1]
+    np.testing.assert_allclose(backbone(PIXELS), backbone.network(scaled)[:, 0], atol=1e-4)
+    assert backbone.stages() == ["embeddings", "block0", "block1"]
+
+
+def test_convnext_has_stages():
+    network = keras.src.applications.convnext.ConvNeXt(
+        [1] * 4, [4] * 4, name="convnext_tiny", include_top=False, weights=None
+    )
+    backbone = Backbone(network, {"name": "ConvNeXtTiny"})
+    assert backbone.stages() == ["stem", "stage0", "stage1", "stage2", "stage3"]
+    backbone.freeze_until("stage2")
+    trained = [layer.name for layer in network.layers if layer.trainable_weights]
+    assert trained[0].endswith("downsampling_block_2") and not any("stage_2" in name for name in trained)

@@ -77,7 +77,6 @@ def test_workbook_with_a_title_and_a_margin(tmp_path):
         ("name,a\ncat,1\ndog,2\nTotal,3\n", "adds up the others"),
         ('name,description\ncat,"soft\ndog,loud\n', "line 2: .*quotes"),
         ("name,description\ncat,\ndog,loud\n", "row 2, column 'description': is empty"),
-        ("name\ncat\n", "has only names"),
         ("name,a\n", "has no rows"),
         ("", "is empty"),
     ],

@@ -78,7 +78,6 @@ CASES = {
     **{f"{form} exif {n}": (turned(n, form), RGB, 4) for n in range(1, 9) for form in ("JPEG", "PNG", "WEBP")},
 }
 DEPTHS = {0: (1, 2, 4, 8, 16), 2: (8, 16), 3: (1, 2, 4, 8), 4: (8, 16), 6: (8, 16)}
-in_graph = tf.function(decode, input_signature=[tf.TensorSpec((), tf.string)], autograph=False)
 
 
 def png(samples, depth, colour_type, chunks):
@@ -112,13 +111,13 @@ def test_every_kind_of_png_gives_the_pixels_of_the_specification(colour_type, de
     expected = np.broadcast_to(colour * alpha / 255 + 255 - alpha, (5, 7, 3))
     data = png(samples, depth, colour_type, chunks)
     np.testing.assert_allclose(read_image(data), expected, atol=0.5)
-    np.testing.assert_array_equal(in_graph(data), read_image(data))
+    np.testing.assert_array_equal(decode(data), read_image(data))
 
 
 @pytest.mark.parametrize("data", [b"", encoded(Image.fromarray(RGB), "TIFF"), encoded(Image.new("1", (9, 9)), "BMP")])
 def test_the_export_fails_on_what_it_cannot_read(data):
     with pytest.raises(tf.errors.InvalidArgumentError, match="Send a JPEG"):
-        in_graph(data)
+        decode(data)
 
 
 def test_a_large_jpeg_can_be_decoded_at_reduced_size():
@@ -131,7 +130,7 @@ def test_training_and_the_export_decode_to_the_same_right_pixels(case):
     data, expected, tolerance = CASES[case]
     pixels = read_image(data)
     np.testing.assert_allclose(pixels.astype(float), expected, atol=tolerance)
-    np.testing.assert_array_equal(in_graph(data), pixels)
+    np.testing.assert_array_equal(decode(data), pixels)
 
 
 def test_stray_files_are_ignored_and_upper_case_extensions_found(write, tmp_path):

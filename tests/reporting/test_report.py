@@ -2,7 +2,6 @@ import base64
 import html
 import io
 import re
-import shutil
 import tracemalloc
 from dataclasses import replace
 
@@ -117,15 +116,12 @@ def test_chart_labels_are_short_and_drawable(name, label):
     assert drawable_name(name, 7) == label
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
-def test_a_browser_shows_names_as_text_and_fetches_nothing(tmp_path):
-    playwright = pytest.importorskip("playwright.sync_api")
+def test_a_browser_shows_names_as_text_and_fetches_nothing(tmp_path, browser_page):
     tag = AWKWARD_NAMES[0]
     outcome = with_images(small_outcome(AWKWARD_NAMES), tmp_path)
     write_report(replace(outcome, title=tag, remarks=(tag,), settings={tag: tag}), tmp_path / "report.html")
     address, requests, messages = (tmp_path / "report.html").as_uri(), [], []
-    with playwright.sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+    with browser_page as page:
         page.on("request", lambda request: requests.append(request.url))
         page.on("console", lambda message: messages.append(message.text))
         page.goto(address)

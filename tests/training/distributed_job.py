@@ -49,6 +49,26 @@ def weights_of(classifier):
     return np.concatenate([weight.ravel() for weight in classifier._parts.network.get_weights()])
 
 
+def step_that_overflows_on_the_second_replica():
+    """Returns a weight after that step, and after a sound one."""
+    import keras
+    import tensorflow as tf
+
+    from tfzsl.training.distribution import _strategy
+    from tfzsl.training.optimizers import SharedLossScale
+
+    with (strategy := _strategy("mirrored")).scope():
+        weight, optimizer = keras.Variable(1.0), SharedLossScale(keras.optimizers.SGD(0.25), initial_scale=2.0)
+        optimizer.build([weight])
+
+    @tf.function
+    def step(gradients):
+        replica = tf.distribute.get_replica_context
+        strategy.run(lambda: optimizer.apply([gradients[replica().replica_id_in_sync_group]], [weight]))
+
+    return [(step(tf.constant(gradients)), float(weight.numpy()))[1] for gradients in ([1, np.inf], [1.0, 2.0])]
+
+
 def disturb_second_worker(index, folder):
     """Gives it a Ctrl-C, resumes, and then lets it die in a new run."""
     from tqdm import tqdm
@@ -106,5 +126,7 @@ if __name__ == "__main__":
         cpu = tf.config.list_physical_devices("CPU")[0]
         tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
     np.savez(folder / f"{role}.npz", **train_all("mirrored" if role == "mirrored" else "multi-worker", folder))
-    if role != "mirrored":
+    if role == "mirrored":
+        np.save(folder / "overflow.npy", step_that_overflows_on_the_second_replica())
+    else:
         disturb_second_worker(int(role[-1]), folder)

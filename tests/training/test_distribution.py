@@ -31,6 +31,8 @@ def test_two_logical_devices_give_one_devices_weights(one_device):
     folder, expected = one_device
     subprocess.run([sys.executable, JOB, "mirrored", folder], check=True, timeout=300)
     assert_same_weights(folder / "mirrored.npz", expected)
+    # The first step is skipped and halves the scale, and the second adds both replicas' gradients.
+    assert np.load(folder / "overflow.npy").tolist() == [1.0, 0.25]
 
 
 def test_two_workers_give_one_devices_weights_and_stop_and_resume_together(one_device):

@@ -24,7 +24,7 @@ def predict(options: Namespace) -> None:
     from tfzsl.formats.prediction_inputs import find_inputs
 
     groups = find_inputs(options.inputs)
-    classifier = _ranking_classifier(options)
+    classifier = _changed(_loaded(options), options)
     # Everything is read and checked before the first line is printed.
     batches = [
         group.read(classifier.feature_names, classifier.feature_width, encoding=options.encoding) for group in groups
@@ -39,6 +39,7 @@ def predict(options: Namespace) -> None:
             continue
         explanations = classifier.explain(inputs, unseen_only=options.unseen_only) if options.explain else None
         printing.print_predictions(names, prediction, explanations, options.json)
+    _note_missing_probabilities(classifier)
 
 
 def extend(options: Namespace) -> None:
@@ -59,7 +60,7 @@ def extend(options: Namespace) -> None:
 
 
 def export(options: Namespace) -> None:
-    show(f"Exported to {_ranking_classifier(options).export(options.out, **_ranking(options))}")
+    show(f"Exported to {_exported(options, options.out)}")
 
 
 def vectors(options: Namespace) -> None:
@@ -83,11 +84,18 @@ def serve(options: Namespace) -> None:
 
     with listener:
         with tempfile.TemporaryDirectory() as scratch:
-            servable = Servable(_ranking_classifier(options).export(scratch, **_ranking(options)))
+            servable = Servable(_exported(options, Path(scratch)))
         host = f"[{options.host}]" if ":" in options.host else options.host
         address = f"http://{host}:{listener.getsockname()[1]}"
         print(f"Serving {address}/ and {address}/v1/models/{NAME}. Ctrl-C stops it.", flush=True)
         server_for(servable, listener).run([listener])
+
+
+def _exported(options: Namespace, folder: Path) -> Path:
+    classifier = _changed(_loaded(options), options)
+    version = classifier.export(folder, **_ranking(options))
+    _note_missing_probabilities(classifier)
+    return version
 
 
 def _ranking(options: Namespace) -> dict[str, Any]:
@@ -108,13 +116,11 @@ def _loaded(options: Namespace) -> "Classifier":
     return classifier
 
 
-def _ranking_classifier(options: Namespace) -> "Classifier":
-    classifier = _changed(_loaded(options), options)
-    if not classifier.has_probabilities and options.reject is None:
-        from tfzsl.serving.statistics import LACKING
+def _note_missing_probabilities(classifier: "Classifier") -> None:
+    from tfzsl.serving.statistics import LACKING
 
+    if not classifier.has_probabilities:
         printing.note(f"There are no probabilities: {LACKING}")
-    return classifier
 
 
 def _changed(classifier: "Classifier", options: Namespace) -> "Classifier":

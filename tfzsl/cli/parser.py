@@ -13,13 +13,15 @@ from tfzsl.version import __version__
 
 # What `train MODEL --help` and `tune MODEL --help` show. The rest is under --help-all.
 _COMMON = {"data", "unseen", "classes", "out", "export", "recipe", "resume", "overwrite", "seed", "backbone", "deep"}
-_COMMON |= {"image_size", "epochs", "trials", "minutes", "prompt", "help", "help_all"}
+_COMMON |= {"image_size", "epochs", "trials", "minutes", "help", "help_all"}
 
 
 class _Help(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> None:  # type: ignore[override]
         for action in parser._actions:
-            if self.dest == "help" and action.dest not in _COMMON:
+            if self.dest == "help" and action.dest not in _COMMON | (
+                {"prompt"} if parser.prog.endswith(" names") else set()
+            ):
                 action.help = argparse.SUPPRESS
         parser.print_help()
         parser.exit()

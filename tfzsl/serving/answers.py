@@ -17,6 +17,15 @@ from tfzsl.serving.storage import Parts
 Outputs = dict[str, tf.Tensor]
 
 
+def _ranking(scoring: ranking.Scoring, calibration: ranking.Calibration) -> Callable[..., ranking.Ranked]:
+    """A function of its own is traced once, however many signatures call it."""
+    return tf.function(
+        lambda samples, seen, unseen, k: ranking.calibrated_top(scoring, samples, seen, unseen, calibration, k),
+        [*[tf.TensorSpec((None, None))] * 3, tf.TensorSpec((), tf.int32)],
+        autograph=False,
+    )
+
+
 class Answerer:
     """Holds the embedded classes, seen ones first.
 
@@ -33,6 +42,9 @@ class Answerer:
         table = self.scorer.embed_table(parts.classes.vectors)
         # Variables keep the classes out of the graph, whose size is limited.
         self._seen, self._unseen = (tf.Variable(table[group], trainable=False) for group in groups)
+        self._rankings = [
+            _ranking(each, self.scorer.calibration) for each in (self.scorer.network, self.scorer.compiled_score)
+        ]
         self._graphs: dict[bool, Callable[..., Outputs]] = {}
         self._thresholds: dict[tuple[float, bool], np.ndarray] = {}
 
@@ -40,10 +52,8 @@ class Answerer:
         self, embedded: tf.Tensor, k: tf.Tensor, added: tf.Tensor | None = None, compiled: bool = False
     ) -> Outputs:
         """Returns `scores`, `indices` into `listed` then `added`, and `probabilities` if it is calibrated."""
-        steps, calibration = self.scorer.network, self.scorer.calibration
         unseen = self._unseen if added is None else tf.concat([self._unseen, added], 0)
-        scoring: ranking.Scoring = self.scorer.compiled_score if compiled else steps
-        ranked = ranking.calibrated_top(scoring, embedded, self._seen, unseen, calibration, k)
+        ranked = self._rankings[compiled](embedded, self._seen, unseen, k)
         return dict(zip(("scores", "indices", "probabilities"), ranked, strict=False))
 
     def answers(self, samples: Rows | Sequence[ImageSource], k: int) -> Iterator[dict[str, np.ndarray]]:

@@ -3,7 +3,7 @@
 import math
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -207,11 +207,13 @@ class Classifier:
         """Writes a checked SavedModel to `folder/<next integer>` for TF Serving, and returns that path."""
         from tfzsl.serving.export.saved_model import export
 
-        def expected(inputs: Inputs, added: dict[str, np.ndarray]) -> Prediction:
-            classifier = self.with_classes(added) if added else self
-            return classifier.predict(inputs, top_k, unseen_only=unseen_only, reject=reject)
+        answerer = self._answerer(top_k, unseen_only)
 
-        return export(self._parts, Path(folder), self._answerer(top_k, unseen_only), top_k, reject, expected)
+        def predictor(added: dict[str, np.ndarray]) -> Callable[[Inputs], Prediction]:
+            classifier = self.with_classes(added) if added else self
+            return lambda inputs: classifier.predict(inputs, top_k, unseen_only=unseen_only, reject=reject)
+
+        return export(self._parts, Path(folder), answerer, top_k, reject, predictor)
 
     def _answerer(self, top_k: int, unseen_only: bool) -> Answerer:
         if not isinstance(top_k, int | np.integer) or top_k < 1:

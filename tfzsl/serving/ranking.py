@@ -82,15 +82,20 @@ def calibrated_top(
     """
     temperature = calibration.temperature
 
-    def ranked(classes: tf.Tensor, penalty: float, first_index: int | tf.Tensor) -> Ranked:
+    # Both groups share one trace.
+    @tf.function(input_signature=[tf.TensorSpec((None, None)), tf.TensorSpec(())], autograph=False)
+    def ranked(classes: tf.Tensor, penalty: tf.Tensor) -> Ranked:
         def calibrated(scores: tf.Tensor) -> tf.Tensor:
             return calibration.link(scores) - penalty
 
         logit = (lambda scores: calibrated(scores) / temperature) if temperature else None
         scores, indices, *total = _top_and_total(model, samples, classes, k, logit)
-        return calibrated(scores), indices + first_index, *total
+        return calibrated(scores), indices, *total
 
-    scores, indices, *total = _merged(ranked(seen, calibration.penalty, 0), ranked(unseen, 0.0, tf.shape(seen)[0]), k)
+    scores, indices, *total = ranked(unseen, 0.0)
+    scores, indices, *total = _merged(
+        ranked(seen, calibration.penalty), (scores, indices + tf.shape(seen)[0], *total), k
+    )
     return (scores, indices, tf.exp(tf.minimum(scores / temperature - total[0], 0))) if total else (scores, indices)
 
 

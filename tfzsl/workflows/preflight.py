@@ -37,7 +37,7 @@ def load_and_check(model: overrides.Model, data: Any, recipe: str, given: dict[s
     if settings.fine_tunes and (settings.image_size or 0) > _ONEDNN_ABOVE_PIXELS:
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     dataset = with_run_classes(dataset, settings)
-    if not dataset.classes.awaits_tower and (
+    if not has_text_tower(dataset, settings) and (
         "prompt" in given and given["prompt"] != Settings.prompt or not settings.learns
     ):
         what = "--prompt" if settings.learns else "The names model"

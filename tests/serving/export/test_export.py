@@ -1,4 +1,5 @@
 import base64
+import contextlib
 import json
 import shutil
 import socket
@@ -8,15 +9,16 @@ import time
 import urllib.request
 from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow_serving.apis import prediction_log_pb2
-from toys import QUICK, coloured_image, toy_dataset
+from toys import QUICK, coloured_image, toy_dataset, write_image_data
 
 import tfzsl
-from tfzsl.serving.export import signatures
+from tfzsl.serving.export import saved_model, signatures
 
 WITHOUT_TFZSL = """
 import json, sys
@@ -133,3 +135,17 @@ def test_versions_count_up_and_a_wrong_export_never_appears(trained, tmp_path, m
     with pytest.raises(tfzsl.TrainingError, match="disagrees"):
         trained("eszsl").export(tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["7", "8"]
+
+
+def test_grouped_convolutions_are_exported_without_xla_or_not_at_all(tmp_path, monkeypatch):
+    layers = [keras.layers.Conv2D(6, 3, 2, groups=3), keras.layers.Conv2D(4, 3, groups=2, padding="same")]
+    backbone = keras.Sequential([keras.Input((8, 8, 3)), *layers])
+    classifier = tfzsl.train("prototypes", write_image_data(tmp_path / "data", 2), backbone=backbone, validate=False)
+    photo = tmp_path / "data" / "images" / "red" / "1.png"
+    expected = classifier.predict(photo).scores  # Traced with Keras's own convolutions.
+    served = tf.saved_model.load(export := classifier.export(tmp_path / "model")).signatures["serving_default"]
+    np.testing.assert_allclose(served(image_bytes=[photo.read_bytes()])["scores"], expected, atol=1e-4)
+    assert b"_XlaMustCompile\x12\x02(\x01" not in (export / "saved_model.pb").read_bytes()
+    monkeypatch.setattr(saved_model, "plain_grouped_convolutions", contextlib.nullcontext)
+    with pytest.raises(tfzsl.InputError, match="compiled with XLA"):
+        classifier.export(tmp_path / "model")

@@ -15,6 +15,7 @@ def decode_and_resize(encoded: tf.Tensor, resize: Resize) -> tf.Tensor:
     return tf.map_fn(lambda one: resize(decode(one)), encoded, fn_output_signature=pixels)
 
 
+@tf.function(input_signature=[tf.TensorSpec((), tf.string)], autograph=False)
 def decode(encoded: tf.Tensor) -> tf.Tensor:
     decoders = {b"\xff\xd8": _jpeg, b"\x89PNG": _png, b"RIFF": _webp, b"BM": _bmp, b"GIF8": _gif}
     matches = tf.stack([starts_with(encoded, magic) for magic in decoders])

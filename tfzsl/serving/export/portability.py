@@ -44,4 +44,8 @@ def _convolve(layer: keras.layers.Conv2D, inputs: tf.Tensor, kernel: tf.Tensor) 
         return tf.nn.depthwise_conv2d(
             inputs, by_channel, (1, *layer.strides, 1), padding, dilations=layer.dilation_rate
         )
-    return tf.nn.conv2d(inputs, kernel, layer.strides, padding, dilations=layer.dilation_rate)
+    # TensorFlow's own grouped kernel fails once the graph optimiser has fused it with the bias.
+    groups = zip(tf.split(inputs, layer.groups, axis=-1), tf.split(kernel, layer.groups, axis=-1), strict=True)
+    return tf.concat(
+        [tf.nn.conv2d(*group, layer.strides, padding, dilations=layer.dilation_rate) for group in groups], -1
+    )

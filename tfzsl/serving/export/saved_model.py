@@ -23,8 +23,10 @@ if TYPE_CHECKING:
     from tfzsl.serving.classifier import Prediction
 
 TOLERANCE = 1e-4
+_WITHOUT_GRADIENTS = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
 _EXAMPLE_CLASS = "(a class from a warm-up request)"
-Expected = Callable[[Any, dict[str, np.ndarray]], "Prediction"]
+# Given classes to add, returns the function whose answers the export must repeat.
+Expected = Callable[[dict[str, np.ndarray]], Callable[[Any], "Prediction"]]
 Requests = dict[str, dict[str, tf.Tensor]]
 
 
@@ -52,7 +54,7 @@ def _write(parts: Parts, target: Path, archive: Any, expected: Expected) -> Path
     with atomic(target) as partial:
         try:
             with devices.advising_on_memory():
-                archive.write_out(str(partial), verbose=False)
+                archive.write_out(str(partial), _WITHOUT_GRADIENTS, verbose=False)
             write_json(partial / "assets.extra" / "tfzsl.json", description)
             _write_warm_up(partial / "assets.extra" / "tf_serving_warmup_requests", requests)
         except tf.errors.ResourceExhaustedError as error:  # TensorFlow's name for a full disk.
@@ -79,7 +81,7 @@ def _example_requests(parts: Parts) -> Requests:
     vector = parts.classes.vectors[:1] if parts.classes.vectors[0].any() else np.ones_like(parts.classes.vectors[:1])
     classes = {"class_names": tf.constant([_EXAMPLE_CLASS]), "class_vectors": tf.constant(vector)}
     with_classes = {f"{name}_with_classes": inputs | classes for name, inputs in requests.items()}
-    return {"serving_default": next(iter(requests.values()))} | requests | with_classes
+    return requests | with_classes
 
 
 def _encoded(pixels: np.ndarray, form: str) -> bytes:
@@ -90,7 +92,7 @@ def _encoded(pixels: np.ndarray, form: str) -> bytes:
 
 def _write_warm_up(path: Path, requests: Requests) -> None:
     with tf.io.TFRecordWriter(str(path)) as writer:
-        for signature, inputs in requests.items():
+        for signature, inputs in ({"serving_default": next(iter(requests.values()))} | requests).items():
             record = prediction_log_pb2.PredictionLog()
             record.predict_log.request.model_spec.signature_name = signature
             for name, value in inputs.items():
@@ -101,10 +103,11 @@ def _write_warm_up(path: Path, requests: Requests) -> None:
 
 def _verify(folder: Path, requests: Requests, expected: Expected, temperature: float | None) -> None:
     loaded = tf.saved_model.load(str(folder))
+    vector = requests["features_with_classes"]["class_vectors"].numpy()[0]
+    plain, extended = expected({}), expected({_EXAMPLE_CLASS: vector})
     for signature, inputs in requests.items():
         outputs = loaded.signatures[signature](**inputs)
-        added = {_EXAMPLE_CLASS: inputs["class_vectors"].numpy()[0]} if "class_vectors" in inputs else {}
-        prediction = expected(next(iter(inputs.values())).numpy(), added)
+        prediction = (extended if "class_vectors" in inputs else plain)(next(iter(inputs.values())).numpy())
         names, scores = prediction.classes, prediction.scores
         slack = TOLERANCE * max(1.0, np.abs(scores).max())
         # Classes whose scores are within rounding of each other may change places.

@@ -1,0 +1,132 @@
+import base64
+import http.client
+import io
+import json
+import re
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from PIL import Image
+from toys import COLOURS, coloured_image
+
+from tfzsl import limits
+
+PREDICT, MARKUP = "/v1/models/tfzsl:predict", "<img src=x onerror=\"document.title='run'\"> é"
+
+
+@pytest.fixture(scope="module")
+def server(trained, tmp_path_factory):
+    folder, random = tmp_path_factory.mktemp("server"), np.random.default_rng(2)
+    classifier = trained("images").with_classes({MARKUP: [1, 0, 1]})
+    classifier.save(folder / "run")
+    photos = [folder / f"{name}.jpg" for name in COLOURS]
+    for photo, colour in zip(photos, COLOURS.values(), strict=True):
+        coloured_image(colour, random).save(photo)
+    shutil.copy(photos[0], folder / "photo.jpg")
+    command = [sys.executable, "-m", "tfzsl", "serve", folder / "run", "--port", "0", "--top-k", "8", "--reject", "0.5"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            expected = classifier.predict(photos, 8, reject=0.5)
+            port = int(re.match(r"Serving http://127\.0\.0\.1:(\d+)/", process.stdout.readline())[1])
+            yield SimpleNamespace(port=port, folder=folder, photos=photos, expected=expected)
+        finally:
+            process.kill()
+
+
+def ask(server, body=None, path=PREDICT, **headers):
+    connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=60)
+    connection.request(
+        "GET" if body is None else "POST", path, json.dumps(body) if isinstance(body, dict) else body, headers
+    )
+    reply = connection.getresponse()
+    return reply.status, json.load(reply)
+
+
+def b64(content):
+    return {"b64": base64.b64encode(content).decode()}
+
+
+def check(answer, server, index):
+    expected = server.expected
+    assert (answer["classes"], answer["unknown"]) == (expected.classes[index], expected.unknown[index])
+    np.testing.assert_allclose(answer["scores"], expected.scores[index], atol=1e-4)
+    np.testing.assert_allclose(answer["probabilities"], expected.probabilities[index], atol=1e-4)
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+def test_the_manuals_commands_work(server):
+    manual = (Path(__file__).parents[2] / "docs" / "serving.md").read_text()
+    commands = [
+        block.replace("8501", str(server.port))
+        for block in re.findall(r"```sh\n(.*?)```", manual, re.S)
+        if "curl" in block
+    ]
+    script = "\n".join(commands).replace("curl ", "curl --noproxy '*' -w '\\n' ")
+    replies = subprocess.check_output(["sh", "-ec", script], cwd=server.folder, text=True).splitlines()
+    status, metadata, rows, columns = map(json.loads, replies)
+    assert status["model_version_status"][0]["state"] == "AVAILABLE"
+    default = metadata["metadata"]["signature_def"]["signature_def"]["serving_default"]
+    assert default["inputs"]["image_bytes"]["dtype"] == "DT_STRING"
+    check(rows["predictions"][0], server, 0)
+    assert np.shape(columns["outputs"]["new_class_scores"]) == (1, 1)
+
+
+def test_sixteen_clients_get_their_answers_among_broken_requests(server):
+    Image.new("1", (8000, 7000)).save(huge := io.BytesIO(), "PNG")
+    Image.new("RGB", (8, 8)).save(tiff := io.BytesIO(), "TIFF")
+    good = server.photos[0].read_bytes()
+    broken = [
+        ({"body": "{"}, 400, "not JSON"),
+        ({"body": "[" * 100_000}, 400, "not JSON"),
+        ({"body": {"instances": [], "inputs": []}}, 400, "either"),
+        ({"body": {"instances": []}}, 400, "is empty"),
+        ({"body": {"instances": [{"b64": "*"}]}}, 400, "image_bytes[0]"),
+        ({"body": {"instances": [b64(good), b64(b"text")]}}, 400, "image_bytes[1]: cannot be read"),
+        ({"body": {"instances": [b64(good[:-99])]}}, 400, "damaged"),
+        ({"body": {"instances": [b64(tiff.getvalue())]}}, 400, "Send a JPEG"),
+        ({"body": {"instances": [b64(huge.getvalue())]}}, 400, "56,000,000 pixels"),
+        ({"body": {"instances": [b64(good)] * 65}}, 400, "64 images"),
+        ({"body": {"signature_name": "feature", "inputs": [[1]]}}, 400, "Did you mean 'features'"),
+        ({"body": {"signature_name": "features", "inputs": [[1, "2"]]}}, 400, "numbers"),
+        ({"body": {"inputs": {"image": []}}}, 400, "Send exactly: image_bytes"),
+        ({"body": "", "Content-Length": str(limits.MAX_REQUEST_BYTES + 1)}, 413, "limit"),
+        ({"path": "/v1/models/other"}, 404, "Not Found"),
+        ({}, 405, "POST"),
+        ({"path": "/", "Host": "elsewhere.example"}, 403, "localhost"),
+    ]
+
+    def client(number):
+        for turn in range(number, number + 6):
+            request, status, message = broken[turn % len(broken)]
+            answer = ask(server, **request)
+            assert answer[0] == status and message in answer[1]["error"], answer
+            image = [b64(server.photos[index := turn % len(server.photos)].read_bytes())]
+            check(ask(server, {"instances": image})[1]["predictions"][0], server, index)
+            outputs = ask(server, {"inputs": {"image_bytes": image}}, "/v1/models/tfzsl/versions/1:predict")[1][
+                "outputs"
+            ]
+            check({name: values[0] for name, values in outputs.items()}, server, index)
+
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(client, range(16)))
+
+
+def test_the_page_ranks_a_photo_and_keeps_names_as_text(server, browser_page, write):
+    browser_page.goto(f"http://127.0.0.1:{server.port}/")
+    browser_page.set_input_files("input", [server.photos[0], write("broken.png", "text")])
+    assert "cannot be read" in browser_page.inner_text(".error")
+    assert browser_page.locator("td:first-child").all_text_contents() == server.expected.classes[0]
+    assert browser_page.inner_text("td + td") == f"{server.expected.probabilities[0, 0]:.1%}"
+    assert browser_page.locator(".unknown").count() == server.expected.unknown[0]
+    assert MARKUP in server.expected.classes[0] and browser_page.title() == "tfzsl"
+
+
+def test_a_port_that_is_taken_is_named(server, cli):
+    status, _, err = cli("serve", server.folder / "run", "--port", server.port)
+    assert status == 2 and "Choose another --port" in err

@@ -1,0 +1,144 @@
+"""Examples, probabilities, unknowns and the user's control over them."""
+
+import csv
+import io
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from scipy.special import softmax
+from toys import QUICK, coloured_image, toy_arrays, toy_dataset
+
+import tfzsl
+from tfzsl.evaluation.reliability import calibration_error
+from tfzsl.serving.editing.cost import cost
+
+OPTIONS = {"classes": 60, "per_class": 40, "width": 70, "attributes": 12, "noise": 5.0}
+UNSEEN = [f"class {index}" for index in range(15)]
+
+
+@pytest.fixture(scope="module")
+def data():
+    """Each class also differs in ways that its description does not tell."""
+    data = toy_dataset(unseen=15, **OPTIONS)
+    own = np.random.default_rng(1).normal(0, 2.5, (60, 70)).astype(np.float32)
+    return replace(data, features=data.features + own[data.labels])
+
+
+@pytest.fixture(scope="module")
+def classifier(data):
+    return tfzsl.train("prototypes", data)
+
+
+def examples(data, count):
+    return {name: data.features[data.labels == index][:count] for index, name in enumerate(UNSEEN)}
+
+
+def is_right(answer, data, samples):
+    return np.array(answer.classes)[:, 0] == np.array(data.classes.names)[data.labels[samples]]
+
+
+def test_examples_count_for_more_as_they_grow_and_compete_fairly(classifier, data):
+    h = [classifier.with_examples(examples(data, count)).evaluate(data)["h"] for count in (1, 4, 20)]
+    assert classifier.metrics["h"] + 3 < h[0] < h[1] < h[2]
+    alone = classifier.without(UNSEEN).with_examples(examples(data, 4)).evaluate(data)
+    assert h[1] >= alone["h"] > h[0] and abs(alone["u"] - alone["s"]) < 20
+
+
+@pytest.mark.parametrize("model", QUICK)
+def test_every_model_takes_a_class_from_examples_and_keeps_its_other_scores(model, trained):
+    features, labels, _ = toy_arrays()
+    own, before = features[labels == 0], trained(model).without(["class 0"])
+    after = before.with_examples({"new": own[:4]})
+    old, new = (each.predict(own[4:], 30) for each in (before, after))
+    assert np.mean(np.array(new.classes)[:, 0] == "new") > 0.8
+    np.testing.assert_allclose(new.scores[np.array(new.classes) != "new"], old.scores.ravel(), atol=1e-4)
+
+
+def test_examples_add_up_count_once_and_survive_saving(classifier, data, tmp_path):
+    rows = data.features[data.labels == 20]
+    at_once = classifier.with_examples({"class 20": rows[:6], "new": rows[6:9]})
+    in_turn = classifier.with_examples({"Class_20": rows[:4], "new": rows[6:9]})
+    in_turn.save(tmp_path)
+    in_turn = tfzsl.load(tmp_path).with_examples({"class 20": rows[2:6]})
+    np.testing.assert_allclose(in_turn.predict(rows, 61).scores, at_once.predict(rows, 61).scores, atol=1e-5)
+    assert at_once.without(["new"]).classes.names == classifier.classes.names
+    # Examples that look like another class pull a seen class towards it.
+    other = data.features[data.labels == 30]
+    pulled = classifier.with_examples({"class 20": other[:20]})
+    before, after = (each.only(["class 20"]).predict(other[20:]).scores.mean() for each in (classifier, pulled))
+    assert after > before + 0.05
+
+
+def test_probabilities_are_a_calibrated_softmax_over_all_classes(classifier, data, monkeypatch):
+    tested = data.split.tested
+    answer = classifier.predict(data.features[tested], 60)
+    assert calibration_error(answer.probabilities[:, 0], is_right(answer, data, tested)) < 0.1
+    expected = softmax(answer.scores / classifier._parts.calibration.temperature, axis=1)
+    monkeypatch.setattr("tfzsl.serving.ranking._MAX_CLASSES_IN_BLOCK", 7)
+    in_blocks = classifier.with_penalty(classifier.penalty).predict(data.features[tested], 2)
+    np.testing.assert_allclose(in_blocks.probabilities, expected[:, :2], atol=1e-5)
+
+
+@pytest.mark.parametrize("listed", ["all", "seen", "unseen", "examples"])
+def test_reject_loses_about_its_rate_of_any_kind_of_class(listed, classifier, data):
+    samples = {"seen": data.split.test_seen, "all": data.split.tested}.get(listed, data.split.test_unseen)
+    changed = classifier.without(UNSEEN) if listed == "seen" else classifier
+    changed = changed.with_examples(examples(data, 2)) if listed == "examples" else changed
+    lost = changed.predict(data.features[samples], unseen_only=listed == "unseen", reject=0.2).unknown.mean()
+    assert 0.1 < lost < 0.3
+
+
+def test_the_export_gives_the_same_probabilities_and_unknowns(classifier, data, tmp_path):
+    changed, rows = classifier.with_examples({"new": data.features[:3]}), data.features[::7]
+    served = tf.saved_model.load(changed.export(tmp_path, reject=0.2)).signatures["serving_default"]
+    outputs, expected = served(features=rows), changed.predict(rows, reject=0.2)
+    np.testing.assert_allclose(outputs["probabilities"], expected.probabilities, atol=1e-4)
+    np.testing.assert_array_equal(outputs["unknown"], expected.unknown)
+    assert 0 < expected.unknown.sum() < len(rows)
+
+
+def test_the_expected_cost_is_near_the_real_one(classifier, data):
+    before, tested = classifier.without(UNSEEN), data.split.test_seen
+    after = classifier.with_penalty(2 * classifier.penalty)
+    real = [100 * is_right(each.predict(data.features[tested]), data, tested).mean() for each in (before, after)]
+    expected = cost(before._parts, after._parts)
+    assert real[0] - real[1] > 10 and [expected.before, expected.after] == pytest.approx(real, abs=8)
+    assert expected.losers[0][1] in UNSEEN
+
+
+def test_the_commands_take_examples_a_penalty_and_a_subset(trained, cli, tmp_path):
+    trained("images").save(run := tmp_path / "run")
+    random, name = np.random.default_rng(5), '=HYPERLINK("pink"), 1'
+    (folder := tmp_path / "examples" / name).mkdir(parents=True)
+    for path in (*(folder / f"{number}.png" for number in range(3)), photo := tmp_path / "photo.png"):
+        coloured_image((1, 0, 1), random).save(path)
+    status, out, err = cli("extend", run, "--examples", folder.parent, "--remove", "cyan", "--out", tmp_path / "more")
+    assert status == 0 and "Expected accuracy on the seen classes" in out and "Images extracted: 3." in err
+    flags = ["--only", name, "red", "--reject", 0.05]
+    header, row = csv.reader(io.StringIO(cli("predict", tmp_path / "more", photo, *flags, "--csv")[1]))
+    assert header[:5] == ["input", "unknown", "class_1", "score_1", "probability_1"] and row[2::3] == [
+        f"'{name}",
+        "red",
+    ]
+    penalty = trained("images").penalty + 1
+    status, out, err = cli("predict", run, photo, "--examples", folder.parent, *flags, "--penalty", penalty, "--json")
+    assert "Images extracted: 0." in err and json.loads(out)["unknown"] in (True, False)
+    assert json.loads(out)["scores"] == pytest.approx([float(row[3]), float(row[6]) - 1], abs=1e-4)
+    for flags, message in (
+        (["--only", "rde"], "Did you mean 'red'"),
+        (["--reject", 5], "between 0 and 1"),
+        (["--penalty", "nan"], "Give a number"),
+        (["--examples", folder], "has no class folders"),
+    ):
+        status, _, err = cli("predict", run, photo, *flags)
+        assert status == 2 and message in err
+
+
+def test_without_validation_the_message_says_how_to_get_statistics(data):
+    plain = tfzsl.train("prototypes", data, validate=False)
+    assert plain.predict(data.features[:1]).probabilities is None
+    with pytest.raises(tfzsl.InputError, match=r"--examples: .*train it again"):
+        plain.with_examples(examples(data, 1))
