@@ -1,4 +1,5 @@
 import functools
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -18,6 +19,14 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TFZSL_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_collections():
+    """Traced graphs outlive their tests, and every later collection would walk through them again."""
+    yield
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

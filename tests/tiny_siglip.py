@@ -2,6 +2,8 @@
 
 import io
 import json
+import sys
+from pathlib import Path
 
 import numpy as np
 import sentencepiece
@@ -63,3 +65,7 @@ def write_preset(folder):
     )  # fmt: skip
     (folder / "spiece.model").write_bytes(model.getvalue())
     return str(folder)
+
+
+if __name__ == "__main__":
+    write_preset(Path(sys.argv[1]))

@@ -1,7 +1,9 @@
 import logging
 
+import keras
 import numpy as np
 import pytest
+from keras.src.applications import resnet
 from toys import QUICK_DEEP, UNSEEN_COLOURS, write_image_data
 
 import tfzsl
@@ -23,11 +25,22 @@ def changes(classifier, start):
     }
 
 
-def test_resnet101_trains_above_the_frozen_stages_and_reloads(colours, tmp_path, caplog):
+def shallow_resnet101(**options):
+    """One narrow block in each stage, under the same names."""
+
+    def stages(x):
+        for stage in range(2, 6):
+            x = resnet.stack_residual_blocks_v1(x, 8, 1, name=f"conv{stage}")
+        return x
+
+    return resnet.ResNet(stages, preact=False, use_bias=True, **options)
+
+
+def test_the_default_backbone_trains_above_the_frozen_stages_and_reloads(colours, tmp_path, caplog, monkeypatch):
+    for family in vars(keras.applications).values():
+        if hasattr(family, "ResNet101"):
+            monkeypatch.setattr(family, "ResNet101", shallow_resnet101)
     start = build_backbone("ResNet101", "none", 32)
-    for layer in start.network.layers:
-        if layer.name.endswith("3_bn"):
-            layer.gamma.assign(layer.gamma * 0.1)  # Random residual branches would overflow with frozen statistics.
     start.network.save_weights(tmp_path / "start.weights.h5")
     options = {"epochs": 1, "steps_per_epoch": 2, "batch_size": 4, "validate": False, "backbone_rate": 1}
     with caplog.at_level(logging.INFO, "tfzsl"):
@@ -37,7 +50,7 @@ def test_resnet101_trains_above_the_frozen_stages_and_reloads(colours, tmp_path,
         )  # fmt: skip
     assert "Device: " in caplog.text and "Fine-tuning ResNet101" in caplog.text
     moved = {name for name, change in changes(classifier, start).items() if change}
-    assert {"conv5_block1_1_conv/kernel", "conv5_block3_3_bn/gamma"} <= moved
+    assert {"conv5_block1_1_conv/kernel", "conv5_block1_3_bn/gamma"} <= moved
     assert all(name.startswith("conv5") and "moving" not in name for name in moved)
     classifier.save(tmp_path / "saved")
     before, after = (each.predict(colours.images[:2]) for each in (classifier, tfzsl.load(tmp_path / "saved")))

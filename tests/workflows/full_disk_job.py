@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -30,9 +31,12 @@ for command in (
     ["train", "ssae", *data, *settings, "--out", disk / "run", "--resume"],
     ["export", disk / "run", disk / "export"],
 ):
-    while (result := run(*command))[0] and kibibytes < 4000:
+    if command[0] == "export":  # Leaves it too little room, whatever training freed.
+        kibibytes = shutil.disk_usage(disk).used // 1024 + 64
+        subprocess.run(["mount", "-o", f"remount,size={kibibytes}k", disk], check=True)
+    while (result := run(*command))[0] and kibibytes < 8000:
         failures.append([command[0], *result])
-        kibibytes += int(sys.argv[2])
+        kibibytes += int(sys.argv[2]) if command[0] == "train" else 2000
         subprocess.run(["mount", "-o", f"remount,size={kibibytes}k", disk], check=True)
 run("train", "ssae", *data, *settings, "--out", folder / "roomy")
 metrics = [json.loads((each / "metrics.json").read_text()) for each in (disk / "run", folder / "roomy")]

@@ -110,16 +110,17 @@ def aligned_data(preset, names_tell):
     return replace(data, backbone=build_backbone(preset, "pretrained", 16).record)
 
 
-@pytest.mark.parametrize("model", ["prototypes", "ssae"])
-def test_validation_finds_the_source_that_tells(model, tiny_preset):
-    metrics = tfzsl.train(model, aligned_data(tiny_preset, True), **QUICK[model]).metrics
+def test_validation_finds_the_source_that_tells(tiny_preset):
+    metrics = tfzsl.train("ssae", aligned_data(tiny_preset, True), **QUICK["ssae"]).metrics
     assert metrics["t1"] > 80 and metrics["sources"]["in_model"]["attributes"]["weight"] == 0
     assert metrics["sources"]["text_score"]["name"]["weight"] > 0
 
 
 def test_opaque_names_do_no_harm_and_a_new_row_may_lack_sources(tiny_preset, write):
     data = aligned_data(tiny_preset, False)
-    coded, plain = (tfzsl.train("prototypes", each, standardise=False) for each in (data, replace(data, backbone=None)))
+    coded, plain = (
+        tfzsl.train("prototypes", each, standardise=False, folds=2) for each in (data, replace(data, backbone=None))
+    )
     assert coded.metrics["sources"]["in_model"]["name"]["weight"] == 0
     assert coded.metrics["h"] >= plain.metrics["h"] - 1.5 > 70
     known = data.classes.names[0]

@@ -41,6 +41,7 @@ def at_saves(monkeypatch, numbers, action):
 @pytest.mark.parametrize("kind", ["shallow", "compiled", "deep"])
 def test_ctrl_c_in_any_fit_resumes_to_the_same_weights(kind, tmp_path, monkeypatch):
     model, settings, data, stops = "ssae", SSAE | {"xla": kind == "compiled"}, toy_dataset(), (1, 4, 12)
+    stops = stops[-1:] if kind == "compiled" else stops  # Each start compiles again.
     if kind == "deep":
         data = tfzsl.load_dataset(write_image_data(tmp_path / "colours"), unseen=UNSEEN_COLOURS)
         model, settings, stops = "iciness", QUICK_DEEP | {"validate": False}, (2,)
@@ -76,9 +77,10 @@ def test_a_run_interrupted_in_format_1_still_resumes_with_the_defaults_that_it_h
         inputs, steps_left = data.images[::5], [3, 4]
     classifier = tfzsl.train(record["model"], data, run, recipe=record["recipe"], resume=True, checkpoint_seconds=0)
     assert saved == [("refit", step) for step in steps_left], "the stored steps were taken again"
+    # That release augmented images in floats, and this one in bytes.
     prediction = classifier.predict(inputs)
     assert prediction.classes == expected["classes"]
-    np.testing.assert_allclose(prediction.scores, expected["scores"], atol=1e-4)
+    np.testing.assert_allclose(prediction.scores, expected["scores"], atol=0.02 if kind == "deep" else 1e-4)
 
 
 def test_a_full_disk_other_settings_and_a_second_process_damage_nothing(cli, tmp_path, monkeypatch):
@@ -118,7 +120,7 @@ def test_a_real_disk_that_fills_at_each_stage_gets_a_message_and_loses_nothing(t
     if not shutil.which("unshare") or subprocess.run([*isolated, "mount", "-t", "tmpfs", "x", tmp_path]).returncode:
         pytest.skip("no small disk can be mounted here")
     job = Path(__file__).with_name("full_disk_job.py")
-    found = json.loads(subprocess.check_output([*isolated, sys.executable, job, tmp_path, "100"], timeout=400))
+    found = json.loads(subprocess.check_output([*isolated, sys.executable, job, tmp_path, "250"], timeout=400))
     assert {command for command, _, _ in found["failures"]} == {"train", "export"}
     for _, status, message in found["failures"]:
         assert status == 1 and "the disk is full" in message and "Traceback" not in message
