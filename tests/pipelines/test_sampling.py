@@ -65,8 +65,8 @@ def test_a_mixed_sample_still_belongs_to_its_mixed_class():
 def test_a_crop_magnifies_the_corner_that_it_is_placed_in():
     across = np.broadcast_to(20 * np.arange(8, dtype=np.uint8)[None, :, None], (8, 8, 3))
     left, right = (augment(across, False, 0, 0.5, (place, 0))[4, :, 0] for place in (-1, 1))
-    np.testing.assert_allclose(left, [0, 5, 15, 25, 35, 45, 55, 65], atol=1)
-    np.testing.assert_allclose(right, [75, 85, 95, 105, 115, 125, 135, 140], atol=1)
+    np.testing.assert_allclose(left, np.linspace(0, 70, 8), atol=1)
+    np.testing.assert_allclose(right, np.linspace(70, 140, 8), atol=1)
 
 
 def test_kept_images_are_not_read_again_and_the_limit_changes_no_pixel(tmp_path, monkeypatch):

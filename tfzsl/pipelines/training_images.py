@@ -45,15 +45,12 @@ def augment(pixels: np.ndarray, mirrored: bool, degrees: float, side: float, pla
 
     `side` is the crop's share of the image's side. `place`, two values from -1 to 1, moves it from edge to edge.
     """
-    size, centre = len(pixels), len(pixels) / 2
+    import cv2  # Late, since only fine-tuning needs it.
+
+    size, centre = len(pixels), (len(pixels) - 1) / 2
     cos, sin = side * math.cos(math.radians(degrees)), side * math.sin(math.radians(degrees))
-    margin = math.ceil(centre * (abs(cos) + abs(sin) - side)) + 1
-    padded = Image.fromarray(np.pad(pixels, ((margin, margin), (margin, margin), (0, 0)), "symmetric"))
     # The matrix maps an output position to the input position that it reads.
-    rows = [(-cos, sin) if mirrored else (cos, -sin), (sin, cos)]
-    matrix = [
-        value
-        for (x, y), shift in zip(rows, place, strict=True)
-        for value in (x, y, margin + centre * (1 - x - y + shift * (1 - side)))
-    ]
-    return np.asarray(padded.transform((size, size), Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR))
+    rows = zip([(-cos, sin) if mirrored else (cos, -sin), (sin, cos)], place, strict=True)
+    matrix = np.array([(x, y, centre * (1 - x - y + shift * (1 - side))) for (x, y), shift in rows], np.float64)
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(pixels, matrix, (size, size), flags=flags, borderMode=cv2.BORDER_REFLECT)

@@ -1,8 +1,10 @@
 """The Keras part of a classifier."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import keras
+import numpy as np
 from keras import ops
 
 # Loading a network finds its layers in Keras's registry, so every kind that it may hold is imported here.
@@ -49,6 +51,10 @@ class Network(keras.Model):
     @property
     def pair_width(self) -> int:
         return self.model.pair_width
+
+    @cached_property
+    def largest_features(self) -> np.ndarray:
+        return self.sample_preparation.largest_inputs()
 
     @property
     def photo_width(self) -> int:

@@ -82,9 +82,7 @@ def calibrated_top(
     """
     temperature = calibration.temperature
 
-    # Both groups share one trace.
-    @tf.function(input_signature=[tf.TensorSpec((None, None)), tf.TensorSpec(())], autograph=False)
-    def ranked(classes: tf.Tensor, penalty: tf.Tensor) -> Ranked:
+    def ranked(classes: tf.Tensor, penalty: float) -> Ranked:
         def calibrated(scores: tf.Tensor) -> tf.Tensor:
             return calibration.link(scores) - penalty
 

@@ -72,8 +72,7 @@ def inputs_for(parts: Parts, dataset: Dataset, indices: np.ndarray) -> Rows:
 
 def within_range(rows: Rows, network: Network, place: str, numbers: np.ndarray | None = None) -> Rows:
     """Refuses rows that would overflow, and so score 0 or NaN. `numbers` are their places in the file."""
-    largest = network.sample_preparation.largest_inputs()
-    taken = np.concatenate([(np.abs(block) < largest).all(axis=1) for block in rows.blocks()])
+    taken = np.concatenate([(np.abs(block) < network.largest_features).all(axis=1) for block in rows.blocks()])
     if not taken.all():
         row = int(taken.argmin() if numbers is None else numbers[taken.argmin()]) + 1
         raise InputError(f"{place}: row {row:,} has values far beyond any in training. Check its units, or remove it.")

@@ -65,10 +65,9 @@ def serving_archive(parts: Parts, answerer: Answerer, top_k: int, reject: float 
             lambda encoded: backbone(decode_and_resize(encoded, backbone.resize)), [images], autograph=False
         )
         add_endpoints("images", images, lambda encoded: steps.embed_features(extract(encoded)))
-    largest = preparation.largest_inputs()
 
     def embed_features(rows: tf.Tensor) -> tf.Tensor:
-        taken = tf.reduce_all(tf.abs(rows) < largest)
+        taken = tf.reduce_all(tf.abs(rows) < parts.network.largest_features)
         return steps.embed_features(required(rows, taken, "features must be finite, and on the scale of training"))
 
     add_endpoints("features", tf.TensorSpec((None, preparation.width), tf.float32, "features"), embed_features)
