@@ -12,8 +12,9 @@ from scipy.special import softmax
 from toys import QUICK, coloured_image, toy_arrays, toy_dataset
 
 import tfzsl
-from tfzsl.evaluation.reliability import calibration_error
+from tfzsl.evaluation.reliability import ScoreTable, calibration_error
 from tfzsl.serving.editing.cost import cost
+from tfzsl.training.rehearsal.calibration import _optimism
 
 OPTIONS = {"classes": 60, "per_class": 40, "width": 70, "attributes": 12, "noise": 5.0}
 UNSEEN = [f"class {index}" for index in range(15)]
@@ -107,6 +108,16 @@ def test_the_expected_cost_is_near_the_real_one(classifier, data):
     expected = cost(before._parts, after._parts)
     assert real[0] - real[1] > 10 and [expected.before, expected.after] == pytest.approx(real, abs=8)
     assert expected.losers[0][1] in UNSEEN
+
+
+def test_the_optimism_makes_training_samples_right_as_often_as_held_out_ones():
+    def table(*margins):
+        scores = np.array([[1.0 + margin, 0.0] for margin in margins])
+        return ScoreTable(scores, np.zeros(len(margins)), np.zeros(len(margins), int), np.array([True, False]))
+
+    # A quarter of the held-out samples is missed, and 2 is the lower quartile of the training margins.
+    assert _optimism(table(1, 2, 7, 8, 9), table(-1, 1, 2, 2), penalty=1.0) == pytest.approx(2.0)
+    assert _optimism(table(5, 6, 7), table(4, 5, 6), penalty=1.0) == pytest.approx(1.0)
 
 
 def test_the_commands_take_examples_a_penalty_and_a_subset(trained, cli, tmp_path):

@@ -38,7 +38,7 @@ class Statistics(Arrays):
         trained_counts: How many of each the model learnt from.
         probes: `[probes, width]`, the features of some training samples.
         probe_classes: `[probes]`, places in `trained_names`.
-        optimism: How much higher its own class scores a training sample than a new one.
+        optimism: How much wider a training sample's margin over the other classes is than a new sample's.
     """
 
     average_class: np.ndarray

@@ -38,7 +38,7 @@ def cost(before: Parts, after: Parts) -> Cost | None:
 
 
 def _answers(parts: Parts, probes: Rows, names: np.ndarray, optimism: np.ndarray | None) -> np.ndarray:
-    """A probe's own class has to win by as much as having been trained on adds to its score."""
+    """A probe's own class has to win by as much as having been trained on adds to its margin."""
     answerer = Answerer(parts)
     (outputs,) = answerer.answers(probes, 2)
     top, scores = np.array(parts.classes.names)[answerer.listed[outputs["indices"]]], outputs["scores"]

@@ -44,7 +44,7 @@ def calibrate(network: Network, samples: Samples, selection: Selection, settings
         fitting, held_out = rehearsal.fold.fitting, thinned(rehearsal.fold.held_out)
         rehearsed = _with_photo_space(rehearsal.network, fitting, settings)
         table, trained = (score_table(rehearsed, calibration, each) for each in (held_out, _probes(fitting)))
-        gaps.append(ratio * (_own_lead(trained) - _own_lead(table)) if table.is_seen.any() else 0.0)
+        gaps.append(ratio * _optimism(trained, table, calibration.penalty / ratio) if table.is_seen.any() else 0.0)
         scaled = replace(table, scores=table.scores * ratio, baseline=table.baseline * ratio)
         folds.append((scaled, np.asarray(rehearsed.photo_points(held_out.rows.read(slice(None))))))
     tables = [table for table, _ in folds]
@@ -98,8 +98,16 @@ def _evidence(table: ScoreTable) -> np.ndarray:
     return np.stack([*best, table.is_seen, even_groups(table.labels, table.is_seen)], axis=1)
 
 
-def _own_lead(table: ScoreTable) -> float:
-    return float((table.scores[np.arange(len(table.labels)), table.labels] - table.baseline)[table.is_seen].mean())
+def _optimism(trained: ScoreTable, held_out: ScoreTable, penalty: float) -> float:
+    """Returns the margin that training samples have to win by to be right as often as held-out ones."""
+    known, new = _margins(trained, penalty), _margins(held_out, penalty)
+    # Where nothing is missed, any smaller margin would do as well, and the means settle it.
+    return float(min(np.quantile(known, np.mean(new < 0)), known.mean() - new.mean()))
+
+
+def _margins(table: ScoreTable, penalty: float) -> np.ndarray:
+    scores, is_own = table.scores - penalty * table.seen, table.labels[:, None] == np.arange(len(table.seen))
+    return (scores[is_own] - np.where(is_own, -np.inf, scores).max(axis=1))[table.is_seen]
 
 
 def _probes(samples: Samples) -> Samples:
