@@ -6,7 +6,7 @@ from tfzsl.data import rows
 from tfzsl.data.rows import Rows
 from tfzsl.data.spilled import SpilledRows
 from tfzsl.models import statistics
-from tfzsl.models.preparation_fitter import PreparationFitter
+from tfzsl.models.preparation.fitter import PreparationFitter
 
 FEATURES, LABELS, _ = toy_arrays()
 

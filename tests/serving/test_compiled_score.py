@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 
 from tfzsl.models import ICINESS
-from tfzsl.models.preparation import Preparation
+from tfzsl.models.preparation.layer import Preparation
 from tfzsl.serving import compiled_score, ranking
 from tfzsl.serving.network import Network
 from tfzsl.serving.ranking import Calibration

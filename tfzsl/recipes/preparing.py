@@ -9,9 +9,9 @@ from tfzsl.data.folds import Samples
 from tfzsl.data.rows import Rows
 from tfzsl.models import ZeroShotModel
 from tfzsl.models.chain import Chain
-from tfzsl.models.preparation import Preparation
-from tfzsl.models.preparation_fitter import PreparationFitter
-from tfzsl.models.sources import SOURCES, SourceMix, source_columns
+from tfzsl.models.preparation.fitter import PreparationFitter
+from tfzsl.models.preparation.layer import Preparation
+from tfzsl.models.preparation.sources import SOURCES, SourceMix, source_columns
 from tfzsl.models.statistics import column_statistics
 from tfzsl.recipes.settings import Settings
 from tfzsl.serving.network import Network

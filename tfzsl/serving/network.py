@@ -12,8 +12,8 @@ from tfzsl.backbones.backbone import Backbone
 from tfzsl.models import names  # noqa: F401
 from tfzsl.models.base import Tensor, ZeroShotModel, unit_length
 from tfzsl.models.chain import Chain
-from tfzsl.models.preparation import Preparation
-from tfzsl.models.sources import TextScore
+from tfzsl.models.preparation.layer import Preparation
+from tfzsl.models.preparation.sources import TextScore
 
 _PARTS = ("model", "sample_preparation", "class_preparation", "backbone", "text_score", "photo_space")
 

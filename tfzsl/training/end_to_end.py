@@ -11,7 +11,7 @@ from tfzsl.data.rows import Rows
 from tfzsl.keras_files import copy_of, layers_of
 from tfzsl.models import ZeroShotModel
 from tfzsl.models.chain import Chain
-from tfzsl.models.preparation import Preparation
+from tfzsl.models.preparation.layer import Preparation
 from tfzsl.models.statistics import column_statistics
 from tfzsl.progress import log
 from tfzsl.recipes.preparing import batch_norm_epsilon

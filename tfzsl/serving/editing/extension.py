@@ -14,7 +14,7 @@ from tfzsl.data.classes import WORD_SIGN, ClassTable, name_key
 from tfzsl.data.names import ClassIndex
 from tfzsl.errors import InputError
 from tfzsl.limits import MAX_CLASSES
-from tfzsl.models.sources import source_columns
+from tfzsl.models.preparation.sources import source_columns
 from tfzsl.progress import log
 from tfzsl.serving.storage import Parts
 

@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from tfzsl.limits import MAX_CLASSES
-from tfzsl.models.preparation import LARGEST_VALUE
+from tfzsl.models.preparation.layer import LARGEST_VALUE
 from tfzsl.serving import ranking
 from tfzsl.serving.answers import Answerer, Outputs
 from tfzsl.serving.export.graph_images import decode_and_resize, required
@@ -66,8 +66,10 @@ def serving_archive(parts: Parts, answerer: Answerer, top_k: int, reject: float 
         )
         add_endpoints("images", images, lambda encoded: steps.embed_features(extract(encoded)))
 
+    largest = parts.network.largest_features  # It reads variables, which cannot be done while tracing.
+
     def embed_features(rows: tf.Tensor) -> tf.Tensor:
-        taken = tf.reduce_all(tf.abs(rows) < parts.network.largest_features)
+        taken = tf.reduce_all(tf.abs(rows) < largest)
         return steps.embed_features(required(rows, taken, "features must be finite, and on the scale of training"))
 
     add_endpoints("features", tf.TensorSpec((None, preparation.width), tf.float32, "features"), embed_features)

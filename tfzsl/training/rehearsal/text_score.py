@@ -7,7 +7,7 @@ import numpy as np
 from tfzsl.data.folds import Samples
 from tfzsl.evaluation.metrics import scored_samples
 from tfzsl.evaluation.softmax_fit import FREE, POSITIVE, ZERO, Episode, even_groups, fit_weights
-from tfzsl.models.sources import TextScore
+from tfzsl.models.preparation.sources import TextScore
 from tfzsl.recipes.preparing import sources_of
 from tfzsl.recipes.settings import Settings
 from tfzsl.serving.network import Network

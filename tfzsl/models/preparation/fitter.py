@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tfzsl.data.rows import Rows
-from tfzsl.models.preparation import Preparation
+from tfzsl.models.preparation.layer import Preparation
 from tfzsl.models.statistics import Moments, column_statistics, eigen, median_and_spread, moments
 
 # Columns count as uneven when the widest deviation is this many times that of the narrowest tenth.

@@ -7,7 +7,7 @@ import keras
 from keras import ops
 
 from tfzsl.models.base import Tensor, unit_length
-from tfzsl.models.preparation import Preparation
+from tfzsl.models.preparation.layer import Preparation
 
 SOURCES = ("attributes", "name", "description")
 

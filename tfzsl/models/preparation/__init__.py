@@ -1,0 +1,1 @@
+"""What is done to features and class vectors before a model sees them."""
