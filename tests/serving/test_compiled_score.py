@@ -34,7 +34,7 @@ def has_compiled(scorer):
 @pytest.mark.parametrize(("activation", "units"), [("tanh", (6,)), ("softplus", (6,)), ("relu", (6, 3))])
 def test_compiled_blocks_match_a_loop_over_pairs_and_follow_the_weights(activation, units, monkeypatch):
     monkeypatch.setattr(compiled_score, "_MIN_VALUES", 1)
-    monkeypatch.setattr(ranking, "_BLOCK_VALUES", 30 * 6)
+    monkeypatch.setattr(ranking, "BLOCK_VALUES", 30 * 6)
     random, scorer = np.random.default_rng(0), scorer_for(activation=activation, fusion_units=units)
     model = scorer.network.model
     samples, classes = (tf.constant(random.normal(size=(count, 6)), tf.float32) for count in (11, 10))

@@ -12,7 +12,7 @@ RANDOM = np.random.default_rng(0)
 @pytest.mark.parametrize("k", [1, 5, 40])
 @pytest.mark.parametrize("hidden", [1, 6])
 def test_blocks_give_the_ranking_of_the_whole_matrix(k, hidden, monkeypatch):
-    monkeypatch.setattr(ranking, "_BLOCK_VALUES", 30 * hidden)
+    monkeypatch.setattr(ranking, "BLOCK_VALUES", 30 * hidden)
     model = ICINESS(np.eye(2), 2, fusion_units=(6,)) if hidden > 1 else SSAE(np.eye(2), 6, hidden_units=1)
     samples, classes = (tf.constant(RANDOM.normal(size=(count, 6)), tf.float32) for count in (11, 23))
     whole, sizes, score = model.score(samples, classes).numpy(), [], model.score

@@ -7,7 +7,7 @@ from typing import Protocol
 import tensorflow as tf
 
 # One block's hidden units, sized to stay in the processor's cache.
-_BLOCK_VALUES = 2**21
+BLOCK_VALUES = 2**21
 _MAX_PAIRS_IN_BLOCK = 2**19
 _MIN_SAMPLES_IN_BLOCK = 4
 _MAX_CLASSES_IN_BLOCK = 2048
@@ -50,7 +50,7 @@ def top_classes(model: Scoring, samples: tf.Tensor, classes: tf.Tensor, k: int |
 def _top_and_total(model: Scoring, samples: tf.Tensor, classes: tf.Tensor, k: tf.Tensor, logit: Logit) -> Ranked:
     """With `logit`, also returns `[samples, 1]`: the log-sum-exp of the logits of all classes."""
     sample_count, class_count = tf.shape(samples)[0], tf.shape(classes)[0]
-    pairs = max(min(_BLOCK_VALUES // model.pair_width, _MAX_PAIRS_IN_BLOCK), _MIN_SAMPLES_IN_BLOCK)
+    pairs = max(min(BLOCK_VALUES // model.pair_width, _MAX_PAIRS_IN_BLOCK), _MIN_SAMPLES_IN_BLOCK)
     class_block = tf.clip_by_value(class_count, 1, min(pairs // _MIN_SAMPLES_IN_BLOCK, _MAX_CLASSES_IN_BLOCK))
     sample_block = pairs // class_block
     block_count = tf.maximum((sample_count + sample_block - 1) // sample_block, 1)

@@ -31,6 +31,16 @@ class _Graphs:
         self.all = _traced(partial(ranking.all_scores, model), input_signature=[_MATRIX, _MATRIX])
 
 
+class _Direct:
+    """The same results for a job that fits one block, which takes less time than tracing would."""
+
+    def __init__(self, model: ranking.Scoring) -> None:
+        self.all = model.score
+
+    def top(self, samples: tf.Tensor, classes: tf.Tensor, k: int) -> ranking.Ranked:
+        return tf.math.top_k(self.all(samples, classes), k)
+
+
 class Scorer:
     """Holds a network's traced graphs. They read its variables, so they stay valid while it trains."""
 
@@ -87,8 +97,11 @@ class Scorer:
         margin = np.full(len(labels), np.inf) if seen.all() else scores[0] - scores[1]
         return ScoredSamples(labels, seen[labels], winners[0], winners[1], margin)
 
-    def _graphs(self, embedded: tf.Tensor, class_count: int) -> _Graphs:
-        return self._compiled if self.compiled_score.repays(len(embedded) * class_count) else self._plain
+    def _graphs(self, embedded: tf.Tensor, class_count: int) -> _Graphs | _Direct:
+        pairs = len(embedded) * class_count
+        if pairs * self.network.pair_width <= ranking.BLOCK_VALUES:
+            return _Direct(self.network)
+        return self._compiled if self.compiled_score.repays(pairs) else self._plain
 
 
 def require_backbone(backbone: Backbone | None) -> Backbone:

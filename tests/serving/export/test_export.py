@@ -48,19 +48,14 @@ def test_a_process_without_tfzsl_gets_the_same_answer(served):
     check(*json.loads(subprocess.check_output([sys.executable, "-c", WITHOUT_TFZSL, export, image])))
 
 
-@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("g++"), reason="needs g++ on Linux")
-def test_the_cpp_loader_gets_the_same_answer(served, tmp_path):
+@pytest.mark.skipif(sys.platform != "linux", reason="names the library as Linux does")
+def test_the_cpp_loader_gets_the_same_answer(served):
     export, image, check = served
-    home, program = Path(tf.__file__).parent, tmp_path / "load"
-    compiling = ["-std=c++17", "-O0", "-w", "-DNDEBUG", *tf.sysconfig.get_compile_flags()]
-    # The first library only registers the session factory, so the linker would drop it as unused.
-    libraries = ["-Wl,--no-as-needed", "-l:libtensorflow_cc.so.2", "-l:libtensorflow_framework.so.2"]
-    linking = [f"-L{home}", *libraries, f"-Wl,-rpath,{home}"]
-    subprocess.run(
-        ["g++", *compiling, Path(__file__).with_name("load_saved_model.cc"), *linking, "-o", program], check=True
-    )
-    lines = subprocess.check_output([program, export, image], text=True).splitlines()
-    check(*zip(*(line.split("\t") for line in lines), strict=True))
+    model = saved_model_pb2.SavedModel.FromString((export / "saved_model.pb").read_bytes()).meta_graphs[0]
+    signature = model.signature_def["serving_default"]
+    tensors = signature.inputs["image_bytes"], signature.outputs["classes"], signature.outputs["scores"]
+    job = [sys.executable, Path(__file__).with_name("load_saved_model.py"), Path(tf.__file__).parent, export, image]
+    check(*json.loads(subprocess.check_output([*job, *(tensor.name for tensor in tensors)])))
 
 
 @pytest.mark.skipif(not shutil.which("tensorflow_model_server"), reason="tensorflow_model_server is not on the PATH")
