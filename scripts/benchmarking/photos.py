@@ -84,7 +84,8 @@ class Trial:
         return self._features_of([(self._data.images or ())[sample] for sample in self._data.split.tested])
 
     def _features_of(self, images: list[Any]) -> np.ndarray:
-        assert (backbone := self._classifier._parts.network.backbone) is not None
+        backbone = self._classifier._parts.network.backbone
+        assert backbone is not None
         return cached_features(images, backbone)
 
     def _trained(self, data: tfzsl.Dataset) -> tfzsl.Classifier:

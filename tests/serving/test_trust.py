@@ -92,6 +92,15 @@ def test_reject_loses_about_its_rate_of_any_kind_of_class(listed, classifier, da
     assert 0.1 < lost < 0.3
 
 
+def test_a_class_whose_examples_vary_more_than_the_training_classes_is_not_rejected():
+    features, labels, _ = toy_arrays(width=64, noise=0.1)
+    varied = features[labels == 0].mean(axis=0) + np.random.default_rng(3).normal(0, 0.4, (105, 64))
+    classifier = tfzsl.train("prototypes", toy_dataset(width=64, noise=0.1))
+    classifier = classifier.with_examples({"new": varied[:5]}).only(["new"])
+    assert classifier.predict(varied[5:], reject=0.05).unknown.mean() < 0.2
+    assert classifier.predict(features[labels > 0], reject=0.05).unknown.mean() > 0.9
+
+
 def test_the_export_gives_the_same_probabilities_and_unknowns(classifier, data, tmp_path):
     changed, rows = classifier.with_examples({"new": data.features[:3]}), data.features[::7]
     served = tf.saved_model.load(changed.export(tmp_path, reject=0.2)).signatures["serving_default"]

@@ -9,7 +9,7 @@ from tfzsl.data.rows import Rows
 from tfzsl.errors import InputError
 from tfzsl.pipelines.images import ImageSource
 from tfzsl.serving import ranking
-from tfzsl.serving.example_steps import classes_with_examples, steps_of
+from tfzsl.serving.example_steps import ExampleSteps, classes_with_examples, steps_of
 from tfzsl.serving.scorer import Scorer
 from tfzsl.serving.statistics import QUANTILES, lacking
 from tfzsl.serving.storage import Parts
@@ -82,7 +82,8 @@ class Answerer:
         for index, features, is_described in classes_with_examples(parts):
             if not trained.get(parts.classes.names[index]):
                 quantiles = statistics.at_count(statistics.example_evidence, len(features), is_described)
-                thresholds[index] = np.interp(rate, QUANTILES, quantiles)
+                allowance = self._allowance(index, features, is_described)
+                thresholds[index] = np.interp(rate, QUANTILES, quantiles) - allowance
         thresholds, is_seen = thresholds[self.listed], parts.seen[self.listed]
         is_open = np.isnan(thresholds)
         kinds = bool((is_open & is_seen).any()), bool((is_open & ~is_seen).any()) or with_added
@@ -90,6 +91,17 @@ class Answerer:
         return np.append(np.where(is_open, np.where(is_seen, seen, described), thresholds), described).astype(
             np.float32
         )
+
+    def _allowance(self, index: int, features: np.ndarray, is_described: bool) -> float:
+        """Lowers the threshold of a class whose samples are plainly less alike than those of validation classes."""
+        steps, statistics = self.scorer.network, self._parts.statistics
+        assert isinstance(steps, ExampleSteps) and statistics is not None and statistics.example_evidence is not None
+        if len(features) < 2:
+            return 0.0
+        own = np.median(steps.left_out_scores(index, features, is_described))
+        quantiles = statistics.at_count(statistics.example_evidence, len(features) - 1, is_described)
+        rare, usual = np.interp((0.05, 0.5), QUANTILES, quantiles)
+        return float(usual - own) if own < rare else 0.0
 
     def _graph(self, compiled: bool) -> Callable[..., Outputs]:
         def from_features(features: tf.Tensor, k: tf.Tensor) -> Outputs:

@@ -41,23 +41,37 @@ class ExampleSteps:
         """Fills in the examples of the whole table's embedded classes."""
         parts, rows = self._parts, np.array(embedded)
         assert parts.statistics is not None
-        trained, tail = parts.statistics.learnt_from(), -self._width - 3
+        trained = parts.statistics.learnt_from()
         for index, features, is_described in classes_with_examples(parts):
             learnt_from, samples = trained.get(parts.classes.names[index], 0), self.embed_features(features).numpy()
-            weights = parts.statistics.at_count(
-                parts.statistics.example_weights, len(features), is_described and not learnt_from
-            )
-            gain, weight, offset, correction = weights
-            lead = (
-                np.mean(self.score(tf.constant(samples), tf.constant(rows[index : index + 1]))) - samples[:, -2].mean()
-            )
-            offset += correction * lead + parts.calibration.penalty * parts.seen[index]  # Ranking subtracts that.
-            if learnt_from:
-                gain = learnt_from / (learnt_from + len(features))
-                weight, offset = (1 - gain) * weight, (1 - gain) * offset
-            mean = samples[:, tail + 1 : -2].mean(axis=0)
-            rows[index, tail:] = [*(weight * mean / max(np.linalg.norm(mean), 1e-12)), 1 - gain, offset, gain]
+            rows[index] = self._filled(rows[index], samples, is_described, learnt_from)
+            # Ranking subtracts the penalty, which the examples' share of the score should not pay.
+            share = 1 - rows[index, -1] if learnt_from else 1
+            rows[index, -2] += share * parts.calibration.penalty * parts.seen[index]
         return rows
+
+    def left_out_scores(self, index: int, features: np.ndarray, is_described: bool) -> np.ndarray:
+        """Scores some of a class's examples, each as if the class had only the others."""
+        row = self.embed_vectors(self._parts.classes.vectors[index : index + 1]).numpy()[0]
+        samples = self.embed_features(features).numpy()
+        asked = range(0, len(samples), max(len(samples) // 8, 1))
+        rows = [self._filled(row, np.delete(samples, at, axis=0), is_described, 0) for at in asked]
+        return np.diagonal(self.score(tf.constant(samples[asked]), tf.constant(np.stack(rows))))
+
+    def _filled(self, row: np.ndarray, samples: np.ndarray, is_described: bool, learnt_from: int) -> np.ndarray:
+        statistics = self._parts.statistics
+        assert statistics is not None
+        weights = statistics.at_count(statistics.example_weights, len(samples), is_described and not learnt_from)
+        gain, weight, offset, correction = weights
+        offset += correction * (
+            np.mean(self.score(tf.constant(samples), tf.constant(row[None]))) - samples[:, -2].mean()
+        )
+        if learnt_from:
+            gain = learnt_from / (learnt_from + len(samples))
+            weight, offset = (1 - gain) * weight, (1 - gain) * offset
+        mean = samples[:, -self._width - 2 : -2].mean(axis=0)
+        tail = [*(weight * mean / max(np.linalg.norm(mean), 1e-12)), 1 - gain, offset, gain]
+        return np.append(row[: -len(tail)], tail).astype(np.float32)
 
     def score(self, samples: tf.Tensor, classes: tf.Tensor, for_xla: bool = False) -> tf.Tensor:
         edge = -self._width - 2

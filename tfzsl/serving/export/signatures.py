@@ -24,14 +24,16 @@ def serving_archive(parts: Parts, answerer: Answerer, top_k: int, reject: float 
     names = [parts.classes.names[index] for index in answerer.listed]
     top_k = min(top_k, MAX_CLASSES)
 
+    thresholds = [answerer.thresholds(reject, with_added) for with_added in (False, True) if reject is not None]
+
     def named(samples: tf.Tensor, all_names: Any, added: tf.Tensor | None) -> Outputs:
         outputs = answerer.answer(samples, top_k, added)
         indices = outputs.pop("indices")
         outputs["classes"] = tf.gather(all_names, indices)
         if added is None:
             outputs = {name: tf.ensure_shape(value, (None, min(top_k, len(names)))) for name, value in outputs.items()}
-        if reject is not None:
-            least = tf.gather(answerer.thresholds(reject, added is not None), tf.minimum(indices[:, 0], len(names)))
+        if thresholds:
+            least = tf.gather(thresholds[added is not None], tf.minimum(indices[:, 0], len(names)))
             outputs["unknown"] = outputs["scores"][:, 0] < least
         return outputs
 
