@@ -56,7 +56,7 @@ def plot_curve(scored: ScoredSamples, penalty: float, narrow: bool = False) -> F
         sweep.plot(penalties, values[np.searchsorted(margins, penalties)], color=colour, label=name)
     sweep.axvline(penalty, color="#c2185b", linestyle="--", label=f"chosen, {penalty:.3g}")
     sweep.set(xlabel="penalty on seen classes' scores", ylabel="accuracy (%)", ylim=(0, 102))
-    _finish(trade)
+    _finish(trade, legend_columns=2)
     _finish(sweep)
     return figure
 
@@ -81,7 +81,7 @@ def plot_reliability(measured: Reliability, unseen_name: str) -> Figure:
             trade.plot(RATES, values, style, marker=".", color=colour, label=name)
     trade.set(xlabel="--reject RATE", ylabel="samples (%)", ylim=(0, 102), xlim=(0, None))
     _finish(diagram)
-    _finish(trade)
+    _finish(trade, legend_columns=2)
     return figure
 
 
@@ -164,8 +164,10 @@ def _matrix(shares: np.ndarray, title: str) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def _finish(axes: Axes) -> None:
+def _finish(axes: Axes, legend_columns: int = 4) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
     axes.set_axisbelow(True)
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False, fontsize=9, columnspacing=0.8)
+    axes.legend(
+        loc="lower left", bbox_to_anchor=(0, 1), ncols=legend_columns, frameon=False, fontsize=9, columnspacing=0.8
+    )
