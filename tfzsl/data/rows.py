@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 BLOCK_ROWS = 2048
 _IN_MEMORY_BYTES = 512 * 1024**2
+# Touching one row of a mapped file can bring in 2 MB around it, so scattered rows would soon bring in all of it.
+_ROWS_BETWEEN_RELEASES = 128
 
 
 class Rows:
@@ -32,9 +34,14 @@ class Rows:
 
     def read(self, positions: np.ndarray | slice) -> np.ndarray:
         """Returns a float32 copy of the rows at `positions`."""
-        block = np.asarray(self._array[self._indices[positions]], np.float32)
-        if isinstance(self._array, np.ndarray):
-            release_pages(self._array)
+        indices, array = self._indices[positions], self._array
+        if not isinstance(array, np.ndarray) or array.nbytes <= _IN_MEMORY_BYTES:
+            return np.asarray(array[indices], np.float32)
+        block = np.empty((len(indices), self.width), np.float32)
+        for start in range(0, len(indices), _ROWS_BETWEEN_RELEASES):
+            part = slice(start, start + _ROWS_BETWEEN_RELEASES)
+            block[part] = array[indices[part]]
+            release_pages(array)
         return block
 
     def blocks(self) -> Iterator[np.ndarray]:
