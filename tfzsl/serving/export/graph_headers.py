@@ -19,7 +19,7 @@ def number(encoded: tf.Tensor, at: Position, size: int, little_endian: bool | tf
     """Returns the unsigned integer at each position, as int64."""
     digits = tf.cast(tf.io.decode_raw(_part(encoded, at, size), tf.uint8, fixed_length=size), tf.int64)
     places = tf.constant([256**place for place in range(size)], tf.int64)
-    return tf.reduce_sum(digits * tf.where(little_endian, places, places[::-1]), axis=-1)
+    return tf.reduce_sum(digits * tf.where(little_endian, places, tf.reverse(places, [0])), axis=-1)
 
 
 def jpeg_exif(encoded: tf.Tensor) -> tf.Tensor:

@@ -79,7 +79,9 @@ def _bmp(encoded: tf.Tensor) -> tf.Tensor:
         palette = tf.io.decode_raw(
             tf.strings.substr(encoded, 14 + header, tf.constant(1024, tf.int64)), tf.uint8, fixed_length=1024
         )
-        return tf.gather(tf.reshape(palette, (256, 4))[:, 2::-1], tf.cast(pixels[:, :, 0], tf.int32))
+        # TensorFlow's layout optimiser gives up on a slice that runs backwards.
+        colours = tf.reverse(tf.reshape(palette, (256, 4))[:, :3], [1])
+        return tf.gather(colours, tf.cast(pixels[:, :, 0], tf.int32))
 
     return tf.cond(tf.equal(bits, 8), through_palette, lambda: pixels[:, :, :3])
 
