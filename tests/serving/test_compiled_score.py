@@ -53,7 +53,8 @@ def test_compiled_blocks_match_a_loop_over_pairs_and_follow_the_weights(activati
 
 
 @pytest.mark.parametrize(("activation", "samples"), [("tanh", 8), ("square", 2048)])
-def test_small_requests_and_plain_products_wait_for_no_compiler(activation, samples):
+def test_small_requests_and_plain_products_wait_for_no_compiler(activation, samples, monkeypatch):
+    monkeypatch.setattr(ranking, "BLOCK_VALUES", 2**16)  # A job of one block would never ask for it.
     scorer = scorer_for(activation=activation)
     scorer.scores(tf.ones((samples, 512)), tf.ones((200, 512)))
     assert not has_compiled(scorer)

@@ -56,7 +56,7 @@ def plot_curve(scored: ScoredSamples, penalty: float, narrow: bool = False) -> F
         sweep.plot(penalties, values[np.searchsorted(margins, penalties)], color=colour, label=name)
     sweep.axvline(penalty, color="#c2185b", linestyle="--", label=f"chosen, {penalty:.3g}")
     sweep.set(xlabel="penalty on seen classes' scores", ylabel="accuracy (%)", ylim=(0, 102))
-    _finish(trade, legend_columns=2)
+    _finish(trade)
     _finish(sweep)
     return figure
 

@@ -1,6 +1,7 @@
 """The graph from features to ranked classes and their probabilities. `predict` and the export both run it."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 import tensorflow as tf
@@ -75,15 +76,9 @@ class Answerer:
         parts, statistics = self._parts, self._parts.statistics
         if statistics is None or statistics.example_evidence is None:
             raise lacking("--reject")
-        thresholds, trained = (
-            np.full(len(parts.seen), np.nan),
-            statistics.learnt_from(),
-        )
-        for index, features, is_described in classes_with_examples(parts):
-            if not trained.get(parts.classes.names[index]):
-                quantiles = statistics.at_count(statistics.example_evidence, len(features), is_described)
-                allowance = self._allowance(index, features, is_described)
-                thresholds[index] = np.interp(rate, QUANTILES, quantiles) - allowance
+        thresholds = np.full(len(parts.seen), np.nan)
+        for index, quantiles in self._example_quantiles.items():
+            thresholds[index] = np.interp(rate, QUANTILES, quantiles)
         thresholds, is_seen = thresholds[self.listed], parts.seen[self.listed]
         is_open = np.isnan(thresholds)
         kinds = bool((is_open & is_seen).any()), bool((is_open & ~is_seen).any()) or with_added
@@ -91,6 +86,19 @@ class Answerer:
         return np.append(np.where(is_open, np.where(is_seen, seen, described), thresholds), described).astype(
             np.float32
         )
+
+    @cached_property
+    def _example_quantiles(self) -> dict[int, np.ndarray]:
+        """The quantiles of the top score, for each class that has examples and was not trained on."""
+        parts, statistics = self._parts, self._parts.statistics
+        assert statistics is not None and statistics.example_evidence is not None
+        trained = statistics.learnt_from()
+        return {
+            index: statistics.at_count(statistics.example_evidence, len(features), is_described)
+            - self._allowance(index, features, is_described)
+            for index, features, is_described in classes_with_examples(parts)
+            if not trained.get(parts.classes.names[index])
+        }
 
     def _allowance(self, index: int, features: np.ndarray, is_described: bool) -> float:
         """Lowers the threshold of a class whose samples are plainly less alike than those of validation classes."""

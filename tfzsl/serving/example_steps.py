@@ -44,10 +44,8 @@ class ExampleSteps:
         trained = parts.statistics.learnt_from()
         for index, features, is_described in classes_with_examples(parts):
             learnt_from, samples = trained.get(parts.classes.names[index], 0), self.embed_features(features).numpy()
-            rows[index] = self._filled(rows[index], samples, is_described, learnt_from)
-            # Ranking subtracts the penalty, which the examples' share of the score should not pay.
-            share = 1 - rows[index, -1] if learnt_from else 1
-            rows[index, -2] += share * parts.calibration.penalty * parts.seen[index]
+            penalty = parts.calibration.penalty * parts.seen[index]
+            rows[index] = self._filled(rows[index], samples, is_described, learnt_from, penalty)
         return rows
 
     def left_out_scores(self, index: int, features: np.ndarray, is_described: bool) -> np.ndarray:
@@ -55,17 +53,18 @@ class ExampleSteps:
         row = self.embed_vectors(self._parts.classes.vectors[index : index + 1]).numpy()[0]
         samples = self.embed_features(features).numpy()
         asked = range(0, len(samples), max(len(samples) // 8, 1))
-        rows = [self._filled(row, np.delete(samples, at, axis=0), is_described, 0) for at in asked]
+        rows = [self._filled(row, np.delete(samples, at, axis=0), is_described) for at in asked]
         return np.diagonal(self.score(tf.constant(samples[asked]), tf.constant(np.stack(rows))))
 
-    def _filled(self, row: np.ndarray, samples: np.ndarray, is_described: bool, learnt_from: int) -> np.ndarray:
+    def _filled(
+        self, row: np.ndarray, samples: np.ndarray, is_described: bool, learnt_from: int = 0, penalty: float = 0.0
+    ) -> np.ndarray:
         statistics = self._parts.statistics
         assert statistics is not None
         weights = statistics.at_count(statistics.example_weights, len(samples), is_described and not learnt_from)
         gain, weight, offset, correction = weights
-        offset += correction * (
-            np.mean(self.score(tf.constant(samples), tf.constant(row[None]))) - samples[:, -2].mean()
-        )
+        lead = np.mean(self.score(tf.constant(samples), tf.constant(row[None]))) - samples[:, -2].mean()
+        offset += correction * lead + penalty  # Ranking subtracts that.
         if learnt_from:
             gain = learnt_from / (learnt_from + len(samples))
             weight, offset = (1 - gain) * weight, (1 - gain) * offset
