@@ -32,6 +32,7 @@ class ClassTable:
         identifiers: The name for the key of each identifier in the class file, since labels may use those. Not stored.
         notes: How the class file was read. Not stored.
         descriptions: Each class's descriptions, for a text tower.
+        schema: How the class file's columns became `vectors`, as JSON values. Later files are read by it.
         awaits_tower: Whether `vectors` has the attributes alone, if any, and a text tower is to add the rest.
     """
 
@@ -43,6 +44,7 @@ class ClassTable:
     notes: tuple[str, ...] = ()
     texts: tuple[tuple[str, ...], ...] | None = None
     descriptions: tuple[tuple[str, ...], ...] | None = None
+    schema: dict[str, Any] | None = None
     awaits_tower: bool = False
 
     @property
@@ -78,5 +80,6 @@ def stored_classes(stored: dict[str, Any], vectors: np.ndarray) -> ClassTable:
         attributes and tuple(attributes),
         stored["encoder"],
         descriptions=descriptions and tuple(map(tuple, descriptions)),
+        schema=stored.get("schema"),
         awaits_tower=stored.get("awaits_tower", False),
     )

@@ -48,6 +48,9 @@ class Dataset:
         fine_tuning_defaults: Settings that suit its images, in place of the recipe's, under `--deep`.
         image_digests: uint8 `[samples, 32]`, each image file's SHA-256, once they have been checked.
         has_drawn_split: Whether tfzsl chose the test samples, because the data came without a split.
+        schema: How the columns of a table of samples became `features`, as JSON values. Later files are read by it.
+        groups: int64 `[samples]`, equal for samples that must stay on one side of every split and fold, or None.
+        untestable: Why the test samples of seen classes cannot give an honest figure, as a sentence, or None.
         is_demo: Whether it is the built-in demo. Stored files record this.
     """
 
@@ -66,6 +69,9 @@ class Dataset:
     fine_tuning_defaults: dict[str, Any] = field(default_factory=dict)
     image_digests: np.ndarray | None = None
     has_drawn_split: bool = False
+    schema: dict[str, Any] | None = None
+    groups: np.ndarray | None = None
+    untestable: str | None = None
     is_demo: bool = False
 
     @property
@@ -83,6 +89,7 @@ class Dataset:
             self,
             labels=self.labels[keep],
             image_digests=None if self.image_digests is None else self.image_digests[keep],
+            groups=None if self.groups is None else self.groups[keep],
             split=Split(*(new_index[part[keep[part]]] for part in parts)),
             features=None if self.features is None else self.features[keep],
             images=None if self.images is None else tuple(self.images[i] for i in np.flatnonzero(keep)),

@@ -37,6 +37,7 @@ def describe_features(dataset: Dataset, folder: Path, has_xlsa17: bool) -> None:
         "encoder": dataset.classes.encoder,
         "descriptions": dataset.classes.descriptions,
         "awaits_tower": dataset.classes.awaits_tower,
+        "schema": dataset.classes.schema,
         "images": dataset.images,
         "has_xlsa17": has_xlsa17,
     }

@@ -74,6 +74,7 @@ def save(parts: Parts, folder: Path) -> None:
         "trained_on_seen_test": parts.trained_on_seen_test,
         "encoder": parts.classes.encoder,
         "attributes": parts.classes.attributes,
+        "schema": parts.classes.schema,
         "feature_names": parts.feature_names,
         "class_names": parts.classes.names,
         "descriptions": parts.classes.descriptions if parts.classes.text_width else None,
