@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from tfzsl.errors import InputError, TrainingError
     from tfzsl.evaluation.metrics import zero_shot_metrics
     from tfzsl.pipelines.batches import pair_batches
-    from tfzsl.serving.classifier import Classifier, load
+    from tfzsl.serving.exportable import ExportableClassifier as Classifier
+    from tfzsl.serving.exportable import load
     from tfzsl.workflows.prepare import prepare
     from tfzsl.workflows.train import train
     from tfzsl.workflows.tune import tune
@@ -36,12 +37,12 @@ __all__ = [
 
 # Names load on first use, because TensorFlow takes seconds to import.
 _HOMES = {
-    "Classifier": "serving.classifier",
+    "Classifier": "serving.exportable",
     "Dataset": "data.dataset",
     "InputError": "errors",
     "TrainingError": "errors",
     "from_arrays": "datasets.arrays",
-    "load": "serving.classifier",
+    "load": "serving.exportable",
     "load_dataset": "datasets.loading",
     "pair_batches": "pipelines.batches",
     "prepare": "workflows.prepare",
@@ -49,13 +50,14 @@ _HOMES = {
     "tune": "workflows.tune",
     "zero_shot_metrics": "evaluation.metrics",
 }
+_INNER_NAMES = {"Classifier": "ExportableClassifier"}
 
 
 def __getattr__(name: str) -> Any:
     if name == "models":
         return importlib.import_module("tfzsl.models")
     if name in _HOMES:
-        return getattr(importlib.import_module(f"tfzsl.{_HOMES[name]}"), name)
+        return getattr(importlib.import_module(f"tfzsl.{_HOMES[name]}"), _INNER_NAMES.get(name, name))
     raise AttributeError(f"module 'tfzsl' has no attribute {name!r}")
 
 

@@ -101,6 +101,15 @@ def locked(folder: Path, wait: bool = False) -> Iterator[None]:
         lock.release()
 
 
+def portable(record: dict[str, Any]) -> dict[str, Any]:
+    """Returns a record with each absolute path cut to its last part, for files that are passed on to others."""
+    return {key: Path(value).name if is_absolute(value) else value for key, value in record.items()}
+
+
+def is_absolute(value: Any) -> bool:
+    return isinstance(value, str) and "{}" not in value and Path(value).is_absolute()  # A prompt is no path.
+
+
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as partial:
         partial.write_text(text, encoding="utf-8")

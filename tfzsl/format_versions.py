@@ -1,8 +1,8 @@
 """The version of each stored format. One changes alone, and its readers go on opening every earlier one."""
 
-RUN = 2  # Runs and searches of version 1 were started under other defaults, and resume with their own.
+RUN = 3
 CHECKPOINT = 1
-CLASSIFIER = 2  # Its layers have keywords that version 1 lacks.
-SEARCH = 2
+CLASSIFIER = 3
+SEARCH = 3
 FEATURES = 1
 EXPORT = 1

@@ -30,14 +30,14 @@ def layers_of(model: keras.layers.Layer) -> list[keras.layers.Layer]:
     return list(model._flatten_layers())
 
 
-def read_keras_file(path: Path, expected: type[Layer]) -> Layer:
+def read_keras_file(path: Path, expected: type[Layer], custom_objects: dict[str, type] | None = None) -> Layer:
     """Loads a `.keras` file in safe mode, which refuses embedded code."""
     devices.set_up()
     with suppress(OSError, KeyError, zipfile.BadZipFile, zlib.error), zipfile.ZipFile(path) as archive:
         if b'"module": "keras_hub' in archive.read("config.json"):
             import_extra("keras_hub", "hub", f"{path}: its KerasHub backbone")
     try:
-        model = keras.saving.load_model(path, compile=False, safe_mode=True)
+        model = keras.saving.load_model(path, custom_objects, compile=False, safe_mode=True)
     except Exception as error:  # Keras passes on whatever its zip, JSON and HDF5 readers raise.
         if unknown := re.search(r"Could not locate (?:class|function) '([^']+)'", str(error)):
             raise InputError(

@@ -1,7 +1,6 @@
 """The networks' parameters. Each is a keyword of the model, a key of its saved config and a setting of a run.
 
-They stand apart from `models` so that `--help` need not load Keras. A parameter that is added must default to the
-behaviour without it, since stored models and runs lack its key.
+They stand apart from `models` so that `--help` need not load Keras. The defaults are the `paper` recipes'.
 """
 
 from dataclasses import dataclass
@@ -18,14 +17,14 @@ class NoParameters:
 class SSAEParameters:
     hidden_units: int = option(1800, "the encoder's and decoder's hidden width", at_least=1, at_most=16384)
     temperature: float = option(125.0, "sharpens the similarity targets", above=0)
-    negative_slope: float = option(0.2, "LeakyReLU's slope", at_least=0, at_most=1)
-    prototype_weight: float = option(1.0, "the weight of a sample's distance to its prototype", at_least=0)
-    reconstruction_weight: float = option(1.0, "the weight of the decoder's error", at_least=0)
+    negative_slope: float = option(0.8, "LeakyReLU's slope", at_least=0, at_most=1, flag=False)
+    prototype_weight: float = option(1.0, "the weight of a sample's distance to its prototype", at_least=0, flag=False)
+    reconstruction_weight: float = option(1.0, "the weight of the decoder's error", at_least=0, flag=False)
     classification_weight: float = option(1.0, "the weight of the softmax; 0 is the paper's AE ablation", at_least=0)
-    zero_start: bool = option(False, "start the encoder's output at zero, so unseen prototypes keep no random part")
+    zero_start: bool = option(True, "start the encoder's output at zero", flag=False)
     class_noise: float = option(0.0, "noise on the encoder's input in training, relative to its length", at_least=0)
     prototype_length: float | None = option(
-        None, "scale prototypes to about this length for scoring; none: a plain dot product", unset="none", above=0
+        None, "scale prototypes to about this length for scoring; none: a plain dot product", unset="none", above=0, flag=False
     )
 
 
@@ -40,13 +39,12 @@ class ICINESSParameters:
     )
     pair_loss: str = option("cross_entropy", "the loss", choices=("cross_entropy", "triplet", "regression"))
     negatives: int = option(3, "other seen classes paired with each sample", at_least=1, at_most=255)
-    loss_weight: float = option(1.0, "multiplies the mean loss", above=0)
-    first_layer_deviation: float = option(
-        1.0, "of the first layer's random weights; much under 1, tanh stays linear on unit inputs", above=0
-    )
+    first_layer_deviation: float = option(0.3, "of the first layer's random weights", above=0, flag=False)
     first_layer_bias: float = option(
-        0.0, "the size of the first layer's starting biases; tanh bends most at 0.66", at_least=0
+        0.66, "the size of the first layer's starting biases; tanh bends most at 0.66", at_least=0, flag=False
     )
-    output_deviation: float | None = option(None, "of the output layer's random weights; auto: Glorot", above=0)
-    hard_negatives: bool = option(False, "pair a sample with the wrong classes that score highest for it now")
-    softmax_weight: float = option(0.0, "adds a softmax over the seen classes to the pair loss", at_least=0)
+    output_deviation: float | None = option(
+        0.2, "of the output layer's random weights; auto: Glorot", above=0, flag=False
+    )
+    hard_negatives: bool = option(False, "pair a sample with the wrong classes that score highest", flag=False)
+    softmax_weight: float = option(0.0, "adds a softmax over the seen classes to the loss", at_least=0, flag=False)

@@ -5,7 +5,20 @@ from typing import Any
 
 
 def option(
-    default: Any, description: str, *, choices: tuple[str, ...] = (), unset: str = "auto", **bounds: float
+    default: Any,
+    description: str,
+    *,
+    choices: tuple[str, ...] = (),
+    unset: str = "auto",
+    flag: bool = True,
+    **bounds: float,
 ) -> Any:
-    """Declares a setting. `unset` is the word that stands for None. `bounds` are `at_least`, `above` and `at_most`."""
-    return field(default=default, metadata={"help": description, "choices": choices, "unset": unset, **bounds})
+    """Declares a setting.
+
+    Args:
+        unset: The word that stands for None.
+        flag: False for a detail of a recipe, which is set in a config file or in Python.
+        bounds: `at_least`, `above` and `at_most`.
+    """
+    rules = {"help": description, "choices": choices, "unset": unset, "flag": flag, **bounds}
+    return field(default=default, metadata=rules)

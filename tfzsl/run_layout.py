@@ -10,13 +10,20 @@ REPORT = "report.html"
 CLASSIFIER = "classifier"
 CHECKPOINTS = "checkpoints"
 LOGS = "logs"
+# Where the files are that a classifier was made with. It stands outside `classifier/`, which is passed on.
+LOCATIONS = "locations.json"
+DESCRIPTION = "classifier.json"
+# Those of every format, in the order of writing.
 CLASSIFIER_FILES = (
     "class_vectors.npy",
     "training_digests.npy",
+    "network.keras",
+    "classes.npz",
     "statistics.npz",
     "examples.npz",
-    "network.keras",
-    "classifier.json",
+    "terms.keras",
+    "backbone.keras",
+    DESCRIPTION,
 )
 
 

@@ -31,9 +31,9 @@ def build(name: str, shape: Shape, pretrained: bool) -> Adapted:
         raise InputError(f"--backbone {name}: {first_line(error)} Change --image-size or --weights.") from error
     except Exception as error:  # Keras reports a failed download as a bare Exception.
         raise unavailable(name, error) from error
-    # Every family's preprocess_input is affine in each channel, so three probes describe it.
-    probes = np.array([[[[0, 0, 0], [255, 255, 255], [255, 0, 0]]]], np.float64)
-    black, white, red = np.asarray(family.preprocess_input(probes))[0, 0]
+    # Every family's preprocess_input is affine in each channel, so three colours describe it.
+    colours = np.array([[[[0, 0, 0], [255, 255, 255], [255, 0, 0]]]], np.float64)
+    black, white, red = np.asarray(family.preprocess_input(colours))[0, 0]
     return network, {
         "scale": ((white - black) / 255).tolist(),
         "offset": black.tolist(),

@@ -9,6 +9,7 @@ import keras
 from keras import ops
 
 from tfzsl.errors import InputError, suggestion
+from tfzsl.files import portable
 from tfzsl.keras_files import read_keras_file
 from tfzsl.pipelines.images import Resize
 
@@ -80,8 +81,6 @@ class Backbone(keras.Model):
     def freeze_until(self, stage: str) -> None:
         """Stops training of every layer up to the end of `stage`."""
         stages = self.stages()
-        if stage in ("vit", "convnext") and self.network.name.startswith(stage):
-            stage = stages[-1]  # The one name that earlier releases gave to all of these networks.
         if stage not in stages:
             raise InputError(
                 f"freeze_until: {self.record['name']} has no stage {stage!r}.{suggestion(stage, stages)} "
@@ -110,7 +109,7 @@ class Backbone(keras.Model):
 
     def get_config(self) -> dict[str, Any]:
         network = keras.saving.serialize_keras_object(self.network)
-        return {**super().get_config(), "network": network, "record": self.record}
+        return {**super().get_config(), "network": network, "record": portable(self.record)}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Backbone":

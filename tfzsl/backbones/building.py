@@ -10,8 +10,9 @@ from tfzsl.backbones.adapter import first_line
 from tfzsl.backbones.backbone import Backbone, read_backbone
 from tfzsl.backbones.image_text import family_of
 from tfzsl.data.dataset import Dataset
+from tfzsl.data.fingerprint import files_digest
 from tfzsl.errors import InputError
-from tfzsl.formats.presets import is_preset
+from tfzsl.formats.presets import is_preset, weights_files
 
 
 def backbone_for(dataset: Dataset, name: str, weights: str, image_size: int, seed: int = 0) -> Backbone:
@@ -46,6 +47,8 @@ def build_backbone(name: str, weights: str, image_size: int) -> Backbone:
                 "Give weights saved from this network without its classification top."
             ) from error
     record = {"name": name, "weights": weights, "image_size": image_size, "preprocessing": preprocessing}
+    if files := weights_files(name, weights):
+        record["digest"] = files_digest(files)
     if text_family:
         record["has_text_tower"] = True
     if type(network).__name__ == "ViTBackbone":

@@ -21,15 +21,24 @@ _SCHEMA = """
     CREATE INDEX IF NOT EXISTS uses_by_time ON uses (time);
 """
 _SECONDS_TO_WAIT = 600
+_LARGEST_VALUE = 1e15
 
 
-def read(keys: Iterable[bytes]) -> dict[bytes, np.ndarray]:
-    """Returns the float32 vectors that are there, which then count as newly used."""
+def read(keys: Iterable[bytes], width: int) -> dict[bytes, np.ndarray]:
+    """Returns the float32 vectors that are there, which then count as newly used. Damaged ones are dropped."""
     with _transaction() as database:
         rows = ((key, database.execute("SELECT vector FROM vectors WHERE key = ?", (key,)).fetchone()) for key in keys)
-        found = {key: np.frombuffer(row[0], "<f4") for key, row in rows if row}
+        stored = {key: row[0] for key, row in rows if row}
+        found = {key: np.frombuffer(value, "<f4") for key, value in stored.items() if _is_whole(value, width)}
+        database.executemany("DELETE FROM vectors WHERE key = ?", ((key,) for key in stored.keys() - found.keys()))
         _mark_used(database, found)
     return found
+
+
+def _is_whole(value: object, width: int) -> bool:
+    if not isinstance(value, bytes) or len(value) != 4 * width:
+        return False
+    return bool((np.abs(np.frombuffer(value, "<f4")) < _LARGEST_VALUE).all())
 
 
 def write(vectors: Mapping[bytes, np.ndarray]) -> None:

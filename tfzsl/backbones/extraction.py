@@ -12,7 +12,7 @@ import numpy as np
 from tfzsl import format_versions
 from tfzsl.backbones.backbone import Backbone, read_backbone
 from tfzsl.backbones.building import backbone_for
-from tfzsl.backbones.features import cached_blocks
+from tfzsl.backbones.features import Extractor
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.fingerprint import files_digest, images_digest
 from tfzsl.datasets.feature_store import BACKBONE_FILE, FEATURES_FILE, GROWING_FILE, KEY_FILE
@@ -92,6 +92,6 @@ def _append_features(images: Sequence[str], backbone: Backbone, path: Path) -> N
         done = (file.seek(0, 2) - start) // row_bytes
         file.seek(start + done * row_bytes)
         file.truncate()
-        for block in cached_blocks(images, backbone, done):
+        for block in Extractor(backbone).blocks(images, done):
             file.write(block.astype("<f4").tobytes())
             file.flush()

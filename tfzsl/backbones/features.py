@@ -1,11 +1,11 @@
 """Runs a backbone over images, and computes only the features that the cache lacks."""
 
+import functools
 import hashlib
 import json
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from functools import cache as once
 from typing import TypeAlias
 
 import keras
@@ -17,7 +17,8 @@ from tfzsl.backbones import cache
 from tfzsl.backbones.backbone import Backbone
 from tfzsl.data.fingerprint import content_digest
 from tfzsl.errors import TrainingError
-from tfzsl.files import cache_folder
+from tfzsl.files import cache_folder, portable
+from tfzsl.formats.images import read_image
 from tfzsl.keras_files import layers_of
 from tfzsl.pipelines.images import ImageSource, image_batches
 from tfzsl.progress import log, progress_bar
@@ -30,42 +31,79 @@ _SECONDS_BETWEEN_WRITES = 5
 Features: TypeAlias = tf.types.experimental.PolymorphicFunction
 
 
-def cached_blocks(images: Sequence[ImageSource], backbone: Backbone, done: int = 0) -> Iterator[np.ndarray]:
-    """Yields the features of the images after the first `done`. An image is known by its content."""
-    identity, function, extracted = _identity(backbone), once(lambda: traced(backbone, len(images) - done)), 0
-    with progress_bar(f"features from {backbone.record['name']}", len(images), "image", done) as bar:
-        for start in range(done, len(images), _IMAGES_IN_WINDOW):
-            window = images[start : start + _IMAGES_IN_WINDOW]
-            keys = [identity + content_digest(image)[:16] for image in window]
-            found = cache.read(keys)
-            missing = {key: image for key, image in zip(keys, window, strict=True) if key not in found}
-            bar.update(len(keys) - len(missing))
-            if missing:
-                for some in _storing(list(missing), _computed(list(missing.values()), backbone, function())):
-                    found |= some
-                    bar.update(len(some))
-                # Workers that computed the same image at once all go on with the same digits.
-                found |= cache.read(missing)
-            extracted += len(missing)
-            yield np.stack([found[key] for key in keys])
-    log.info("Images extracted: %s. Taken from the cache: %s.", f"{extracted:,}", f"{len(images) - done - extracted:,}")
+class Extractor:
+    """Gives a backbone's features of images. 
+
+    Its weights must not change, except that `computed` follows them without `may_fold`.
+    """
+
+    def __init__(self, backbone: Backbone, may_fold: bool = True) -> None:
+        self.backbone = backbone
+        self._graph = functools.cache(lambda is_long: traced(backbone, is_long and may_fold).get_concrete_function())
+
+    def computed(self, images: Sequence[ImageSource]) -> Iterator[np.ndarray]:
+        """Yields blocks of features without the cache."""
+        backbone, graph = self.backbone, self._graph(len(images) >= _IMAGES_THAT_REPAY_FOLDING)
+        for pixels in image_batches(images, backbone.resize, BATCH_SIZE):
+            with devices.advising_on_memory():
+                block = graph(tf.constant(pixels)).numpy()
+            if not np.isfinite(block).all():
+                tuned = backbone.record.get("fine_tuned")
+                remedy = "It diverged: lower --backbone-rate." if tuned else "Check --weights."
+                raise TrainingError(f"{backbone.record['name']} gave NaN or infinite features. {remedy}")
+            yield block
+
+    def blocks(self, images: Sequence[ImageSource], done: int = 0) -> Iterator[np.ndarray]:
+        """Yields the features of the images after the first `done`. An image is known by its content."""
+        backbone, extracted = self.backbone, 0
+        with progress_bar(f"features from {backbone.record['name']}", len(images), "image", done) as bar:
+            for start in range(done, len(images), _IMAGES_IN_WINDOW):
+                window = images[start : start + _IMAGES_IN_WINDOW]
+                keys = [self._identity + image_digest(image)[:16] for image in window]
+                found = cache.read(keys, backbone.width)
+                missing = {key: image for key, image in zip(keys, window, strict=True) if key not in found}
+                bar.update(len(keys) - len(missing))
+                if missing:
+                    for some in _storing(list(missing), self.computed(list(missing.values()))):
+                        found |= some
+                        bar.update(len(some))
+                    # Workers that computed the same image at once all go on with the same digits.
+                    found |= cache.read(missing, backbone.width)
+                extracted += len(missing)
+                yield np.stack([found[key] for key in keys])
+        cached = len(images) - done - extracted
+        log.info("Images extracted: %s. Taken from the cache: %s.", f"{extracted:,}", f"{cached:,}")
+
+    def features(self, images: Sequence[ImageSource]) -> np.ndarray:
+        """Returns `[images, width]`, mapped from a temporary file so that it need not fit in memory."""
+        if not images:
+            return np.empty((0, self.backbone.width), np.float32)
+        with tempfile.TemporaryFile(dir=cache_folder("scratch")) as file:
+            file.writelines(block.data for block in self.blocks(images))
+            file.flush()
+            return np.memmap(file, np.float32, "r", shape=(len(images), self.backbone.width))
+
+    @functools.cached_property
+    def _identity(self) -> bytes:
+        """The weights themselves count, since a name says nothing of fine-tuning or of a file that has changed."""
+        digest = hashlib.sha256(json.dumps(portable(self.backbone.record), sort_keys=True).encode())
+        for weight in self.backbone.weights:
+            digest.update(np.ascontiguousarray(weight.numpy()).data)
+        return digest.digest()[:16]
 
 
-def cached_features(images: Sequence[ImageSource], backbone: Backbone) -> np.ndarray:
-    """Returns `[images, width]`, mapped from a temporary file so that it need not fit in memory."""
-    if not images:
-        return np.empty((0, backbone.width), np.float32)
-    with tempfile.TemporaryFile(dir=cache_folder("scratch")) as file:
-        file.writelines(block.data for block in cached_blocks(images, backbone))
-        file.flush()
-        return np.memmap(file, np.float32, "r", shape=(len(images), backbone.width))
+def image_digest(image: ImageSource) -> bytes:
+    try:
+        return content_digest(image)
+    except OSError:
+        read_image(image)  # Words the failure as for any image.
+        raise
 
 
-def traced(backbone: Backbone, count: int = _IMAGES_THAT_REPAY_FOLDING) -> Features:
+def traced(backbone: Backbone, may_fold: bool = True) -> Features:
     """Returns the backbone as a graph. With constant weights, TensorFlow folds batch norm into the convolutions."""
     has_batch_norm = any(isinstance(layer, keras.layers.BatchNormalization) for layer in layers_of(backbone))
-    folds = has_batch_norm and count >= _IMAGES_THAT_REPAY_FOLDING
-    folds = folds and backbone.count_params() <= _CONSTANT_WEIGHTS_AT_MOST
+    folds = may_fold and has_batch_norm and backbone.count_params() <= _CONSTANT_WEIGHTS_AT_MOST
     values = [(weight, weight.numpy()) for weight in backbone.weights if folds]
     size = backbone.image_size
 
@@ -75,16 +113,6 @@ def traced(backbone: Backbone, count: int = _IMAGES_THAT_REPAY_FOLDING) -> Featu
             return backbone(pixels, training=False)
 
     return features
-
-
-def _computed(images: Sequence[ImageSource], backbone: Backbone, features: Features) -> Iterator[np.ndarray]:
-    for pixels in image_batches(images, backbone.resize, BATCH_SIZE):
-        with devices.advising_on_memory():
-            block = features(pixels).numpy()
-        if not np.isfinite(block).all():
-            remedy = "It diverged: lower --backbone-rate." if backbone.record.get("fine_tuned") else "Check --weights."
-            raise TrainingError(f"{backbone.record['name']} gave NaN or infinite features. {remedy}")
-        yield block
 
 
 def _storing(keys: list[bytes], blocks: Iterator[np.ndarray]) -> Iterator[dict[bytes, np.ndarray]]:
@@ -100,12 +128,3 @@ def _storing(keys: list[bytes], blocks: Iterator[np.ndarray]) -> Iterator[dict[b
             yield some
     finally:
         cache.write(waiting)
-
-
-def _identity(backbone: Backbone) -> bytes:
-    """The weights themselves count, since a name says nothing of fine-tuning or of a file that has changed."""
-    record = backbone.record
-    digest = hashlib.sha256(json.dumps(record, sort_keys=True).encode())
-    for weight in backbone.weights:
-        digest.update(np.ascontiguousarray(weight.numpy()).data)
-    return digest.digest()[:16]

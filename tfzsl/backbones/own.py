@@ -42,7 +42,7 @@ def adapt(model: keras.Model, image_size: int | None) -> Backbone:
 def _digest(backbone: Backbone) -> str:
     """Identifies the network in the cache. Layer names change between builds, so an output stands for its graph."""
     digest = hashlib.sha256()
-    probe = np.random.default_rng(0).uniform(0, 255, (1, backbone.image_size, backbone.image_size, 3))
-    for values in (*backbone.get_weights(), np.float16(backbone(probe))):
+    noise = np.random.default_rng(0).uniform(0, 255, (1, backbone.image_size, backbone.image_size, 3))
+    for values in (*backbone.get_weights(), np.float16(backbone(noise))):
         digest.update(np.ascontiguousarray(values).tobytes())
     return digest.hexdigest()[:24]

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -16,24 +16,47 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
 
 
+class Source(NamedTuple):
+    """One kind of description: its `[classes, width]` vectors, and bool `[classes]` for the classes that have it."""
+
+    vectors: Any
+    present: Any
+
+    @classmethod
+    def of(cls, vectors: np.ndarray) -> Self:
+        """Readers leave zeros where a class has nothing, and refuse a real vector of zeros."""
+        return cls(vectors, vectors.any(axis=1))
+
+    def take(self, indices: np.ndarray | slice) -> Self:
+        return type(self)(self.vectors[indices], self.present[indices])
+
+
+# "attributes" is a table's own vectors, whatever made them. A text tower adds "name" and "description".
+Sources = dict[str, Source]
+
+
+def sources_at(sources: Sources, indices: np.ndarray | slice) -> Sources:
+    return {name: source.take(indices) for name, source in sources.items()}
+
+
 @dataclass(frozen=True, eq=False)
 class ClassTable:
-    """Named classes, each with one vector.
+    """Named classes, and what describes them.
 
     Attributes:
         names: One distinct name for each class.
         vectors: float32 `[classes, width]`, as read. Models scale them later.
         attributes: The name of each column of `vectors`, if the columns have names.
-        encoder: How text became the vectors, so that new classes get the same treatment:
-            `{"kind": "sentences" | "words" | "tower", "source": model name or path}`. A backbone's text tower also
-            has a `prompt` and a `width`. A vector is then the attributes, the embedded name and the embedded
-            descriptions, with zeros for what a class lacks.
-        texts: What was embedded for each class. Not stored.
+        encoder: How text became `vectors`, so that new classes get the same treatment:
+            `{"kind": "sentences" | "words", "source": model name or path}`.
         identifiers: The name for the key of each identifier in the class file, since labels may use those. Not stored.
         notes: How the class file was read. Not stored.
+        texts: What `encoder` embedded for each class. Not stored.
         descriptions: Each class's descriptions, for a text tower.
         schema: How the class file's columns became `vectors`, as JSON values. Later files are read by it.
-        awaits_tower: Whether `vectors` has the attributes alone, if any, and a text tower is to add the rest.
+        awaits_tower: Whether a text tower is still to embed the names and descriptions. `vectors` may then be empty.
+        tower: The text tower that has done so: its `source`, `prompt`, `width` and `digest`.
+        tower_sources: What it made of the names and descriptions.
     """
 
     names: tuple[str, ...]
@@ -46,20 +69,26 @@ class ClassTable:
     descriptions: tuple[tuple[str, ...], ...] | None = None
     schema: dict[str, Any] | None = None
     awaits_tower: bool = False
+    tower: dict[str, Any] | None = None
+    tower_sources: Sources = field(default_factory=dict)
 
     @property
-    def text_width(self) -> int:
-        """The width of a text tower's vectors, or 0 without one."""
-        return int((self.encoder or {}).get("width", 0))
+    def sources(self) -> Sources:
+        return {"attributes": Source.of(self.vectors), **self.tower_sources}
 
     @property
-    def attribute_width(self) -> int:
-        return int(self.vectors.shape[1] - 2 * self.text_width)
+    def is_described(self) -> np.ndarray:
+        """bool `[classes]`. A class that came from examples alone has no source."""
+        return np.any([source.present for source in self.sources.values()], axis=0)
+
+    def with_sources(self, sources: Sources) -> Self:
+        embedded = {name: source for name, source in sources.items() if name != "attributes"}
+        return replace(self, vectors=sources["attributes"].vectors, tower_sources=embedded, texts=None)
 
     def without_text(self) -> Self:
         """Returns the table as a text tower takes it. Vectors that another encoder made from text are dropped."""
-        width = self.attribute_width if self.text_width or not self.encoder else 0
-        return replace(self, vectors=self.vectors[:, :width], encoder=None, texts=None, awaits_tower=True)
+        vectors = self.vectors[:, :0] if self.encoder else self.vectors
+        return replace(self, vectors=vectors, encoder=None, texts=None, awaits_tower=True, tower=None, tower_sources={})
 
     def __len__(self) -> int:
         return len(self.names)
@@ -68,11 +97,12 @@ class ClassTable:
         """Returns the table of the given classes, in that order."""
         names = tuple(self.names[i] for i in indices)
         texts, descriptions = (each and tuple(each[i] for i in indices) for each in (self.texts, self.descriptions))
-        return replace(self, names=names, vectors=self.vectors[indices], texts=texts, descriptions=descriptions)
+        taken = self.with_sources(sources_at(self.sources, indices))
+        return replace(taken, names=names, texts=texts, descriptions=descriptions)
 
 
 def stored_classes(stored: dict[str, Any], vectors: np.ndarray) -> ClassTable:
-    """Returns the table of a classifier's or a feature dataset's JSON. Format 1 lacks the keys for text towers."""
+    """Returns the table of a classifier's or a feature dataset's JSON."""
     attributes, descriptions = stored["attributes"], stored.get("descriptions")
     return ClassTable(
         tuple(stored["class_names"]),

@@ -1,14 +1,16 @@
-"""Training samples and their class-disjoint validation folds. Selection sees these types, never a `Dataset`."""
+"""Training samples and their validation folds. What makes choices sees these types, never a `Dataset`."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tfzsl.data.classes import Sources, sources_at
 from tfzsl.data.dataset import Dataset
-from tfzsl.data.rows import Rows
+from tfzsl.data.rows import Rows, subsample
 from tfzsl.errors import InputError
 
 MIN_CLASSES_TO_VALIDATE = 3
+SAMPLE_FOLDS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,25 +20,23 @@ class Samples:
     Attributes:
         features: Their features, or None for images that have not been through a backbone.
         images: Their images, or None.
-        labels: `[samples]`, rows of `vectors`.
-        vectors: `[classes, width]`.
+        labels: `[samples]`, rows of `sources`.
+        sources: What describes the classes.
         seen: bool `[classes]`, the classes that the model fits on.
         from_backbone: Whether a known backbone made the features.
-        digests: uint8 `[samples, 32]`, equal for copies of one image, or None.
-        names: The name of each class, while they are the dataset's.
-        text_width: The width of a text tower's part of `vectors`, or 0.
-        source_weights: How much each source of such vectors counts for the model. None: all that are there alike.
+        preset: The backbone whose text tower made some of `sources`, if any did.
+        groups: `[samples]`, equal for samples that stay on one side of a fold, or None.
+        source_weights: How much each source counts for the model. None: all that are there alike.
     """
 
     features: Rows | None
     images: tuple[str, ...] | None
     labels: np.ndarray
-    vectors: np.ndarray
+    sources: Sources
     seen: np.ndarray
     from_backbone: bool = False
-    digests: np.ndarray | None = None
-    names: tuple[str, ...] = ()
-    text_width: int = 0
+    preset: str | None = None
+    groups: np.ndarray | None = None
     source_weights: dict[str, float] | None = None
 
     def __len__(self) -> int:
@@ -53,25 +53,28 @@ class Samples:
             features=None if self.features is None else self.features.take(positions),
             images=None if self.images is None else tuple(self.images[i] for i in positions),
             labels=self.labels[positions],
-            digests=None if self.digests is None else self.digests[positions],
+            groups=None if self.groups is None else self.groups[positions],
         )
+
+    def at_most(self, count: int, together: int = 1) -> "Samples":
+        return self.take(subsample(self.labels, count, together))
 
     def without_unseen_classes(self) -> "Samples":
         """Renumbers samples of seen classes to a table of those alone."""
         labels = (np.cumsum(self.seen) - 1)[self.labels]
-        return replace(self, labels=labels, vectors=self.vectors[self.seen], names=(), seen=self.seen[self.seen])
+        return replace(self, labels=labels, sources=sources_at(self.sources, self.seen), seen=self.seen[self.seen])
 
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    """One rehearsal of the test. Both parts share a table of the training classes alone.
+    """Samples to fit on, and others to score. Both share a table of the training classes alone.
 
     Attributes:
-        fitting: What the model fits on.
-        held_out: Every sample of the validation classes, and a fifth of each fitting class.
+        number: Counted from 1.
         class_ids: The dataset's index of each class in that table.
     """
 
+    number: int
     fitting: Samples
     held_out: Samples
     class_ids: np.ndarray
@@ -83,47 +86,65 @@ def training_samples(dataset: Dataset) -> Samples:
         features=None if dataset.features is None else Rows(dataset.features, train),
         images=None if dataset.images is None else tuple(dataset.images[i] for i in train),
         labels=dataset.labels[train],
-        vectors=dataset.classes.vectors,
+        sources=dataset.classes.sources,
         seen=dataset.seen,
         from_backbone=dataset.backbone is not None,
-        digests=None if dataset.image_digests is None else dataset.image_digests[train],
-        names=dataset.classes.names,
-        text_width=dataset.classes.text_width,
+        preset=(dataset.classes.tower or {}).get("source"),
+        groups=None if dataset.groups is None else dataset.groups[train],
     )
 
 
-def make_folds(samples: Samples, count: int, share: float, seed: int) -> list[Fold]:
-    """Returns folds that each hold out `share` of the classes, and other classes in each while they last."""
-    class_ids, labels = np.unique(samples.labels, return_inverse=True)
-    total = len(class_ids)
+def split_by_class(samples: Samples, count: int, share: float, seed: int) -> list[Fold]:
+    """Returns folds that each hold out `share` of the classes, and a fifth of every other class's samples."""
+    total = int(samples.seen.sum())
     if total < MIN_CLASSES_TO_VALIDATE:
         raise InputError(
             f"Only {total} classes have training samples, and validation holds some out, so it needs "
             f"{MIN_CLASSES_TO_VALIDATE}. Add samples of another class, or pass --no-validate."
         )
-    size = min(max(round(share * total), 2), total - 2)
-    samples = replace(samples, labels=labels, vectors=samples.vectors[class_ids], names=())
-    random = np.random.default_rng([seed, 0])
-    order = random.permutation(total)
-    folds = []
-    for fold in range(count):
-        seen = np.ones(total, bool)
-        seen[order.take(range(fold * size, (fold + 1) * size), mode="wrap")] = False
-        aside = _fifth_of_each_class(labels, random)
-        if samples.digests is not None:
-            # An image that has a copy among the fitting samples joins it there.
-            keys = np.ascontiguousarray(samples.digests[:, :8]).view("<u8")[:, 0]
-            aside &= ~np.isin(keys, keys[seen[labels] & ~aside])
-        held_out = ~seen[labels] | aside
-        masked = replace(samples, seen=seen)
-        folds.append(Fold(masked.take(np.flatnonzero(~held_out)), masked.take(np.flatnonzero(held_out)), class_ids))
+    size, random = min(max(round(share * total), 2), total - 2), np.random.default_rng([seed, 0])
+    order, labels = random.permutation(total), samples.without_unseen_classes().labels
+    folds: list[Fold] = []
+    for start in range(0, count * size, size):
+        rank, among = _ranks_in_class(labels, samples.groups, random)
+        is_aside = rank < np.minimum(np.maximum(among // 5, 1), among - 1)
+        is_validation_class = np.isin(labels, order.take(range(start, start + size), mode="wrap"))
+        fold = _fold(len(folds) + 1, samples, is_validation_class | is_aside)
+        if fold.fitting.seen.sum() > 1 and not fold.fitting.seen[fold.held_out.labels].all():
+            folds.append(fold)
+    if not folds:
+        raise InputError(
+            "No class can be held out for validation, because its samples are copies of other classes' samples or "
+            "share a group with them. Add samples from other groups, or pass --no-validate."
+        )
     return folds
 
 
-def _fifth_of_each_class(labels: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Marks a fifth of each class, at least one sample and never the only one."""
-    counts = np.bincount(labels)
+def split_by_sample(samples: Samples, seed: int) -> list[Fold]:
+    """Returns folds that between them hold out each sample once. A class's only sample is always fitted on."""
+    rank, among = _ranks_in_class(samples.labels, samples.groups, np.random.default_rng([seed, 6]))
+    parts = [(rank % SAMPLE_FOLDS == turn) & (among > 1) for turn in range(SAMPLE_FOLDS)]
+    return [_fold(number, samples, part) for number, part in enumerate(parts, start=1) if part.any()]
+
+
+def _fold(number: int, samples: Samples, is_held_out: np.ndarray) -> Fold:
+    class_ids, samples = np.flatnonzero(samples.seen), samples.without_unseen_classes()
+    fitting = np.flatnonzero(~is_held_out)
+    if samples.groups is not None:
+        is_held_out = is_held_out & ~np.isin(samples.groups, samples.groups[fitting])
+    samples = replace(samples, seen=np.bincount(samples.labels[fitting], minlength=len(class_ids)) > 0)
+    return Fold(number, samples.take(fitting), samples.take(np.flatnonzero(is_held_out)), class_ids)
+
+
+def _ranks_in_class(
+    labels: np.ndarray, groups: np.ndarray | None, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Returns each sample's place in a shuffle of its class, and the class's size. A group counts as one sample."""
+    if groups is not None:
+        _, firsts, members = np.unique(groups, return_index=True, return_inverse=True)
+        rank, among = _ranks_in_class(labels[firsts], None, random)
+        return rank[members], among[members]
+    counts, rank = np.bincount(labels), np.empty(len(labels), int)
     order = np.lexsort((random.random(len(labels)), labels))
-    rank = np.empty(len(labels), int)
     rank[order] = np.arange(len(labels)) - np.repeat(np.cumsum(counts) - counts, counts)
-    return rank < np.minimum(np.maximum(counts // 5, 1), counts - 1)[labels]
+    return rank, counts[labels]

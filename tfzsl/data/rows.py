@@ -44,9 +44,12 @@ class Rows:
             release_pages(array)
         return block
 
-    def blocks(self) -> Iterator[np.ndarray]:
-        for start in range(0, len(self), BLOCK_ROWS):
-            yield self.read(slice(start, start + BLOCK_ROWS))
+    def some(self, most: int) -> np.ndarray:
+        return self.read(subsample(np.zeros(len(self), int), most))
+
+    def blocks(self, size: int = BLOCK_ROWS) -> Iterator[np.ndarray]:
+        for start in range(0, len(self), size):
+            yield self.read(slice(start, start + size))
 
     def mapped(self, function: Callable[[np.ndarray], np.ndarray]) -> "Rows":
         """Applies `function` to every block. A large result goes to a temporary file."""
@@ -63,6 +66,18 @@ class Rows:
         from tfzsl.data.spilled import SpilledRows  # Late, because input errors should not wait for its imports.
 
         return Rows(SpilledRows(blocks, width))
+
+
+def subsample(labels: np.ndarray, most: int, together: int = 1) -> np.ndarray:
+    """Returns up to `most` positions, ascending, and the same every time. Classes take turns, `together` at a time."""
+    if len(labels) <= most:
+        return np.arange(len(labels))
+    random = np.random.default_rng(0)
+    order = random.permutation(len(labels))
+    order = order[np.argsort(labels[order], kind="stable")]
+    labels = labels[order]
+    turn = (np.arange(len(labels)) - np.searchsorted(labels, labels)) // together
+    return np.sort(order[np.lexsort((random.permutation(labels[-1] + 1)[labels], turn))[:most]])
 
 
 def release_pages(array: np.ndarray) -> None:

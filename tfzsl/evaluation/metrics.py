@@ -1,5 +1,6 @@
 """The standard zero-shot metrics, from each sample's best seen and best unseen class."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -97,6 +98,14 @@ def summarise(scored: ScoredSamples, penalty: float) -> dict[str, float | None]:
     return figures
 
 
+def even_groups(labels: np.ndarray, is_seen: np.ndarray) -> np.ndarray:
+    """Returns sample weights that sum to 1, in which seen and unseen samples count alike, as they do in H."""
+    weights = np.zeros(len(labels))
+    for group in (is_seen, ~is_seen):
+        weights[group] = class_balanced_weights(labels[group])
+    return weights / weights.sum()
+
+
 def zero_shot_metrics(
     scores: np.ndarray, labels: np.ndarray, seen: np.ndarray, penalty: float = 0.0
 ) -> dict[str, float | None]:
@@ -116,12 +125,14 @@ def zero_shot_metrics(
         )
     if labels.dtype.kind not in "iu" or not np.isin(labels, np.arange(len(seen))).all() or np.isnan(scores).any():
         raise InputError("labels must be columns of `scores`, counted from 0, and scores must not be NaN.")
-    return summarise(scored_samples(scores, labels, seen), penalty)
+    return summarise(scored_samples([scores], labels, seen), penalty)
 
 
-def scored_samples(scores: np.ndarray, labels: np.ndarray, seen: np.ndarray) -> ScoredSamples:
-    """Reduces uncalibrated `[samples, classes]`."""
-    among_seen, among_unseen = np.where(seen, scores, -np.inf), np.where(seen, -np.inf, scores)
-    margin = among_seen.max(axis=1) - among_unseen.max(axis=1)
-    winners = among_seen.argmax(axis=1), among_unseen.argmax(axis=1)
-    return ScoredSamples(labels, seen[labels], *winners, margin)
+def scored_samples(blocks: Iterable[np.ndarray], labels: np.ndarray, seen: np.ndarray) -> ScoredSamples:
+    """Reduces blocks of `[samples, classes]` scores, before the penalty."""
+    parts = []
+    for scores in blocks:
+        among_seen, among_unseen = np.where(seen, scores, -np.inf), np.where(seen, -np.inf, scores)
+        margin = among_seen.max(axis=1) - among_unseen.max(axis=1)
+        parts.append((among_seen.argmax(axis=1), among_unseen.argmax(axis=1), margin))
+    return ScoredSamples(labels, seen[labels], *map(np.concatenate, zip(*parts, strict=True)))

@@ -4,33 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax
-from scipy.stats import mannwhitneyu
 
-from tfzsl.evaluation.rejection import Evidence
+from tfzsl.evaluation.calibration import Calibration
 
 BINS = 10
 RATES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3)
-
-
-@dataclass(frozen=True, eq=False)
-class ScoreTable:
-    """Labelled samples' scores for every class.
-
-    Attributes:
-        scores: `[samples, classes]`, before the penalty.
-        baseline: `[samples]`, the score for an average class.
-        labels: `[samples]`, each sample's column.
-        seen: bool `[classes]`.
-    """
-
-    scores: np.ndarray
-    baseline: np.ndarray
-    labels: np.ndarray
-    seen: np.ndarray
-
-    @property
-    def is_seen(self) -> np.ndarray:
-        return self.seen[self.labels]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,23 +30,25 @@ class Reliability:
     caught: np.ndarray
 
 
-def measure(table: ScoreTable, penalty: float, temperature: float, evidence: Evidence) -> Reliability:
-    scores, seen = table.scores - penalty * table.seen, table.seen
-    is_right = scores.argmax(axis=1) == table.labels
-    unlisted = np.unique(table.labels[~table.is_seen])[1::2]
+def measure(scores: np.ndarray, labels: np.ndarray, seen: np.ndarray, calibration: Calibration) -> Reliability:
+    """`scores` are `[samples, classes]`, before the penalty."""
+    evidence, penalty, temperature, is_seen = calibration.evidence, calibration.penalty, calibration.temperature, seen[labels]
+    assert evidence is not None
+    scores = scores - penalty * seen
+    is_right, unlisted = scores.argmax(axis=1) == labels, np.unique(labels[~is_seen])[1::2]
 
     def unknown(scores: np.ndarray) -> np.ndarray:
-        thresholds = np.array([evidence.thresholds(rate, penalty, True, True) for rate in RATES])
+        thresholds = np.array([evidence.thresholds(rate, penalty, True, not seen.all()) for rate in RATES])
         return scores.max(axis=1) < thresholds[:, np.where(seen[scores.argmax(axis=1)], 0, 1)]
 
     lost, strange = unknown(scores), unknown(np.where(np.isin(np.arange(len(seen)), unlisted), -np.inf, scores))
     return Reliability(
         softmax(scores / temperature, axis=1).max(axis=1),
         is_right,
-        _percent(lost, table.is_seen),
-        _percent(lost, ~table.is_seen),
+        _percent(lost, is_seen),
+        _percent(lost, ~is_seen),
         _percent(is_right, ~lost),
-        _percent(strange, np.isin(table.labels, unlisted)),
+        _percent(strange, np.isin(labels, unlisted)),
     )
 
 
@@ -88,12 +68,9 @@ def calibration_error(confidence: np.ndarray, is_right: np.ndarray) -> float:
 
 def auroc(values: np.ndarray, is_positive: np.ndarray) -> float | None:
     """Returns the chance that a positive sample has the higher value, or None without both kinds."""
-    high, low = values[is_positive], values[~is_positive]
-    return (
-        float(mannwhitneyu(high, low, method="asymptotic").statistic / len(high) / len(low))
-        if len(high) and len(low)
-        else None
-    )
+    from sklearn.metrics import roc_auc_score
+
+    return float(roc_auc_score(is_positive, values)) if 0 < is_positive.sum() < len(values) else None
 
 
 def _percent(marked: np.ndarray, among: np.ndarray) -> np.ndarray:

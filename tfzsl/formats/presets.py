@@ -52,3 +52,11 @@ def preset_json(preset: str, name: str) -> dict[str, Any]:
         return dict(json.loads(path.read_bytes())) if path else {}
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"{path}: damaged ({error}). Download the model again.") from error
+
+
+def weights_files(name: str, weights: str) -> list[Path]:
+    """Returns the user's own files that a backbone's weights come from, whose contents may change under one name."""
+    if weights != "pretrained":
+        return [Path(weights)] if weights != "none" and Path(weights).is_file() else []
+    found = Path(name).iterdir() if is_preset(name) and Path(name).is_dir() else ()
+    return sorted(path for path in found if path.suffix in (".safetensors", ".h5"))

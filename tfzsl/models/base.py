@@ -10,6 +10,7 @@ import numpy as np
 from keras import ops
 
 from tfzsl.model_parameters import NoParameters
+from tfzsl.settings_migration import model_config
 
 Tensor = Any
 
@@ -70,7 +71,7 @@ class ZeroShotModel(keras.Model):
         """Maps the two embeddings to `[samples, classes]`. Higher is a better match."""
         return ops.einsum("nd,cd->nc", samples, classes)
 
-    def _score_for_xla(self, samples: Tensor, classes: Tensor) -> Tensor:
+    def score_for_xla(self, samples: Tensor, classes: Tensor) -> Tensor:
         """The same scores, written as XLA runs them fastest."""
         return self.score(samples, classes)
 
@@ -137,7 +138,7 @@ class ZeroShotModel(keras.Model):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        arguments = dict(config)
+        arguments = model_config(config, cls._parameters)
         return cls(np.zeros(arguments.pop("table_shape"), np.float32), **arguments)
 
 

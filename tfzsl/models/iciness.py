@@ -107,7 +107,7 @@ class ICINESS(ZeroShotModel):
             return output(ops.square(samples)) + 2 * crossed + ops.transpose(output(ops.square(classes)) - output.bias)
         return self._fuse(ops.expand_dims(samples, 1) + ops.expand_dims(classes, 0))
 
-    def _score_for_xla(self, samples: Tensor, classes: Tensor) -> Tensor:
+    def score_for_xla(self, samples: Tensor, classes: Tensor) -> Tensor:
         if len(self.fusion_units) > 1:
             return self.score(samples, classes)
         # XLA fuses a weighted sum with the activation, where a matrix product makes it store the hidden units.
@@ -142,7 +142,7 @@ class ICINESS(ZeroShotModel):
             softmax = smoothed_softmax(logits, matches)
             self.softmax_mean.update_state(softmax, sample_weight)
             total = total + self.softmax_weight * softmax
-        return self.loss_weight * total
+        return total
 
     def _score_columns(self, x: Tensor, y: Tensor) -> Tensor:
         return ops.argmax(self._matches(x, y), axis=1) if isinstance(x, dict) else y

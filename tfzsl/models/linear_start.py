@@ -32,8 +32,8 @@ def start_as_linear(model: ICINESS, projection: np.ndarray, scale: float, bias: 
 def fit_scale_and_bias(products: np.ndarray, least_squares: bool) -> tuple[float, float]:
     """Fits the line from products `[samples, pairs]`, own class first, to whether the class is the sample's own."""
     matches = np.broadcast_to(np.arange(products.shape[1]) == 0, products.shape).ravel()
-    spread = float(products.std()) or 1.0
-    design = np.stack([products.ravel() / spread, np.ones(products.size)], axis=1)
+    deviation = float(products.std()) or 1.0
+    design = np.stack([products.ravel() / deviation, np.ones(products.size)], axis=1)
 
     def cross_entropy(line: np.ndarray) -> tuple[float, np.ndarray]:
         logits = design @ line
@@ -45,4 +45,4 @@ def fit_scale_and_bias(products: np.ndarray, least_squares: bool) -> tuple[float
         slope, bias = np.linalg.lstsq(design, matches.astype(float))[0]
     else:
         slope, bias = scipy.optimize.minimize(cross_entropy, np.zeros(2), jac=True).x
-    return float(slope / spread), float(bias)
+    return float(slope / deviation), float(bias)

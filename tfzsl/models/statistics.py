@@ -74,9 +74,9 @@ def column_statistics(rows: Rows) -> tuple[np.ndarray, np.ndarray, float]:
     return origin + mean, np.sqrt(np.maximum(squares / len(rows) - mean**2, 0)), smallest
 
 
-def median_and_spread(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-    """Returns each column's median and median distance from it, from evenly spaced rows."""
-    some = rows.read(np.linspace(0, len(rows) - 1, min(len(rows), _MEDIAN_ROWS)).astype(int))
+def median_and_distance(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """Returns each column's median and median distance from it."""
+    some = rows.some(_MEDIAN_ROWS)
     median = np.median(some, axis=0)
     distances = np.abs(some - median)
     # A column that mostly holds one value has no median distance.

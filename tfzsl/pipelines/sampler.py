@@ -64,8 +64,7 @@ class Sampler:
         indices = np.concatenate([self._order_of(int(one))[offsets[passes == one]] for one in np.unique(passes)])
         random = np.random.default_rng([self._seed, 2, number])
         candidates = self._classes[self._with_others(self._positions[indices], random)]
-        # The first two are drawn apart, as stored checkpoints expect.
-        chance = np.concatenate([random.random((*shape, count), np.float32) for count in (2, CHANCES - 2)], axis=-1)
+        chance = random.random((*shape, CHANCES), np.float32)
         return Chunk(indices.reshape(shape), candidates.reshape(*shape, -1), chance)
 
     def _order_of(self, pass_number: int) -> np.ndarray:

@@ -1,29 +1,29 @@
-"""The recipes of the closed-form models. Settings left at auto are searched on the validation folds."""
+"""The recipes of the closed-form models."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tfzsl.options import option
-from tfzsl.recipes.settings import Settings
+from tfzsl.recipes.settings import ClosedFormSettings, Values
 
 if TYPE_CHECKING:
     from keras_tuner import HyperParameters
 
+    from tfzsl.classifier.terms.model import ModelTerm
     from tfzsl.recipes.preparing import Prepared
-    from tfzsl.serving.network import Network
 
 
 @dataclass(frozen=True, kw_only=True)
-class ESZSLSettings(Settings):
+class ESZSLSettings(ClosedFormSettings):
     feature_ridge: float | None = option(None, "in mean eigenvalues; auto: chosen by validation", above=0)
     class_ridge: float | None = option(None, "in mean eigenvalues; auto: chosen by validation", above=0)
 
     @classmethod
-    def recipe(cls, name: str, given: dict[str, Any]) -> dict[str, Any]:
+    def recipe_values(cls, name: str, given: Values) -> Values:
         # The yardstick stays as the field knows it, and its own ridge does the work of whitening.
-        return {"deviation": None, "whitening": None, "centre": False, "class_power": 1.0, "centre_classes": False}
+        return {"whitening": None, "centre": False, "class_power": 1.0, "centre_classes": False}
 
-    def search_space(self, hp: "HyperParameters") -> dict[str, Any]:
+    def model_space(self, hp: "HyperParameters") -> Values:
         return {
             "power": hp.Choice("power", ["auto", "0.75", "1"], default="auto"),
             "class_power": hp.Choice("class_power", [0.5, 0.75, 1.0], default=1.0),
@@ -31,22 +31,22 @@ class ESZSLSettings(Settings):
             "centre_classes": hp.Boolean("centre_classes"),
         }
 
-    def build(self, prepared: "Prepared") -> "Network":
+    def build(self, prepared: "Prepared") -> "ModelTerm":
         from tfzsl.models import ESZSL
 
-        return prepared.network(ESZSL(prepared.vectors))
+        return prepared.term(ESZSL(prepared.vectors))
 
 
 @dataclass(frozen=True, kw_only=True)
-class PrototypesSettings(Settings):
+class PrototypesSettings(ClosedFormSettings):
     kernel_width: float | None = option(None, "in median squared distances; auto: chosen by validation", above=0)
     kernel_ridge: float | None = option(None, "on the kernel's diagonal; auto: chosen by validation", above=0)
 
     @classmethod
-    def recipe(cls, name: str, given: dict[str, Any]) -> dict[str, Any]:
-        return {"deviation": None, "class_length": None, "folds": 4}
+    def recipe_values(cls, name: str, given: Values) -> Values:
+        return {"class_length": None, "folds": 4}
 
-    def build(self, prepared: "Prepared") -> "Network":
+    def build(self, prepared: "Prepared") -> "ModelTerm":
         from tfzsl.models import Prototypes
 
-        return prepared.network(Prototypes(prepared.vectors))
+        return prepared.term(Prototypes(prepared.vectors))

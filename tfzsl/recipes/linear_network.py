@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tfzsl.classifier.terms.model import ModelTerm
 from tfzsl.data.rows import Rows
 from tfzsl.models import ICINESS
 from tfzsl.models.chain import Chain
@@ -13,36 +14,23 @@ from tfzsl.models.linear_start import fit_scale_and_bias, start_as_linear
 from tfzsl.models.statistics import moments
 from tfzsl.pipelines.sampler import Sampler
 from tfzsl.recipes.preparing import Prepared
-from tfzsl.serving.network import Network
 
-_CALIBRATING_SAMPLES = 4096
-_COSINE_SCALE = 20.0
+MEASURED_SAMPLES = 4096
 
 
-def linear_network(prepared: Prepared, model_for: Callable[[np.ndarray], ICINESS], max_rank: int, seed: int) -> Network:
+def linear_network(prepared: Prepared, model_for: Callable[[np.ndarray], ICINESS], max_rank: int, seed: int) -> ModelTerm:
     """The class side becomes a fixed step that predicts prototypes, as section 3.4 of the paper allows."""
     rows, labels = prepared.samples.rows, prepared.samples.labels
-    projection, predictor, prototypes = _solved(prepared, max_rank)
+    projection, predictor, prototypes = solved(prepared, max_rank)
     model = model_for(prototypes)
-    pairs = Sampler(labels, _CALIBRATING_SAMPLES, model.negatives, seed).chunk(0)
+    pairs = Sampler(labels, MEASURED_SAMPLES, model.negatives, seed).chunk(0)
     projected = rows.read(pairs.indices[0]) @ projection.astype(np.float32)
     products = np.stack([np.sum(projected * prototypes[one], axis=1) for one in pairs.candidates[0].T], axis=1)
     start_as_linear(model, projection, *fit_scale_and_bias(products, least_squares=model.pair_loss == "regression"))
-    return Network(model, prepared.sample_preparation, Chain([prepared.class_preparation, predictor]))
+    return ModelTerm(model, prepared.sample_preparation, Chain([prepared.class_preparation, predictor]))
 
 
-def fine_tuning_network(prepared: Prepared, model_for: Callable[[np.ndarray], ICINESS], max_rank: int) -> Network:
-    """The head that a backbone is fine-tuned under: a multiple of the cosine with each predicted prototype."""
-    projection, _, prototypes = _solved(prepared, max_rank)
-    prototypes /= np.maximum(np.linalg.norm(prototypes, axis=1, keepdims=True), 1e-12)
-    some = prepared.samples.take(np.linspace(0, len(prepared.samples) - 1, _CALIBRATING_SAMPLES).astype(int))
-    own_cosine = float(np.mean(np.sum(some.rows.read(slice(None)) @ projection * prototypes[some.labels], axis=1)))
-    model = model_for(prototypes)
-    start_as_linear(model, projection, _COSINE_SCALE, -_COSINE_SCALE * own_cosine)
-    return prepared.network(model)
-
-
-def _solved(prepared: Prepared, max_rank: int) -> tuple[np.ndarray, PrototypePredictor, np.ndarray]:
+def solved(prepared: Prepared, max_rank: int) -> tuple[np.ndarray, PrototypePredictor, np.ndarray]:
     """Returns the samples' projection, the predictor, and its prototypes of the table's classes."""
     rows, labels, seen = prepared.samples.rows, prepared.samples.labels, prepared.samples.seen
     rank = min(full_rank(int(seen.sum()), rows.width), max_rank)

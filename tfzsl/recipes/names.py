@@ -1,27 +1,16 @@
-"""The recipe of `names`: a backbone's image-text score alone."""
+"""The recipe of `names`: a classifier without a model, which knows classes by their text and their photos."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
 from tfzsl.backbones.image_text import DEFAULT_PRESET
-from tfzsl.recipes.settings import Settings
-
-if TYPE_CHECKING:
-    from tfzsl.recipes.preparing import Prepared
-    from tfzsl.serving.network import Network
+from tfzsl.recipes.settings import Settings, Values
 
 
 @dataclass(frozen=True, kw_only=True)
 class NamesSettings(Settings):
-    learns = False
     default_backbone = DEFAULT_PRESET
 
     @classmethod
-    def recipe(cls, name: str, given: dict[str, Any]) -> dict[str, Any]:
-        # It favours no class for having been seen, so there is nothing to hold back.
-        return {"penalty": 0.0, "folds": 4}
-
-    def build(self, prepared: "Prepared") -> "Network":
-        from tfzsl.models.names import Names
-
-        return prepared.network(Names(prepared.vectors[:1]))
+    def recipe_values(cls, name: str, given: Values) -> Values:
+        # Text alone favours no class for having been seen, so there is nothing to hold back.
+        return {"folds": 4} | ({} if given.get("photos", True) else {"penalty": 0.0})

@@ -12,7 +12,7 @@ from typing import Any, get_args, get_origin
 from tfzsl.errors import InputError, suggestion
 from tfzsl.recipes import METHODS
 from tfzsl.recipes.own import settings_of
-from tfzsl.recipes.settings import Settings
+from tfzsl.recipes.settings import Settings, StepSettings
 
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _KINDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
@@ -47,7 +47,10 @@ def resolve(model: Model, recipe: str, given: dict[str, Any]) -> Settings:
         raise InputError(
             f"--recipe {recipe}: {name_of(model)} has no such recipe. Choose from: {', '.join(kind.recipes)}."
         )
-    return kind(**(kind.recipe(recipe, given) | given))
+    steps = {one.name for one in fields(StepSettings)}
+    if not kind.takes_steps(given) and (unused := sorted(steps & given.keys())):
+        raise InputError(f"{unused[0]}: {name_of(model)} is solved without steps. Leave it out, or add --deep.")
+    return kind(**(kind.defaults(recipe, given) | given | {"recipe": recipe}))
 
 
 def gather(

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from tfzsl.errors import InputError
 from tfzsl.options import option
-from tfzsl.recipes.settings import GradientSettings
+from tfzsl.recipes.settings import GradientSettings, Values
 
 if TYPE_CHECKING:
+    from tfzsl.classifier.terms.model import ModelTerm
     from tfzsl.recipes.preparing import Prepared
-    from tfzsl.serving.network import Network
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,15 +19,15 @@ class OwnSettings(GradientSettings):
     model_class: ClassVar[Any]
 
     @classmethod
-    def recipe(cls, name: str, given: dict[str, Any]) -> dict[str, Any]:
+    def recipe_values(cls, name: str, given: Values) -> Values:
         # Whether XLA can compile a user's own code is for the user to say.
-        return {"deviation": None, "batch_size": 128, "epochs": 30, "folds": 1, "xla": False}
+        return {"batch_size": 128, "epochs": 30, "folds": 1, "xla": False}
 
     @property
     def reads_unseen_vectors(self) -> bool:
         return False
 
-    def build(self, prepared: "Prepared") -> "Network":
+    def build(self, prepared: "Prepared") -> "ModelTerm":
         from tfzsl.keras_files import saved_and_reloaded
 
         keywords = {name: getattr(self, name) for name in _settable(self.model_class)}
@@ -37,7 +37,7 @@ class OwnSettings(GradientSettings):
         config = saved_and_reloaded(model, place).get_config()
         if lost := [name for name in keywords if name not in config]:
             raise InputError(f"{place} would be saved without `{lost[0]}`. Keep it as `self.{lost[0]}`.")
-        return prepared.network(model)
+        return prepared.term(model)
 
 
 @functools.cache
@@ -64,7 +64,7 @@ def settings_of(model_class: Any) -> type[OwnSettings]:
     return make_dataclass("OwnSettings", declared, bases=(OwnSettings,), namespace=namespace, frozen=True, kw_only=True)
 
 
-def _settable(model_class: Any) -> dict[str, Any]:
+def _settable(model_class: Any) -> Values:
     def is_plain(value: Any) -> bool:
         return (
             all(type(item) is int for item in value) if type(value) is tuple else type(value) in (bool, int, float, str)

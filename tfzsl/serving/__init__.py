@@ -1,1 +1,1 @@
-"""The classifier, its storage and its export."""
+"""Exports, and the local server."""

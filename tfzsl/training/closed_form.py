@@ -1,56 +1,70 @@
 """Selects and fits the closed-form models."""
 
 import itertools
-from collections import defaultdict
+from dataclasses import dataclass, replace
 from typing import Any
 
+from tfzsl.classifier.scorer import Scorer
 from tfzsl.data.folds import Fold, Samples
-from tfzsl.evaluation.metrics import ScoredSamples
-from tfzsl.models.closed_form import ClosedFormModel, Solve
+from tfzsl.models.closed_form import ClosedFormModel
+from tfzsl.models.preparation.layer import Preparation
 from tfzsl.progress import progress_bar
-from tfzsl.recipes.preparing import prepare
-from tfzsl.recipes.settings import Settings
-from tfzsl.serving.network import Network
-from tfzsl.training.rehearsal.stage import Rehearsal
-from tfzsl.training.validation import REHEARSED_FOLDS, Selection, Validator, mean_figures, objective, spread_probe
+from tfzsl.recipes.preparing import applied, prepare
+from tfzsl.recipes.settings import ClosedFormSettings
+from tfzsl.training.cross_validation import FoldResult, Selection, cross_validate, merit
+from tfzsl.training.fitter import Fitter, for_prepared, model_scorer
+
+Point = dict[str, float]
 
 
-def select(folds: list[Fold], settings: Settings, *unused: Any) -> Selection:
-    """Tries every point of the model's grid on every fold. A setting that the user fixed is not searched."""
-    scored_folds: dict[tuple[float, ...], list[ScoredSamples]] = defaultdict(list)
-    spreads: dict[tuple[float, ...], list[float]] = defaultdict(list)
-    kept: list[tuple[Rehearsal, Solve]] = []
-    with progress_bar("validation", len(folds), "fold") as bar:
-        for fold in folds:
-            network, model, solve = _decomposed(fold.fitting, settings)
-            grid = model.grid | {name: (value,) for name, value in _fixed(model, settings).items()}
-            validator = Validator(network, fold.held_out, settings)
-            probe = spread_probe(network, fold.fitting, settings)
-            for point in itertools.product(*grid.values()):
-                solve(**dict(zip(grid, point, strict=True)))
-                scored_folds[point].append(validator.score())
-                spreads[point].append(probe.score_spread())
-            kept = [*kept, (Rehearsal(fold, network), solve)][:REHEARSED_FOLDS]
-            bar.update()
-    best = max(scored_folds, key=lambda point: objective(mean_figures(scored_folds[point], settings), settings))
-    chosen = dict(zip(grid, best, strict=True))
-    for _, solve in kept:
-        solve(**chosen)
-    return Selection(chosen, scored_folds[best], spreads[best], rehearsals=[rehearsal for rehearsal, _ in kept])
+class Solver:
+    """A model whose costly part is done, so that it is quick to solve for any point of its grid."""
+
+    def __init__(self, samples: Samples, settings: ClosedFormSettings, layer: Preparation | None = None) -> None:
+        prepared = prepare(samples, settings, layer)
+        self.term = settings.build(prepared)
+        assert isinstance(model := self.term.model, ClosedFormModel)
+        self.solve = model.solver(prepared.samples.rows, samples.labels)
+        self.fixed = {name: value for name in model.grid if (value := getattr(settings, name)) is not None}
+        self.defaults = {name: getattr(model, name) for name in model.grid} | self.fixed
+        grid = model.grid | {name: (value,) for name, value in self.fixed.items()}
+        self.points = [dict(zip(grid, point, strict=True)) for point in itertools.product(*grid.values())]
 
 
-def refit(samples: Samples, settings: Settings, chosen: dict[str, Any], *_: Any) -> Network:
-    network, model, solve = _decomposed(samples, settings)
-    solve(**({name: getattr(model, name) for name in model.grid} | _fixed(model, settings) | chosen))
-    return network
+@dataclass(frozen=True)
+class ClosedFormFitter(Fitter[ClosedFormSettings]):
+    def select(self, folds: list[Fold], name: str) -> Selection:
+        """Tries every point of the model's grid on every fold. A setting that the user fixed is not searched."""
+        solvers = {}
+        with progress_bar(name, len(folds), "fold") as bar:
+            for fold in folds:
+                solvers[fold.number] = Solver(fold.fitting, self.settings)
+                bar.update()
+        return search_grid(solvers, folds, solvers[folds[0].number].points, self.settings)
+
+    def fit(self, samples: Samples, chosen: dict[str, Any], name: str) -> tuple[Scorer, None]:
+        solver = Solver(samples, self.settings)
+        solver.solve(**{name: chosen.get(name, value) for name, value in solver.defaults.items()})
+        return model_scorer(solver.term, samples, self.settings), None
 
 
-def _decomposed(samples: Samples, settings: Settings) -> tuple[Network, ClosedFormModel, Solve]:
-    prepared = prepare(samples, settings)
-    network = settings.build(prepared)
-    assert isinstance(network.model, ClosedFormModel)
-    return network, network.model, network.model.solver(prepared.samples.rows, samples.labels)
+def search_grid(
+    solvers: dict[int, Solver], folds: list[Fold], points: list[Point], settings: ClosedFormSettings
+) -> Selection:
+    """`solvers` has one for each fold's number."""
+    terms = {number: solver.term for number, solver in solvers.items()}
 
+    def results(point: Point, terms: dict[int, Any], folds: list[Fold]) -> list[FoldResult]:
+        def fit(fold: Fold) -> tuple[Scorer, None]:
+            solvers[fold.number].solve(**point)
+            return model_scorer(terms[fold.number], fold.held_out, settings), None
 
-def _fixed(model: ClosedFormModel, settings: Settings) -> dict[str, float]:
-    return {name: getattr(settings, name) for name in model.grid if getattr(settings, name) is not None}
+        return cross_validate(fit, folds)
+
+    prepared = [
+        replace(fold, held_out=applied(fold.held_out, term.sample_preparation, term.class_preparation))
+        for fold, term in zip(folds, terms.values(), strict=True)
+    ]
+    bare = {number: for_prepared(term) for number, term in terms.items()}
+    best = max(points, key=lambda point: merit(results(point, bare, prepared), settings))
+    return Selection(best, results(best, terms, folds))

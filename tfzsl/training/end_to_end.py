@@ -7,22 +7,18 @@ import numpy as np
 import tensorflow as tf
 
 from tfzsl.backbones.backbone import Backbone
-from tfzsl.data.rows import Rows
+from tfzsl.classifier.terms.model import ModelTerm
 from tfzsl.keras_files import copy_of, layers_of
 from tfzsl.models import ZeroShotModel
 from tfzsl.models.chain import Chain
-from tfzsl.models.preparation.layer import Preparation
-from tfzsl.models.statistics import column_statistics
 from tfzsl.progress import log
-from tfzsl.recipes.preparing import batch_norm_epsilon
-from tfzsl.recipes.settings import DeepSettings
-from tfzsl.serving.network import Network
+from tfzsl.recipes.settings import ModelSettings
 from tfzsl.training.optimizers import SharedLossScale, learning_rate, make_optimizer
 
 _TIMED_PIXELS = 4 * 224 * 224
 
 
-def precision_of(settings: DeepSettings) -> str:
+def precision_of(settings: ModelSettings) -> str:
     if settings.precision != "auto":
         return settings.precision
     gpus = tf.config.get_visible_devices("GPU")
@@ -30,7 +26,7 @@ def precision_of(settings: DeepSettings) -> str:
     return "mixed_bfloat16" if capability >= (8,) else "mixed_float16" if capability >= (7,) else "float32"
 
 
-def trainable_copy(backbone: Backbone, settings: DeepSettings) -> Backbone:
+def trainable_copy(backbone: Backbone, settings: ModelSettings) -> Backbone:
     """Returns a copy that is frozen and typed as the settings ask. The original stays float32, for serving."""
     copy = copy_of(backbone)
     copy.frozen_statistics = settings.frozen_batch_norm
@@ -42,29 +38,18 @@ def trainable_copy(backbone: Backbone, settings: DeepSettings) -> Backbone:
     return copy
 
 
-def joined(network: Network, backbone: Backbone, frozen: Rows | None) -> tuple[ZeroShotModel, list[keras.Variable]]:
-    """Returns a copy of the network's model that reads images through `backbone`, and the weights of its head.
-
-    Given the `frozen` backbone's features, each batch is normalised by its own statistics. A preparation that was
-    fitted beforehand goes stale as soon as the backbone moves, and whitening magnifies the drift.
-    """
-    between = [copy_of(network.sample_preparation)]
-    if frozen is not None:
-        epsilon = batch_norm_epsilon(column_statistics(frozen)[1])
-        batch_norm = keras.layers.BatchNormalization(center=False, scale=False, epsilon=epsilon)
-        batch_norm.build((None, frozen.width))
-        between = [batch_norm, Preparation(frozen.width, length=1.0)]
-    trunk = Chain([backbone, *between])
-    model = type(network.model).from_config(network.model.get_config() | {"backbone": trunk})
+def joined(term: ModelTerm, trunk: Chain) -> tuple[ZeroShotModel, list[keras.Variable]]:
+    """Returns a copy of the term's model that reads images through `trunk`, and the weights of its head."""
+    model = type(term.model).from_config(term.model.get_config() | {"backbone": trunk})
     in_trunk = set(map(id, trunk.weights))
     head = [weight for weight in model.weights if id(weight) not in in_trunk]
-    for weight, value in zip(head, network.model.get_weights(), strict=True):
+    for weight, value in zip(head, term.model.get_weights(), strict=True):
         weight.assign(value)
     return model, head
 
 
 def deep_optimizer(
-    backbone: Backbone, settings: DeepSettings, steps: int, own: keras.optimizers.Optimizer | None
+    backbone: Backbone, settings: ModelSettings, steps: int, own: keras.optimizers.Optimizer | None
 ) -> keras.optimizers.Optimizer:
     optimizer = head = own or make_optimizer(settings, steps)
     if own is None and (settings.backbone_rate != 1 or settings.relative_steps):
@@ -76,7 +61,7 @@ def deep_optimizer(
     return SharedLossScale(optimizer) if precision_of(settings) == "mixed_float16" else optimizer
 
 
-def announce_duration(backbone: Backbone, settings: DeepSettings, trained: int, read: int) -> None:
+def announce_duration(backbone: Backbone, settings: ModelSettings, trained: int, read: int) -> None:
     """Times a few images and logs how long training on `trained` and only reading `read` of them would take."""
     copy = trainable_copy(backbone, settings)
 

@@ -6,7 +6,7 @@ import keras
 import tensorflow as tf
 
 from tfzsl import devices
-from tfzsl.recipes.settings import GradientSettings
+from tfzsl.recipes.settings import StepSettings
 
 
 class FusedAdam(keras.optimizers.Adam):
@@ -53,12 +53,12 @@ class SharedLossScale(keras.optimizers.LossScaleOptimizer):
         super().apply(grads, trainable_variables)
 
 
-def uses_xla(settings: GradientSettings) -> bool:
+def uses_xla(settings: StepSettings) -> bool:
     """Whether the step is compiled. Under a strategy Keras's step spans the replicas, which XLA cannot."""
     return (devices.has_gpu() if settings.xla is None else settings.xla) and not tf.distribute.has_strategy()
 
 
-def learning_rate(settings: GradientSettings, steps: int, factor: float = 1.0) -> Any:
+def learning_rate(settings: StepSettings, steps: int, factor: float = 1.0) -> Any:
     """Returns the rate, or its schedule over `steps` steps."""
     rate, schedules = settings.learning_rate * factor, keras.optimizers.schedules
     if settings.schedule == "cosine":
@@ -71,7 +71,7 @@ def learning_rate(settings: GradientSettings, steps: int, factor: float = 1.0) -
     return rate
 
 
-def make_optimizer(settings: GradientSettings, steps: int, rate_factor: float = 1.0) -> keras.optimizers.Optimizer:
+def make_optimizer(settings: StepSettings, steps: int, rate_factor: float = 1.0) -> keras.optimizers.Optimizer:
     rate = learning_rate(settings, steps, rate_factor)
     # The kernels write to one device's variable, and XLA does its own fusing.
     fused = not tf.distribute.has_strategy() and not uses_xla(settings)

@@ -1,84 +1,135 @@
 """Selects on validation classes, then refits on all training samples. Test samples never come here."""
 
 from dataclasses import dataclass, replace
-from types import ModuleType
-
-import numpy as np
+from typing import Any
 
 from tfzsl import devices
 from tfzsl.backbones.backbone import Backbone
-from tfzsl.data.folds import Fold, Samples, make_folds
-from tfzsl.errors import TrainingError
+from tfzsl.classifier.scorer import Scorer
+from tfzsl.data.folds import Fold, Samples, split_by_class, split_by_sample
 from tfzsl.progress import log
-from tfzsl.recipes.settings import Settings
-from tfzsl.training import closed_form, deviation, fine_tuning, gradient
-from tfzsl.training.rehearsal import sources, text_score
-from tfzsl.training.rehearsal.calibration import Calibrated, calibrate
-from tfzsl.training.rehearsal.stage import Rehearsal
-from tfzsl.training.validation import Selection, mean_figures
+from tfzsl.recipes.settings import ClosedFormSettings, GradientSettings, ModelSettings, Settings
+from tfzsl.training import fine_tuning, sources, text_score
+from tfzsl.training.calibration import Calibrated, calibrate
+from tfzsl.training.closed_form import ClosedFormFitter
+from tfzsl.training.cross_validation import (
+    FoldResult,
+    Selection,
+    cross_validate,
+    figures_of,
+    fold_through,
+    merit,
+    side_by_side,
+    through,
+)
+from tfzsl.training.fitter import Fitter
+from tfzsl.training.gradient import GradientFitter
+from tfzsl.training.own_parts import OwnParts
 from tfzsl.training.workspace import Workspace
+
+_FITTERS: dict[type, Any] = {ClosedFormSettings: ClosedFormFitter, GradientSettings: GradientFitter, Settings: Fitter}
+# Only tables of fewer columns are tried with the deviation transform.
+_NARROW_COLUMNS = 256
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted:
-    """The final network, and what validation found on the way. Without validation the last three are empty."""
+class Trained:
+    """The protocol's result.
+
+    Attributes:
+        samples: The training samples, with the features of `backbone`.
+        by_sample: If every class has samples, the results of folds that hold out samples and no class.
+    """
 
     calibrated: Calibrated
-    folds: list[Fold]
     selection: Selection
-    validation: dict[str, float]
+    samples: Samples
+    backbone: Backbone | None
+    by_sample: tuple[FoldResult, ...] = ()
 
 
 def folds_for(samples: Samples, settings: Settings) -> list[Fold]:
-    return (
-        make_folds(samples, settings.folds, settings.validation_share, settings.seed)
-        if settings.validate and len(samples)
-        else []
-    )
+    if not (settings.validate and len(samples)):
+        return []
+    return split_by_class(samples, settings.folds, settings.validation_share, settings.seed)
+
+
+def fit(samples: Samples, settings: Settings, backbone: Backbone | None, workspace: Workspace, is_tested: bool) -> Trained:
+    """`is_tested` says whether there are test samples. Otherwise an estimate has to come from the folds."""
+    samples, in_model = sources.weighted(samples, settings)
+    folds = folds_for(samples, settings)
+    selection = select(folds, settings, backbone, workspace) if folds else Selection()
+    chosen, for_model = selection.chosen, settings
+    if isinstance(settings, ModelSettings):
+        if settings.tunes_first and chosen.get("fine_tuned", True):
+            assert backbone is not None
+            backbone = fine_tuning.fine_tuned(samples, settings, backbone, workspace, "fine-tuning")
+            samples = through(backbone, samples)
+        for_model = replace(settings.shallow(), deviation=chosen.get("deviation", bool(settings.deviation)))
+    fitter = _fitter(for_model, _for_model(workspace, settings), backbone)
+    scorer, tuned = fitter.fit(samples, chosen, "refit-deviation" if chosen.get("deviation") else "refit")
+    if tuned is not None:
+        backbone, samples = tuned, through(tuned, samples)
+    selection = replace(selection, sources=({"in_model": in_model} if in_model else {}) | selection.sources)
+    trained = Trained(calibrate(scorer, samples, selection, settings), selection, samples, backbone)
+    # A fine-tuned backbone has seen every sample, so none can be held out from it.
+    if folds and samples.seen.all() and not is_tested and not settings.fine_tunes:
+        trained = replace(trained, by_sample=tuple(_by_sample(trained, fitter)))
+    return trained
 
 
 @devices.advising_on_memory()
 def select(folds: list[Fold], settings: Settings, backbone: Backbone | None, workspace: Workspace) -> Selection:
-    selection = _fitter(settings).select(folds, settings, backbone, workspace)
-    selection = replace(selection, rehearsals=[_with_own_features(each) for each in selection.rehearsals])
-    return text_score.with_chosen_text(selection, settings) if folds[0].fitting.text_width else selection
+    """With `--deep`, fine-tunes once for each fold, and chooses between the tuned backbone and the frozen one."""
+    if not (isinstance(settings, ModelSettings) and settings.tunes_first):
+        return _select_model(folds, settings, backbone, workspace, "validation")
+    assert backbone is not None
+    shallow, for_model, tuned_folds = settings.shallow(), _for_model(workspace, settings), []
+    rivals = {"frozen": _select_model(folds, shallow, None, for_model, "frozen")}
+    for fold in folds:
+        tuned = fine_tuning.fine_tuned(fold.fitting, settings, backbone, workspace, f"fine-tuning-{fold.number}")
+        tuned_folds.append(fold_through(tuned, fold))
+    rivals["fine_tuned"] = _select_model(tuned_folds, shallow, None, for_model, "validation")
+    compared = {name: figures_of(rival.results, settings) for name, rival in rivals.items()}
+    log.info(side_by_side(compared))
+    is_tuned = not _is_better(rivals["frozen"], rivals["fine_tuned"], settings, workspace)
+    winner = rivals["fine_tuned" if is_tuned else "frozen"]
+    return replace(winner, chosen=winner.chosen | {"fine_tuned": is_tuned}, compared=compared)
 
 
-def fit(samples: Samples, settings: Settings, backbone: Backbone | None, workspace: Workspace) -> Fitted:
-    samples, in_model = sources.weighted(samples, settings)
-    folds = folds_for(samples, settings)
-    is_open, settings = settings.deviation is None, deviation.settled(settings, folds)
-    selection = select(folds, settings, backbone, workspace) if folds else Selection({}, [], [])
-    if settings.penalty is None and len(samples) and not any(scored.is_seen.any() for scored in selection.scored_folds):
-        log.warning("There are no held-out samples of seen classes to choose the seen-class penalty on.")
-    network = _fitter(settings).refit(samples, settings, selection.chosen, backbone, workspace)
-    if not all(np.isfinite(weight).all() for weight in network.get_weights()):
-        raise TrainingError("The model diverged: its weights are not finite. Train again with a lower --learning-rate.")
-    if network.backbone is not None and network.backbone.record.get("fine_tuned"):
-        samples = fine_tuning.through(network.backbone, samples)
-    if samples.text_width:
-        network = text_score.with_text_score(network, samples, selection, settings)
-    if in_model:
-        selection = replace(selection, sources={"in_model": in_model} | selection.sources)
-    if is_open and settings.deviation:
-        selection = replace(selection, chosen=selection.chosen | {"deviation": True})
-    return Fitted(
-        calibrate(
-            network if settings.fine_tunes else network.with_parts(backbone=backbone), samples, selection, settings
-        ),
-        folds,
-        selection,
-        mean_figures(selection.scored_folds, settings) if folds else {},
-    )
+def _select_model(
+    folds: list[Fold], settings: Settings, backbone: Backbone | None, workspace: Workspace, name: str
+) -> Selection:
+    selection, samples = _fitter(settings, workspace, backbone).select(folds, name), folds[0].fitting
+    is_table = samples.features and not samples.from_backbone and samples.rows.width < _NARROW_COLUMNS
+    if isinstance(settings, ModelSettings) and settings.deviation is None and is_table:
+        other = _fitter(replace(settings, deviation=True), workspace, backbone).select(folds, "deviation")
+        if _is_better(other, selection, settings, workspace):
+            selection = replace(other, chosen=other.chosen | {"deviation": True})
+    return text_score.with_chosen_text(selection, settings) if "name" in samples.sources else selection
 
 
-def _with_own_features(rehearsal: Rehearsal) -> Rehearsal:
-    if (tuned := rehearsal.network.backbone) is None:
-        return rehearsal
-    fitting, held_out = (fine_tuning.through(tuned, part) for part in (rehearsal.fold.fitting, rehearsal.fold.held_out))
-    return replace(rehearsal, fold=replace(rehearsal.fold, fitting=fitting, held_out=held_out))
+def _is_better(first: Selection, second: Selection, settings: Settings, workspace: Workspace) -> bool:
+    return workspace.cluster.agreed(merit(first.results, settings) - merit(second.results, settings)) > 0
 
 
-def _fitter(settings: Settings) -> ModuleType:
-    """Returns the module whose `select` and `refit` suit the settings."""
-    return fine_tuning if settings.refits_head else gradient if settings.has_epochs else closed_form
+def _by_sample(trained: Trained, fitter: Fitter) -> list[FoldResult]:
+    settings, selection = fitter.settings, trained.selection
+
+    def fit_fold(fold: Fold) -> tuple[Scorer, None]:
+        scorer, _ = fitter.fit(fold.fitting, selection.chosen, f"estimate-{fold.number}")
+        scorer = text_score.as_chosen(scorer, fold.fitting, selection)
+        return trained.calibrated.completed(scorer, fold.fitting), None
+
+    folds = [fold for fold in split_by_sample(trained.samples, settings.seed) if fold.fitting.seen.sum() > 1]
+    # A model that is trained by steps is slow, and gets as many folds as it had for validation.
+    return cross_validate(fit_fold, folds[: settings.folds] if isinstance(settings, GradientSettings) else folds)
+
+
+def _fitter(settings: Settings, workspace: Workspace, backbone: Backbone | None) -> Fitter:
+    return next(_FITTERS[kind] for kind in type(settings).__mro__ if kind in _FITTERS)(settings, workspace, backbone)
+
+
+def _for_model(workspace: Workspace, settings: Settings) -> Workspace:
+    """Under `--deep`, a user's callbacks and optimizer are meant for the fits that read images."""
+    return replace(workspace, own=OwnParts()) if settings.tunes_first else workspace

@@ -18,14 +18,10 @@ if TYPE_CHECKING:
 _DEFAULTS = {"hidden_size": 768, "intermediate_size": 3072, "num_hidden_layers": 12, "num_attention_heads": 12}
 _DEFAULTS |= {"image_size": 224, "patch_size": 16, "vocab_size": 32000, "max_position_embeddings": 64}
 _TEXTS_IN_BATCH = 16
-# `Statistics.example_weights` by the number of examples, for a classifier that had no samples to rehearse on.
-# Fitted for siglip-base-patch16-224 on the validation classes of CUB and Grocery Store together.
-EXAMPLE_WEIGHTS = {
-    1: [[0.0, 0.35, -0.183, 0.0], [0.937, 0.105, -0.058, -0.109]],
-    2: [[0.0, 0.474, -0.297, 0.0], [0.923, 0.137, -0.083, -0.141]],
-    4: [[0.0, 0.572, -0.39, 0.0], [0.884, 0.166, -0.108, -0.128]],
-    6: [[0.0, 0.604, -0.421, 0.0], [0.886, 0.166, -0.109, -0.122]],
-}
+# The centre and scale of a logistic distribution, of the match logit of a photo with the best of the names that
+# list it. `scripts/fit_photo_defaults.py` measures them.
+_LISTED_LOGIT = -2.0, 2.0
+_STARTING_BIAS = -10.0
 
 
 def image_size(preset: str) -> int:
@@ -36,6 +32,14 @@ def temperature(preset: str) -> float:
     """What pre-training divided the cosines by."""
     with _weights(preset) as file:
         return float(np.exp(-_tensor(file, "logit_scale").item()))
+
+
+def listed_cosines(preset: str, quantiles: np.ndarray) -> np.ndarray:
+    """Returns the quantiles to expect of a photo's best cosine, if its class is among the names."""
+    with _weights(preset) as file:
+        bias = _tensor(file, "logit_bias").item() if "logit_bias" in file.keys() else _STARTING_BIAS  # noqa: SIM118
+    centre, scale = _LISTED_LOGIT
+    return (centre + scale * np.log(quantiles / (1 - quantiles)) - bias) * temperature(preset)
 
 
 def build(preset: str, shape: "Shape", pretrained: bool) -> "Adapted":

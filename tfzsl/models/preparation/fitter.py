@@ -7,7 +7,7 @@ import numpy as np
 
 from tfzsl.data.rows import Rows
 from tfzsl.models.preparation.layer import Preparation
-from tfzsl.models.statistics import Moments, column_statistics, eigen, median_and_spread, moments
+from tfzsl.models.statistics import Moments, column_statistics, eigen, median_and_distance, moments
 
 # Columns count as uneven when the widest deviation is this many times that of the narrowest tenth.
 _UNEVEN_RATIO = 100
@@ -38,7 +38,7 @@ class PreparationFitter:
         deviation: bool = False,
     ) -> None:
         self._rows, self._labels = rows, labels
-        self._normal = median_and_spread(rows) if deviation else None
+        self._normal = median_and_distance(rows) if deviation else None
         if normal := self._normal:
             rows, standardise = rows.mapped(lambda block: np.log1p(np.abs(block - normal[0]) / normal[1])), True
         self._column_mean, self._deviation, smallest = column_statistics(rows)
@@ -65,8 +65,8 @@ class PreparationFitter:
         elif centre:
             layer.mean.assign(self._moments(with_outer=False).mean)
         if self._lift:
-            spread = self._rows.read(np.linspace(0, len(self._rows) - 1, _MEASURED_ROWS).astype(int))
-            layer.height.assign(np.sqrt(np.square(layer.apply(spread)[:, :-1]).sum(axis=1).mean()) or 1.0)
+            some = layer.apply(self._rows.some(_MEASURED_ROWS))
+            layer.height.assign(np.sqrt(np.square(some[:, :-1]).sum(axis=1).mean()) or 1.0)
         layer.length = length
         return layer
 
@@ -84,7 +84,7 @@ class PreparationFitter:
         layer = Preparation(self._rows.width, self._standardise, self.power, deviation=bool(self._normal), **steps)
         if self._normal:
             layer.median.assign(self._normal[0])
-            layer.spread.assign(self._normal[1])
+            layer.median_distance.assign(self._normal[1])
         if self._standardise:
             layer.column_mean.assign(self._column_mean)
             # A column that never varied in training taught nothing, so it is ignored.

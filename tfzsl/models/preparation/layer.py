@@ -10,7 +10,6 @@ from tfzsl.models.base import Tensor, unit_length
 
 # Keeps the slope of a root finite at zero, for training through this layer.
 _ROOT_OFFSET = 1e-6
-LARGEST_VALUE = 1e15
 
 
 @keras.saving.register_keras_serializable(package="tfzsl")
@@ -56,7 +55,7 @@ class Preparation(keras.layers.Layer):
         self.deviation = deviation
         if deviation:
             self.median = self.add_weight((width,), "zeros", trainable=False, name="median")
-            self.spread = self.add_weight((width,), "ones", trainable=False, name="spread")
+            self.median_distance = self.add_weight((width,), "ones", trainable=False, name="median_distance")
         self.built = True
 
     @property
@@ -64,8 +63,12 @@ class Preparation(keras.layers.Layer):
         return (self.rank or self.width) + self.lift
 
     def call(self, rows: Tensor) -> Tensor:
+        return self.centred(self.scaled(rows))
+
+    def scaled(self, rows: Tensor) -> Tensor:
+        """The steps before centring."""
         if self.deviation:
-            rows = ops.log1p(ops.abs(rows - self.median) / self.spread)
+            rows = ops.log1p(ops.abs(rows - self.median) / self.median_distance)
         if self.standardise:
             rows = (rows - self.column_mean) * self.column_scale
         elif self.centre or self.power != 1:
@@ -73,6 +76,10 @@ class Preparation(keras.layers.Layer):
         if self.power != 1:
             rows = ops.sign(rows) * (ops.power(ops.abs(rows) + _ROOT_OFFSET, self.power) - _ROOT_OFFSET**self.power)
             rows = rows if self.standardise else unit_length(rows)
+        return rows
+
+    def centred(self, rows: Tensor) -> Tensor:
+        """Centring, and the steps after it."""
         if self.centre:
             rows = rows - self.mean
         if self.whiten:
@@ -81,21 +88,15 @@ class Preparation(keras.layers.Layer):
             rows = ops.concatenate([rows, ops.ones_like(rows[:, :1]) * self.height], axis=1)
         return rows if self.length is None else unit_length(rows) * self.length
 
-    def largest_inputs(self) -> np.ndarray:
-        """Returns for each column a size below which a row's squares stay finite in float32."""
-        units = self.spread.numpy() if self.deviation else 1 / np.maximum(self.column_scale.numpy(), 1e-23)
-        return np.minimum(LARGEST_VALUE * units.astype(np.float64), np.finfo(np.float32).max).astype(np.float32)
+    def with_steps(self, **steps: Any) -> "Preparation":
+        """Returns a copy with other steps switched on or off. A whitening matrix is not copied."""
+        layer = Preparation.from_config(self.get_config() | {"name": None, "rank": None} | steps)
+        for weight in (weight for weight in layer.weights if weight.name != "whitener"):
+            weight.assign(getattr(self, weight.name))
+        return layer
 
     def apply(self, rows: np.ndarray) -> np.ndarray:
         return ops.convert_to_numpy(self(rows))
-
-    def plausible_rows(self, random: np.random.Generator, count: int) -> np.ndarray:
-        """Returns random inputs on the scale of each column."""
-        if self.deviation:
-            return (self.median.numpy() + random.random((count, self.width)) * self.spread.numpy()).astype(np.float32)
-        scale = ops.convert_to_numpy(self.column_scale)
-        spread = random.random((count, self.width)) / np.where(scale > 0, scale, 1)
-        return (ops.convert_to_numpy(self.column_mean) + spread).astype(np.float32)
 
     def get_config(self) -> dict[str, Any]:
         names = ("width", "standardise", "power", "centre", "whiten", "lift", "length", "rank", "deviation")

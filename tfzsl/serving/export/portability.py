@@ -13,9 +13,10 @@ from tfzsl.keras_files import layers_of
 
 
 @contextmanager
-def plain_grouped_convolutions(network: keras.Model) -> Iterator[None]:
+def plain_grouped_convolutions(backbone: keras.Model | None) -> Iterator[None]:
     """Keras compiles grouped convolutions, as in ConvNeXt and MobileNet, with XLA. TensorFlow can run them without."""
-    grouped = [layer for layer in layers_of(network) if isinstance(layer, keras.layers.Conv2D) and layer.groups > 1]
+    layers = [] if backbone is None else layers_of(backbone)
+    grouped = [layer for layer in layers if isinstance(layer, keras.layers.Conv2D) and layer.groups > 1]
     for layer in grouped:
         layer.convolution_op = partial(_convolve, layer)
     try:

@@ -2,9 +2,8 @@
 
 import errno
 import io
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -12,44 +11,40 @@ from PIL import Image
 from tensorflow_serving.apis import prediction_log_pb2
 
 from tfzsl import devices, format_versions
+from tfzsl.classifier.classifier import Classifier
+from tfzsl.classifier.packing import packed
 from tfzsl.errors import InputError, TrainingError
-from tfzsl.files import atomic, locked, remove_partials, write_json
-from tfzsl.serving.answers import Answerer
+from tfzsl.files import atomic, locked, portable, remove_partials, write_json
 from tfzsl.serving.export.portability import plain_grouped_convolutions, unservable_operations
 from tfzsl.serving.export.signatures import serving_archive
-from tfzsl.serving.storage import Parts
-
-if TYPE_CHECKING:
-    from tfzsl.serving.classifier import Prediction
 
 TOLERANCE = 1e-4
 _WITHOUT_GRADIENTS = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
 _EXAMPLE_CLASS = "(a class from a warm-up request)"
-# Given classes to add, returns the function whose answers the export must repeat.
-Expected = Callable[[dict[str, np.ndarray]], Callable[[Any], "Prediction"]]
 Requests = dict[str, dict[str, tf.Tensor]]
 
 
-def export(parts: Parts, base: Path, answerer: Answerer, top_k: int, reject: float | None, expected: Expected) -> Path:
-    """Writes `base/<next integer>`, which appears only after it has been reloaded and agrees with `expected`."""
+def export(classifier: Classifier, base: Path, top_k: int, unseen_only: bool, reject: float | None) -> Path:
+    """Writes `base/<next integer>`, which appears only after it has been reloaded and agrees with the classifier."""
     if base.exists() and not base.is_dir():
         raise InputError(f"{base}: this is a file. Give a folder to hold the model's versions.")
-    if reject is not None:
-        answerer.thresholds(reject)  # Refuses before anything is written.
-    with locked(base, wait=True), plain_grouped_convolutions(parts.network), devices.exact_products():
-        remove_partials(base)
-        versions = [int(path.name) for path in base.glob("*") if path.name.isdecimal()]
-        archive = serving_archive(parts, answerer, top_k, reject)
-        return _write(parts, base / str(max(versions, default=0) + 1), archive, expected)
+    ranking: dict[str, Any] = {"top_k": top_k, "unseen_only": unseen_only, "reject": reject}
+    with plain_grouped_convolutions(classifier.input_format.backbone), devices.exact_products():
+        archive = serving_archive(classifier, **ranking)
+        with locked(base, wait=True):
+            remove_partials(base)
+            versions = [int(path.name) for path in base.glob("*") if path.name.isdecimal()]
+            return _write(classifier, base / str(max(versions, default=0) + 1), archive, ranking)
 
 
-def _write(parts: Parts, target: Path, archive: Any, expected: Expected) -> Path:
-    requests = _example_requests(parts)
+def _write(classifier: Classifier, target: Path, archive: Any, ranking: dict[str, Any]) -> Path:
+    requests, classes = _example_requests(classifier), classifier.classes
+    encoder = {"kind": "tower", **classes.tower} if classes.tower else classes.encoder
     description = {
         "format_version": format_versions.EXPORT,
-        "attributes": parts.classes.attributes,
-        "encoder": parts.classes.encoder,
-        "feature_names": parts.feature_names,
+        "attributes": classes.attributes,
+        "encoder": encoder and portable(encoder),
+        "feature_names": classifier.feature_names,
     }
     with atomic(target) as partial:
         try:
@@ -67,18 +62,18 @@ def _write(parts: Parts, target: Path, archive: Any, expected: Expected) -> Path
                 "Write your own layers with keras.ops, and without jit_compile."
             )
         with devices.advising_on_memory():
-            _verify(partial, requests, expected, parts.calibration.temperature)
+            _verify(partial, requests, classifier, ranking)
     return target
 
 
-def _example_requests(parts: Parts) -> Requests:
-    random = np.random.default_rng(0)
-    features = parts.network.sample_preparation.plausible_rows(random, 2)
-    requests = {"features": {"features": tf.constant(features)}}
-    if parts.network.backbone is not None:
+def _example_requests(classifier: Classifier) -> Requests:
+    random, largest = np.random.default_rng(0), classifier.input_format.largest
+    requests = {"features": {"features": tf.constant(random.uniform(0.2, 0.8, (2, len(largest))) * largest, tf.float32)}}
+    if classifier.takes_images:
         images = [_encoded(random.integers(0, 256, (6, 8, 3), np.uint8), form) for form in ("JPEG", "PNG")]
         requests = {"images": {"image_bytes": tf.constant(images)}} | requests
-    vector = parts.classes.vectors[:1] if parts.classes.vectors[0].any() else np.ones_like(parts.classes.vectors[:1])
+    vector = packed(classifier.classes.take(classifier.classes.is_described.argmax(keepdims=True)))
+    vector = vector if vector.any() else np.ones_like(vector)
     classes = {"class_names": tf.constant([_EXAMPLE_CLASS]), "class_vectors": tf.constant(vector)}
     with_classes = {f"{name}_with_classes": inputs | classes for name, inputs in requests.items()}
     return requests | with_classes
@@ -101,13 +96,13 @@ def _write_warm_up(path: Path, requests: Requests) -> None:
             writer.write(record.SerializeToString())
 
 
-def _verify(folder: Path, requests: Requests, expected: Expected, temperature: float | None) -> None:
-    loaded = tf.saved_model.load(str(folder))
+def _verify(folder: Path, requests: Requests, classifier: Classifier, ranking: dict[str, Any]) -> None:
+    loaded, temperature = tf.saved_model.load(str(folder)), classifier.calibration.temperature
     vector = requests["features_with_classes"]["class_vectors"].numpy()[0]
-    plain, extended = expected({}), expected({_EXAMPLE_CLASS: vector})
+    extended = classifier.with_classes({_EXAMPLE_CLASS: vector})
     for signature, inputs in requests.items():
         outputs = loaded.signatures[signature](**inputs)
-        prediction = (extended if "class_vectors" in inputs else plain)(next(iter(inputs.values())).numpy())
+        prediction = (extended if "class_vectors" in inputs else classifier).predict(next(iter(inputs.values())), **ranking)
         names, scores = prediction.classes, prediction.scores
         slack = TOLERANCE * max(1.0, np.abs(scores).max())
         # Classes whose scores are within rounding of each other may change places.

@@ -1,0 +1,38 @@
+"""Converts the settings that earlier releases stored, in runs, searches and models' configs, to today's."""
+
+from dataclasses import fields
+from typing import Any
+
+# What a file meant by lacking a setting.
+_WHEN_MISSING = {
+    "deviation": False,
+    "project": False,
+    "photos": False,
+    "min_steps_per_epoch": 10,
+    "coupled_decay": False,
+    "relative_steps": False,
+    "crop": 1.0,
+    "near_negatives": 0,
+    "class_mixing": 0.0,
+    "class_noise": 0.0,
+    "first_layer_bias": 0.0,
+    "output_deviation": None,
+    "hard_negatives": False,
+    "softmax_weight": 0.0,
+    "prototype_length": None,
+    "unseen_in_softmax": True,
+}
+
+
+def model_config(config: dict[str, Any], parameters: type) -> dict[str, Any]:
+    names = {one.name for one in fields(parameters)}
+    is_dropped = {"loss_weight"} if "pair_loss" in names else set()
+    filled = {name: value for name, value in _WHEN_MISSING.items() if name in names} | config
+    return {name: value for name, value in filled.items() if name not in is_dropped}
+
+
+def run_settings(record: dict[str, Any], settings: type) -> dict[str, Any]:
+    """Returns those of a run's or a search's settings that the dataclass has."""
+    stored = _WHEN_MISSING | {"recipe": record["recipe"]} | record["settings"]
+    stored.setdefault("joint", stored.get("deep", False) and not stored.get("refit_head"))
+    return {one.name: stored[one.name] for one in fields(settings) if one.name in stored}
