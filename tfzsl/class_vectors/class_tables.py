@@ -16,6 +16,7 @@ from tfzsl.data.names import NAME_HEADINGS
 from tfzsl.errors import InputError
 from tfzsl.formats.column_kinds import counting_notes
 from tfzsl.formats.reading import PathLike, existing, mentioning_encoding
+from tfzsl.formats.table_options import TableOptions
 from tfzsl.formats.tables import Table, open_table
 from tfzsl.progress import log
 
@@ -26,6 +27,7 @@ _ARRAY_SUFFIXES = (".npy", ".npz", ".mat", ".pt", ".pth", ".pkl", ".h5")
 
 def read_class_table(
     path: PathLike,
+    options: TableOptions | None = None,
     *,
     word_vectors: PathLike | None = None,
     text_encoder: PathLike | None = None,
@@ -45,6 +47,7 @@ def read_class_table(
         for_tower: Whether a backbone's text tower will embed the names and descriptions. A row may then lack
             attributes or a description. A table of names alone is always read so.
     """
+    encoding, sheet = (options.encoding, options.sheet) if options else (encoding, sheet)
     if word_vectors and text_encoder:
         raise InputError("--word-vectors and --text-encoder each give the class vectors. Pass only one of them.")
     rows, has_attribute_names = _open(path, encoding, sheet, names_only=bool(word_vectors) or for_tower)

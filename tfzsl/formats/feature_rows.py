@@ -21,6 +21,7 @@ def read_feature_rows(
     *,
     encoding: str | None = None,
     sheet: str | None = None,
+    schema: dict | None = None,
 ) -> np.ndarray:
     """Returns float32 `[rows, width]` from a `.npy` file or a table. A float32 `.npy` file stays memory-mapped.
 

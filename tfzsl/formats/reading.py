@@ -85,12 +85,12 @@ def decode(path: Path, encoding: str | None = None) -> tuple[str, list[str]]:
     return text, [f"{path.name} was read as {encoding}."]
 
 
-def read_text(path: Path) -> str:
-    return decode(path)[0]
+def read_text(path: Path, encoding: str | None = None) -> str:
+    return decode(path, encoding)[0]
 
 
-def read_lines(path: Path) -> list[str]:
-    return entries(read_text(path))
+def read_lines(path: Path, encoding: str | None = None) -> list[str]:
+    return entries(read_text(path, encoding))
 
 
 def without_fence(text: str) -> str:
