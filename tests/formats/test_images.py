@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 import pytest
 import tensorflow as tf
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 import tfzsl
 from tfzsl.formats import images
@@ -51,6 +51,16 @@ def turned(orientation, form="JPEG"):
     return encoded(Image.fromarray(stored), form, exif=exif, quality=98, subsampling=0, lossless=True)
 
 
+def turned_by_xmp(form, text, pixels, **options):
+    xmp = f"<x:xmpmeta>\n\u00e9 {text}</x:xmpmeta>".encode()
+    chunks = PngImagePlugin.PngInfo()
+    chunks.add_itxt("XML:com.adobe.xmp", xmp.decode(), zip=True)
+    options |= {"xmp": xmp, "pnginfo": chunks, "quality": 98, "subsampling": 0, "lossless": True}
+    return encoded(Image.fromarray(pixels), form, **options), RGB, 4
+
+
+UPRIGHT = Image.Exif()
+UPRIGHT[0x0112] = 1
 # The file, the pixels that it shows, and how far lossy coding may move them.
 CASES = {
     "jpeg": (encoded(Image.fromarray(RGB), "JPEG", quality=95), RGB, 10),
@@ -73,6 +83,12 @@ CASES = {
     "alpha webp": (encoded(Image.fromarray(np.dstack([RGB, ALPHA])), "WEBP", lossless=True), on_white(RGB), 0.5),
     "bmp": (encoded(Image.fromarray(RGB), "BMP"), RGB, 0),
     "gif": (encoded(Image.fromarray(GREY[..., 0]), "GIF"), GREY, 0),
+    "gif with extensions": (encoded(Image.fromarray(GREY[..., 0]), "GIF", comment=b"!" * 300, duration=50), GREY, 0),
+    "jpeg xmp": turned_by_xmp("JPEG", 'tiff:Orientation="6"', np.rot90(RGB)),
+    "webp xmp": turned_by_xmp("WEBP", "<tiff:Orientation>3</tiff:Orientation>", RGB[::-1, ::-1]),
+    "xmp without orientation": turned_by_xmp("JPEG", 'rating="6"', RGB),
+    "exif before xmp": turned_by_xmp("JPEG", 'tiff:Orientation="6"', RGB, exif=UPRIGHT),
+    "png xmp": turned_by_xmp("PNG", 'tiff:Orientation="6"', RGB),
     "palette bmp": (few_colours(4, form="BMP"), RGB[0, ALPHA % 3], 0),
     "32-bit bmp": (encoded(Image.fromarray(np.dstack([RGB, ALPHA])), "BMP"), RGB, 0),
     **{f"{form} exif {n}": (turned(n, form), RGB, 4) for n in range(1, 9) for form in ("JPEG", "PNG", "WEBP")},
@@ -117,6 +133,25 @@ def test_every_kind_of_png_gives_the_pixels_of_the_specification(colour_type, de
 @pytest.mark.parametrize("data", [b"", encoded(Image.fromarray(RGB), "TIFF"), encoded(Image.new("1", (9, 9)), "BMP")])
 def test_the_export_fails_on_what_it_cannot_read(data):
     with pytest.raises(tf.errors.InvalidArgumentError, match="Send a JPEG"):
+        decode(data)
+
+
+def off_centre_gif():
+    data = encoded(Image.fromarray(GREY[..., 0]), "GIF")
+    return data[:6] + struct.pack("<HH", 40, 30) + data[10:]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        few_colours(2, form="GIF", transparency=0, comment=b"x" * 300, loop=0),
+        off_centre_gif(),
+        encoded(Image.fromarray(GREY[..., 0].astype(np.uint16) * 16), "PNG"),
+    ],
+    ids=["clear gif", "small frame", "12-bit png"],
+)
+def test_the_export_fails_where_its_pixels_would_differ(data):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="The model cannot read"):
         decode(data)
 
 

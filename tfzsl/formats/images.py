@@ -2,20 +2,23 @@
 
 import io
 import os
+import re
 import threading
 import warnings
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageFile, ImageOps
+from PIL import Image, ImageFile
 from pillow_heif import register_heif_opener
 
 from tfzsl.data.checks import some
 from tfzsl.errors import InputError
+from tfzsl.formats.pixels import rgb_pixels
 from tfzsl.limits import MAX_IMAGE_PIXELS
+from tfzsl.progress import log
 
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"}
@@ -24,7 +27,9 @@ IMAGE_SUFFIXES = frozenset(
 FORMAT_NAMES = "JPEG, PNG, WebP, HEIC, AVIF, BMP, GIF or TIFF"
 # Naming the decoders keeps out those that run other programs, such as EPS. JPEG's also opens MPO.
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF", "HEIF")
-_STRIP_PIXELS = 1_000_000
+_MASK = r"(?:masks?|seg|segmentations?|annotations?|labels?|gt|ground[ _-]?truths?)"
+_MASK_FOLDER = re.compile(rf"{_MASK}|.*[ _-]masks", re.IGNORECASE)
+_MASK_FILE = re.compile(rf"(.+)[ _.-]{_MASK}(?:[ _-]?\d+)?", re.IGNORECASE)
 _LARGE_PIXELS = 25_000_000
 # Large images are decoded one at a time, so that memory does not grow with the number of cores.
 _decoding_large_image = threading.Lock()
@@ -38,22 +43,47 @@ def is_hidden(name: str) -> bool:
 
 
 def find_images(folder: Path) -> list[Path]:
-    """Returns the images below a folder, sorted, without stray and hidden files."""
-    return sort_files(folder)[0]
+    """Returns the images below a folder, sorted, and logs a count of all else."""
+    images, others = sort_files(folder)
+    if others:
+        log.warning("%s: files passed over, as hidden, repeated or not images: %s.", folder, count_by_suffix(others))
+    return images
 
 
 def sort_files(folder: Path) -> tuple[list[Path], list[Path]]:
-    """Returns the images below a folder, and all else: other files, and folders that are linked or unreadable."""
+    """Returns the images below a folder, and all else. Links are followed, and no folder is entered twice."""
     images: list[Path] = []
     others: list[Path] = []
-    errors: list[OSError] = []
-    for parent, folders, files in os.walk(folder, onerror=errors.append):
-        in_hidden = any(map(is_hidden, Path(parent).relative_to(folder).parts))
-        others += [path for name in folders if (path := Path(parent, name)).is_symlink()]
-        for path in (Path(parent, name) for name in files):
-            is_image = path.suffix.lower() in IMAGE_SUFFIXES and not in_hidden and not is_hidden(path.name)
-            (images if is_image else others).append(path)
-    return sorted(images), sorted(others + [Path(error.filename) for error in errors])
+    # A link to a folder above would bring in this one's neighbours, which may be other classes.
+    entered = {above.resolve() for above in (*folder.absolute().parents, *folder.resolve().parents)}
+    entered, waiting = entered - {folder.resolve()}, deque([folder])
+    while waiting:
+        parent = waiting.popleft()
+        if (place := parent.resolve()) in entered or not os.access(parent, os.R_OK) or not parent.is_dir():
+            others.append(parent)
+            continue
+        entered.add(place)
+        for entry in sorted(os.scandir(parent), key=lambda entry: entry.name):
+            path = parent / entry.name
+            if not is_hidden(entry.name) and os.path.isdir(entry):  # noqa: PTH112 (entry.is_dir raises on a loop)
+                # Links wait, so that a folder which is also linked to keeps its own name.
+                (waiting.append if entry.is_symlink() else waiting.appendleft)(path)
+            else:
+                (images if path.suffix.lower() in IMAGE_SUFFIXES and not is_hidden(path.name) else others).append(path)
+    return sorted(images), sorted(others)
+
+
+def class_files(folder: Path) -> tuple[list[Path], list[Path]]:
+    """Like `sort_files`, for one class's folder, in which masks are not samples."""
+    images, others = sort_files(folder)
+    stems = {path.stem for path in images}
+
+    def is_mask(path: Path) -> bool:
+        folders, marked = path.parts[len(folder.parts) : -1], _MASK_FILE.fullmatch(path.stem)
+        return any(map(_MASK_FOLDER.fullmatch, folders)) or bool(marked and marked[1] in stems)
+
+    masks = set(filter(is_mask, images))
+    return [path for path in images if path not in masks], sorted([*others, *masks])
 
 
 def count_by_suffix(paths: Sequence[Path]) -> str:
@@ -70,10 +100,8 @@ def read_image(source: str | Path | bytes, at_least: int | None = None) -> np.nd
     with _opened(source, "image bytes" if isinstance(source, bytes) else source) as image:
         if at_least:
             image.draft(None, (at_least, at_least))
-        _rescale_transparent_colour(image)
         with _decoding_large_image if image.width * image.height > _LARGE_PIXELS else nullcontext():
-            ImageOps.exif_transpose(image, in_place=True)
-            return _to_rgb_in_strips(image)
+            return rgb_pixels(image)
 
 
 def pixel_count(content: bytes, place: str) -> int:
@@ -96,36 +124,3 @@ def _opened(source: str | Path | bytes, place: object) -> Iterator[ImageFile.Ima
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         cause = "damaged, or in no known format" if isinstance(error, Image.UnidentifiedImageError) else error
         raise InputError(f"{place}: cannot be read as an image ({cause}). Replace or remove it.") from error
-
-
-def _rescale_transparent_colour(image: ImageFile.ImageFile) -> None:
-    """Pillow brings a PNG's pixels to 8 bits, and leaves the colour that stands for transparency as it was."""
-    if image.format == "PNG" and "transparency" in image.info:
-        key, stored_as = image.info["transparency"], image.tile[0].args
-        if stored_as in ("L;2", "L;4"):
-            image.info["transparency"] = key * (85 if stored_as == "L;2" else 17)
-        elif stored_as == "RGB;16B":
-            image.info["transparency"] = tuple(value >> 8 for value in key)
-
-
-def _to_rgb_in_strips(image: Image.Image) -> np.ndarray:
-    """Converting a whole image at once would hold several wider copies of it."""
-    if (step := max(1, _STRIP_PIXELS // image.width)) >= image.height:
-        return _to_rgb(image)
-    pixels = np.empty((image.height, image.width, 3), np.uint8)
-    for top in range(0, image.height, step):
-        pixels[top : top + step] = _to_rgb(image.crop((0, top, image.width, min(top + step, image.height))))
-    return pixels
-
-
-def _to_rgb(image: Image.Image) -> np.ndarray:
-    if image.mode.startswith("I"):
-        # Pillow's own conversion clips 16-bit grey at 255, which turns the image white.
-        grey = np.asarray(image)
-        grey = np.where(grey == image.info.get("transparency", -1), 65535, grey)
-        image = Image.fromarray((grey.clip(0, 65535) >> 8).astype(np.uint8))
-    if not image.has_transparency_data:
-        return np.asarray(image.convert("RGB"))
-    rgba = np.asarray(image.convert("RGBA")).astype(np.uint16)
-    colour, alpha = rgba[..., :3], rgba[..., 3:]
-    return ((colour * alpha + 255 * (255 - alpha) + 127) // 255).astype(np.uint8)

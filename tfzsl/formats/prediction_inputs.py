@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from tfzsl.errors import InputError
 from tfzsl.formats.feature_rows import read_feature_rows
-from tfzsl.formats.images import FORMAT_NAMES, count_by_suffix, is_hidden, sort_files
+from tfzsl.formats.images import FORMAT_NAMES, class_files, count_by_suffix, find_images, is_hidden
 from tfzsl.progress import log
 
 _ROW_SUFFIXES = (".npy", ".csv", ".tsv", ".xlsx")
+Schema = dict[str, Any] | None
 
 
 @dataclass(frozen=True)
@@ -24,17 +26,17 @@ class InputGroup:
         return self.paths[0].suffix.lower() in _ROW_SUFFIXES
 
     def read(
-        self, feature_names: tuple[str, ...] | None, width: int, *, encoding: str | None = None
+        self, feature_names: tuple[str, ...] | None, width: int, *, encoding: str | None = None, schema: Schema = None
     ) -> tuple[list[str], np.ndarray | list[Path]]:
         """Returns a name for each input, and the inputs. Rows are named `file:N`, counted from 1."""
         if not self.has_rows:
             return [str(path) for path in self.paths], self.paths
-        rows = read_feature_rows(self.paths[0], feature_names, width, encoding=encoding)
+        rows = read_feature_rows(self.paths[0], feature_names, width, encoding=encoding, schema=schema)
         return [f"{self.paths[0]}:{number}" for number in range(1, len(rows) + 1)], rows
 
 
 def find_examples(
-    folder: Path, columns: tuple[tuple[str, ...] | None, int] | None, encoding: str | None
+    folder: Path, columns: tuple[tuple[str, ...] | None, int] | None, encoding: str | None, schema: Schema = None
 ) -> dict[str, np.ndarray | list[Path]]:
     """Returns each class folder's images or, given the names and number of `columns`, the rows of its files."""
     if not folder.is_dir():
@@ -43,22 +45,21 @@ def find_examples(
     entries = sorted(path for path in folder.iterdir() if not is_hidden(path.name))
     passed_over = [path for path in entries if not path.is_dir()]
     for home in filter(Path.is_dir, entries):
-        images, others = sort_files(home)
+        images, others = class_files(home)
         tables = [
             path for path in others if columns and path.suffix.lower() in _ROW_SUFFIXES and not is_hidden(path.name)
         ]
         passed_over += [path for path in others if path not in tables] + (images if tables else [])
         if columns and tables:
             examples[home.name] = np.concatenate(
-                [read_feature_rows(path, *columns, encoding=encoding) for path in tables]
+                [read_feature_rows(path, *columns, encoding=encoding, schema=schema) for path in tables]
             )
         elif images:
             examples[home.name] = images
         else:
             log.warning("%s: holds no examples, so it is passed over.", home)
-        if len(
-            {path.relative_to(home).parts[0] for path in images if path.parent != home}
-        ) > 1 and home.name.lower() in ("images", "train", "test"):
+        inner = {path.relative_to(home).parts[0] for path in images if path.parent != home}
+        if len(inner) > 1 and home.name.lower() in ("images", "train", "test"):
             raise InputError(f"{home}: holds class folders itself. Give --examples that folder.")
     if not examples:
         raise InputError(f"{folder}: has no class folders with examples. Put {FORMAT_NAMES} files in <class name>/.")
@@ -73,12 +74,9 @@ def find_inputs(paths: list[Path]) -> list[InputGroup]:
     for path in paths:
         if not path.exists():
             raise InputError(f"{path}: no such file or folder. Give an image, a folder of them, a .npy or a .csv.")
-        found, others = sort_files(path) if path.is_dir() else ([path], [])
-        group = InputGroup(found)
+        group = InputGroup(find_images(path) if path.is_dir() else [path])
         if not group.paths:
             raise InputError(f"{path}: holds no images. Give a folder with {FORMAT_NAMES} files.")
-        if others:
-            log.warning("%s: files passed over, as hidden or not images: %s.", path, count_by_suffix(others))
         if groups and not group.has_rows and not groups[-1].has_rows:
             groups[-1].paths.extend(group.paths)
         else:

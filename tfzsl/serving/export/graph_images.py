@@ -2,6 +2,7 @@
 
 import tensorflow as tf
 
+from tfzsl.formats.pixels import DIM_HIGH_BYTE
 from tfzsl.pipelines.images import Resize
 from tfzsl.serving.export import graph_headers as headers
 from tfzsl.serving.export.graph_headers import number, starts_with
@@ -35,7 +36,7 @@ def required(value: tf.Tensor, condition: tf.Tensor, message: str) -> tf.Tensor:
 def _jpeg(encoded: tf.Tensor) -> tf.Tensor:
     # TensorFlow's default transform is a faster one whose pixels differ from Pillow's.
     pixels = tf.io.decode_jpeg(encoded, channels=3, dct_method="INTEGER_ACCURATE")
-    return _upright(pixels, headers.jpeg_exif(encoded))
+    return _upright(pixels, headers.jpeg_segment(encoded, headers.EXIF), headers.jpeg_segment(encoded, headers.XMP))
 
 
 def _png(encoded: tf.Tensor) -> tf.Tensor:
@@ -55,16 +56,20 @@ def _png(encoded: tf.Tensor) -> tf.Tensor:
         (has_key & (depth > 8) & tf.equal(kind, 2), keyed_by_high_bytes),
     ]
     opaque = tf.case(special, lambda: _on_white(pixels))
+    is_bright = tf.cond(depth > 8, lambda: tf.reduce_max(colour) >= DIM_HIGH_BYTE, lambda: tf.constant(True))
+    opaque = required(opaque, is_bright, "The model cannot read a 16-bit PNG that uses 14 bits at most. Send 8 bits.")
     return _upright(opaque, headers.png_chunk(encoded, b"eXIf"))
 
 
 def _webp(encoded: tf.Tensor) -> tf.Tensor:
     pixels = tf.io.decode_image(encoded, expand_animations=False)
     opaque = tf.cond(tf.equal(tf.shape(pixels)[2], 4), lambda: _on_white(pixels), lambda: pixels)
-    return _upright(opaque, headers.webp_exif(encoded))
+    return _upright(opaque, headers.webp_chunk(encoded, b"EXIF"), headers.webp_chunk(encoded, b"XMP "))
 
 
 def _gif(encoded: tf.Tensor) -> tf.Tensor:
+    """TensorFlow paints black whatever the first frame leaves clear."""
+    encoded = required(encoded, headers.is_plain_gif(encoded), "The model cannot read a transparent GIF. Send a PNG.")
     return tf.io.decode_image(encoded, channels=3, expand_animations=False)
 
 
@@ -94,11 +99,11 @@ def _on_white(pixels: tf.Tensor) -> tf.Tensor:
     return tf.cond(tf.equal(tf.reduce_min(pixels[:, :, 3]), 255), lambda: pixels[:, :, :3], blended)
 
 
-def _upright(pixels: tf.Tensor, exif: tf.Tensor) -> tf.Tensor:
+def _upright(pixels: tf.Tensor, exif: tf.Tensor, xmp: tf.Tensor | bytes = b"") -> tf.Tensor:
     def turned() -> tf.Tensor:
-        orientation = headers.orientation(exif)
+        orientation = headers.orientation(exif, xmp)
         swapped = tf.cond(orientation >= 5, lambda: tf.transpose(pixels, (1, 0, 2)), lambda: pixels)
         is_flipped = tf.reduce_any(tf.equal(orientation, [[3, 4, 7, 8], [2, 3, 6, 7]]), axis=1)
         return tf.reverse(swapped, tf.where(is_flipped)[:, 0])
 
-    return tf.cond(tf.equal(exif, b""), lambda: pixels, turned)
+    return tf.cond(tf.equal(exif, b"") & tf.equal(xmp, b""), lambda: pixels, turned)
