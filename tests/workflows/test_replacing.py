@@ -2,12 +2,13 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from toys import toy_dataset, write_image_data
 
 import tfzsl
-from tfzsl.workflows import results
+from tfzsl.workflows import replacing, results
 
 DATA, QUICK = toy_dataset(), {"validate": False, "penalty": 0}
 
@@ -88,3 +89,27 @@ def test_two_exports_at_once_get_a_version_each_and_clear_a_killed_one(trained, 
     with ThreadPoolExecutor() as pool:
         list(pool.map(trained("eszsl").export, [tmp_path] * 2))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["1", "2"]
+
+
+@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs Linux's list of mapped files")
+def test_extraction_has_nothing_mapped_when_it_swaps(cli, tmp_path, monkeypatch):
+    def swap(*arguments):
+        mapped.append(str(tmp_path) in Path("/proc/self/maps").read_text())
+        real_swap(*arguments)
+
+    mapped, real_swap = [], replacing._swap
+    monkeypatch.setattr(replacing, "_swap", swap)
+    photos = write_image_data(tmp_path / "photos", per_class=2)
+    for size in (8, 9):
+        cli(
+            "extract",
+            "--data",
+            photos,
+            "--backbone=pixels",
+            "--image-size",
+            size,
+            "--overwrite",
+            "--out",
+            tmp_path / "f",
+        )
+    assert mapped == [False]

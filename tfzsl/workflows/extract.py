@@ -10,7 +10,7 @@ from tfzsl import format_versions
 from tfzsl.data.dataset import Dataset
 from tfzsl.datasets import feature_store as store
 from tfzsl.errors import InputError
-from tfzsl.files import read_versioned_json
+from tfzsl.files import locked, read_versioned_json
 from tfzsl.recipes.settings import Settings
 from tfzsl.workflows import preflight, replacing
 
@@ -28,6 +28,9 @@ def write_feature_dataset(
     def check(*_: Any) -> None:
         _check_available(folder, dataset, xlsa17)
 
+    if (folder / store.KEY_FILE).exists():
+        with locked(folder):  # After a kill, the description that tells our files from others' may be set aside.
+            replacing.settle(folder, store.DESCRIPTION_FILE)
     check()
     if dataset.images is None:
         raise InputError(f"{dataset.name}: has no images to extract from. Say where they are with --images DIR.")
@@ -47,17 +50,19 @@ def write_feature_dataset(
     # A killed --overwrite goes on when the same command is repeated.
     was_begun = overwrite and Extraction(dataset, *described, folder / replacing.STAGING).was_begun()
     with replacing.writing(folder, contents, overwrite, was_begun, check) as work:
-        dataset = Extraction(dataset, *described, work).run()
-        if (work / store.DESCRIPTION_FILE).exists() and not (overwrite or store.describes(work, dataset)):
+        stored = Extraction(dataset, *described, work).run()
+        if (work / store.DESCRIPTION_FILE).exists() and not (overwrite or store.describes(work, stored)):
             raise InputError(
                 f"{folder}: holds these features with other classes or another split. "
                 "Choose another --out, or pass --overwrite."
             )
-        store.describe_features(dataset, work, xlsa17 or (had_xlsa17 and not overwrite))
+        store.describe_features(stored, work, xlsa17 or (had_xlsa17 and not overwrite))
         if xlsa17:
-            write_xlsa17(dataset, work)
-    assert dataset.features is not None
-    return dataset.features.shape
+            write_xlsa17(stored, work)
+        assert stored.features is not None
+        shape = stored.features.shape
+        del stored  # Its features are mapped, and Windows refuses to move or remove a mapped file.
+    return shape
 
 
 def _check_available(folder: Path, dataset: Dataset, xlsa17: bool) -> None:

@@ -1,5 +1,6 @@
 """Replaces what tfzsl wrote in a folder, only once the replacement is whole, and never anything else."""
 
+import errno
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -10,6 +11,8 @@ from tfzsl.errors import InputError, TrainingError
 from tfzsl.files import atomic, locked, remove, remove_partials
 
 STAGING = ".replacement"
+# During a swap: the old files, and what `STAGING` is called once they have all been moved there.
+_OUTGOING, _INCOMING = ".replaced", ".replacing"
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ def writing(
     `check(folder, may_continue, overwrite)` must refuse a folder that has others' files under our names.
     """
     with locked(folder):
+        settle(folder, contents.end)
         check(folder, may_continue, overwrite)  # Another process may have come and gone since the caller looked.
         work = working_folder(folder, contents, overwrite, may_continue)
         if not may_continue:
@@ -82,10 +86,35 @@ def writing(
 
 
 def _swap(folder: Path, staging: Path, contents: Contents) -> None:
-    """Copies, so that after a kill at any moment the new contents are whole in `staging` or in `folder`."""
-    remove_files(folder, [path for path in contents.files(folder)[::-1] if path.name != contents.start])
-    for path in contents.files(staging):
-        with atomic(folder / path.relative_to(staging)) as partial:
+    """Only renames, which needs no room. No file is removed before all the new ones are in place."""
+    old = [path for path in contents.files(folder)[::-1] if path != folder / contents.start]
+    try:
+        for path in contents.files(staging):
+            (folder / path.relative_to(staging)).parent.mkdir(parents=True, exist_ok=True)
+        for path in old:
+            _move(path, folder / _OUTGOING / path.relative_to(folder))
+        staging.rename(folder / _INCOMING)
+    finally:
+        settle(folder, contents.end)
+    remove_files(folder, [path for path in old if not path.exists()])
+
+
+def settle(folder: Path, end: str) -> None:
+    """Finishes a swap that had moved all the old files aside, and undoes any other. The caller holds the lock."""
+    source = folder / (_INCOMING if (folder / _INCOMING).exists() else _OUTGOING)
+    for path in sorted(found(source, ["**/*"]), key=lambda path: path == source / end):
+        _move(path, folder / path.relative_to(source))
+    remove(folder / _OUTGOING)
+    remove(folder / _INCOMING)
+
+
+def _move(path: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        path.replace(target)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        with atomic(target) as partial:  # A subfolder is a link to another disk.
             shutil.copyfile(path, partial)
-    remove(staging / contents.start)
-    remove(staging)
+        path.unlink()
