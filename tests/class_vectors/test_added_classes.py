@@ -8,12 +8,11 @@ KNOWN = ClassTable(("011.Bird_10", "cat"), np.array([[1, 0, 2], [0, 1, 4]], np.f
 PARTS = Parts(None, KNOWN, np.array([True, True]), None)
 
 
-def test_a_plain_name_replaces_its_numbered_class(caplog):
-    added = ClassTable(("Bird 10", "mite"), np.array([[0, 1, 2], [1, 0, 80]], np.float32), KNOWN.attributes)
+def test_a_plain_name_replaces_its_numbered_class():
+    added = ClassTable(("Bird 10", "mite"), np.array([[0, 1, 2], [1, 0, 8]], np.float32), KNOWN.attributes)
     parts = extended(PARTS, added)
     assert (parts.classes.names, parts.seen.tolist()) == (("011.Bird_10", "cat", "mite"), [True, True, False])
-    assert parts.classes.vectors.tolist() == [[0, 1, 2], [0, 1, 4], [1, 0, 80]]
-    assert "'mite' seems to be on another scale" in caplog.text
+    assert parts.classes.vectors.tolist() == [[0, 1, 2], [0, 1, 4], [1, 0, 8]]
 
 
 def test_other_data_may_use_other_words():

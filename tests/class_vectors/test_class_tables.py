@@ -23,9 +23,12 @@ def assert_is_clean(table):
 @pytest.mark.parametrize(
     "content",
     [
-        *(CLEAN.encode(encoding) for encoding in ("utf-8", "utf-8-sig", "cp1252", "utf-16")),
+        *(CLEAN.encode(encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")),
         CLEAN.replace("\n", "\r\n\r\n"),
         CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", "\n , ,\n"),
+        '"","name","weight","swims"\n"1","zèbre",1350.5,FALSE\n"2","blue whale",-0.25,TRUE\n',
+        'weight,swims,name\n1350.5,no,"zèbre"\n-0.25, yes, "blue whale"\n',
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", " , "),
         CLEAN.replace("\n", ",,\n") + ",,,,\n",
@@ -57,18 +60,22 @@ def test_workbook_with_a_title_and_a_margin(tmp_path):
     book.save(tmp_path / "classes.xlsx")
     with pytest.raises(InputError, match="row 5, column 'weight': is empty"):
         read_class_table(tmp_path / "classes.xlsx")
+    sheet["C5"], sheet["G4"] = 1, "check"
+    book.save(tmp_path / "classes.xlsx")
+    with pytest.raises(InputError, match="cell G4: 'check' is in a column with no heading"):
+        read_class_table(tmp_path / "classes.xlsx")
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         ("Zoo\n\nname,a,b\ncat,1,2\ndog,,2\n", "row 5, column 'a': is empty"),
-        ("name,a,b\ncat,1\n", "row 2, column 'b': is empty"),
+        ("name,a,b\ncat,1\ndog,2,3\n", "row 2, column 'b': is empty"),
         ("name,a\ncat,1\ndog,2\nfox,0,5\n", "row 4: has more cells"),
-        ("name,a\ncat,nan\n", "row 2, column 'a': 'nan' is not a finite number"),
+        ("name,a\ncat,nan\n", "row 2, column 'a': 'nan' is a gap"),
         ("name,a\ncat,1e99\n", "'1e99' is not a finite number"),
         ("name,a\ncat,1_0\n", "'1_0' is not a finite number"),
-        ("name,a\nSea lion,1\nsea_lion,2\n", "row 3, column 'name': 'sea_lion' is in row 2 too"),
+        ("name,a\nSea lion,1\nsea_lion,2\n", "these names too: 'sea_lion' .row 3"),
         ("name,a,A\ncat,1,2\n", "columns 2 and 3 are both named"),
         ("name;a\ncat;1,234\n", "'1,234' could have a decimal mark or a thousands separator"),
         ("name;a\ncat;0,5\ndog;0.5\n", "row 3, column 'a': '0.5' does not use the decimal mark ','"),
@@ -77,6 +84,8 @@ def test_workbook_with_a_title_and_a_margin(tmp_path):
         ("name,a\ncat,1\ndog,2\nTotal,3\n", "adds up the others"),
         ('name,description\ncat,"soft\ndog,loud\n', "line 2: .*quotes"),
         ("name,description\ncat,\ndog,loud\n", "row 2, column 'description': is empty"),
+        ('name,description\ncat,"soft\ndog,"loud\nfox,sly\n', "line 2: .*quotes"),
+        ("cat,red\ndog,grey\nfox,tan\n", "--name-column 1 for 'cat'"),
         ("name,a\n", "has no rows"),
         ("", "is empty"),
     ],
@@ -91,7 +100,7 @@ def test_mistakes_name_their_place(write, content, message):
     eighths=st.lists(st.integers(1, 10**5), min_size=8, max_size=8),
     delimiter=st.sampled_from(",;\t"),
     mark=st.sampled_from(".,"),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-be"]),
 )
 def test_whatever_csv_writes_reads_back(tmp_path_factory, names, eighths, delimiter, mark, encoding):
     vectors = np.reshape(eighths, (4, 2))[: len(names)] / 8

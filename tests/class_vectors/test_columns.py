@@ -7,10 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfzsl.class_vectors.class_tables import classes_from_texts, read_class_table, read_new_classes
-from tfzsl.class_vectors.scales import scale_warnings
 from tfzsl.data.classes import ClassTable
-from tfzsl.data.names import ClassIndex
 from tfzsl.errors import InputError
+from tfzsl.formats.table_options import TableOptions
 
 
 @pytest.fixture
@@ -21,6 +20,7 @@ def letter_counts(monkeypatch):
         return np.array([[text.count("a"), text.count("b")] for text in texts], np.float32)
 
     monkeypatch.setattr("tfzsl.class_vectors.texts.embed_sentences", embed)
+    monkeypatch.setattr("tfzsl.class_vectors.texts.encoder_digest", str)
 
 
 @pytest.mark.parametrize(
@@ -28,29 +28,31 @@ def letter_counts(monkeypatch):
     [
         ("id,name,wings,fur\n7,bat,1,1\n3,hen,1,0\n9,cat,0,1\n", "'id' (identifiers)"),
         ("name,ClassID,wings,fur\nbat,0,1,1\nhen,1,1,0\ncat,2,0,1\n", "'ClassID' (identifiers)"),
-        ("No.,animal,wings,fur\n1,bat,1,1\n2,hen,1,0\n3,cat,0,1\n", "names are column 'animal'"),
+        ("No.,animal,wings,fur\n1,bat,1,1\n2,hen,1,0\n3,cat,0,1\n", "names in 'animal'"),
         ("label,name,wings,fur\n0,bat,1,1\n1,hen,1,0\n2,cat,0,1\n", "'label' (identifiers)"),
         ("wnid,class,wings,fur\nn01,bat,1,1\nn02,hen,1,0\nn03,cat,0,1\n", "'wnid' (identifiers)"),
-        ("name,wings,fur,Comments\nbat,1,1,ask Ann\nhen,1,0,\ncat,0,1,3\n", "'Comments' (notes)"),
-        ("name,wings,fur,why\nbat,1,1,it was seen at dusk once\nhen,1,0,\ncat,0,1,\n", "'why' (free text)"),
-        ("name,wings,fur,Latin name\nbat,1,1,Myotis\nhen,1,0,Gallus\ncat,0,1,Felis\n", "(other names)"),
+        ("name,wings,fur,Comments\nbat,1,1,ask Ann\nhen,1,0,\ncat,0,1,3\n", "'Comments' (text)"),
+        ("name,wings,fur,why\nbat,1,1,it was seen at dusk once\nhen,1,0,\ncat,0,1,\n", "'why' (text)"),
+        ("name,wings,fur,Latin name\nbat,1,1,Myotis\nhen,1,0,Gallus\ncat,0,1,Felis\n", "'Latin name' (text)"),
         ("name,description,wings,fur\nbat,dark,1,1\nhen,loud,1,0\ncat,soft,0,1\n", "--text-encoder"),
         ("name,code,sku,wings,fur\nbat,71,A-1,1,1\nhen,5,B-7,1,0\ncat,9,C-2,0,1\n", "'code', 'sku' (identifiers)"),
-        ("name,wings,fur\nbat,○,○\nhen,○,×\ncat,×,○\n", "Ticks"),
-        ("name,wings,fur\nbat,x,X\nhen,x,\ncat,,x\n", "Ticks"),
-        ("name,wings,fur\nbat,✓,✔️\nhen,✓,✗\ncat,❌,✓\n", "Ticks"),
-        ("name,wings,fur\nbat,✓,✓\nhen,✓,x\ncat,x,✓\n", "Ticks"),
+        ("name,wings,page,fur\nbat,1,https://a.example/1,1\nhen,1,,0\ncat,0,,1\n", "'page' (text)"),
+        ("name,wings,fold,fur\nbat,1,0,1\nhen,1,1,0\ncat,0,0,1\n", "'fold' (identifiers)"),
+        ("name,wings,fur\nbat,○,○\nhen,○,×\ncat,×,○\n", "ticks in 'wings', 'fur'"),
+        ("name,wings,fur\nbat,x,X\nhen,x,\ncat,,x\n", "ticks in 'wings', 'fur'"),
+        ("name,wings,fur\nbat,✓,✔️\nhen,✓,✗\ncat,❌,✓\n", "ticks in 'wings', 'fur'"),
+        ("name,wings,fur\nbat,✓,✓\nhen,✓,x\ncat,x,✓\n", "ticks in 'wings', 'fur'"),
         ("name,wings,fur\n,pairs,-\nbat,1,1\nhen,1,0\ncat,0,1\n", "as units"),
-        ("name wings  fur\nbat 1 1\nhen  yes 0\ncat 0 1\n", None),
-        ("```csv\nname,wings,fur\nbat,1,1\nhen,1,0\ncat,0,1\n```\n", None),
-        ("Zoo, in May\nname|wings|fur\nbat|1|1\nhen|1|0\ncat|0|1\n", None),
+        ("name wings  fur\nbat 1 1\nhen  yes 0\ncat 0 1\n", "numbers in 'wings', 'fur'"),
+        ("```csv\nname,wings,fur\nbat,1,1\nhen,1,0\ncat,0,1\n```\n", "numbers in 'wings', 'fur'"),
+        ("Zoo, in May\nname|wings|fur\nbat|1|1\nhen|1|0\ncat|0|1\n", "numbers in 'wings', 'fur'"),
     ],
 )
 def test_only_attributes_become_attributes(write, content, note):
     table = read_class_table(write("classes.csv", content))
     assert (table.names, table.attributes) == (("bat", "hen", "cat"), ("wings", "fur"))
     assert table.vectors.tolist() == [[1, 1], [1, 0], [0, 1]]
-    assert note in table.notes[0] if note else table.notes == ()
+    assert note in " ".join(table.notes)
 
 
 def test_measurements_are_not_taken_for_identifiers(write):
@@ -99,7 +101,7 @@ def test_new_classes_get_the_training_words_and_ticks(write, caplog):
 def test_descriptions_are_used_beside_identifiers_and_words(write, letter_counts):
     table = read_class_table(write("classes.csv", "id,name,description,home\n1,cat,aab,land\n2,eel,bb,sea\n"))
     assert table.vectors.tolist() == [[2, 1], [0, 2]]
-    assert "'home' (attributes, unused" in table.notes[0]
+    assert "'home' (ignored)" in table.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -128,9 +130,9 @@ def test_several_texts_are_averaged_and_keep_their_length(write, letter_counts):
     ("name", "content", "message"),
     [
         ("c.json", '{"cat": [1], "cat": [2]}', "'cat' twice"),
-        ("c.json", '{"cat": [1, 2], "eel": [2]}', "'eel' has 1 numbers, and 'cat' has 2"),
+        ("c.json", '{"cat": [1, 2], "eel": [2]}', "'eel' is not described by as many numbers as 'cat'"),
         ("c.json", '{"cat": [1],\n}', "line 2: is not JSON"),
-        ("c.json", '{"cat": null}', "'cat' has null"),
+        ("c.json", '{"cat": null}', "has None for 'cat'"),
         ("c.npy", "", "Give the rows their names"),
     ],
 )
@@ -157,45 +159,20 @@ def test_any_json_gives_classes_or_a_message(tmp_path_factory, content):
         assert np.isfinite(table.vectors).all()
 
 
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("list.txt", "cat\nsea lion\n"),
-        ("list.txt", "# my list\nClass\ncat\n\nsea lion\n"),
-        ("list.txt", "1\tcat\n2\tsea lion\n"),
-        ("list.txt", "n0144\tcat\nn0145\tsea lion\n"),
-        ("list.txt", "1. cat\n2. sea lion\n"),
-        ("list.txt", "0 cat\n1 sea lion\n"),
-        ("list.txt", "- cat\n- sea lion\n"),
-        ("list.json", '["cat", "sea lion"]'),
-        ("list.json", '{"0": "cat", "1": "sea lion"}'),
-    ],
-)
-def test_a_list_of_names_needs_no_header(write, name, content):
-    table = read_class_table(write(name, content), word_vectors=write("words.txt", "cat 1 0\nsea 0 2\nlion 2 0\n"))
-    assert (table.names, table.vectors.tolist()) == (("cat", "sea lion"), [[1, 0], [1, 1]])
+def test_a_counter_is_no_attribute_unless_it_is_kept(write):
+    path = write("classes.csv", "name,place,size,legs\n" + "".join(f"c{i},{i + 1},{i * i + 1},4\n" for i in range(12)))
+    assert read_class_table(path).attributes == ("size", "legs")
+    table = read_class_table(path, TableOptions(keep_columns=["Place"], ignore_columns=["legs"]))
+    assert (table.attributes, table.vectors[3].tolist()) == (("place", "size"), [4, 10])
 
 
-def test_numbers_and_commas_in_names_stay(write):
-    names = ("7 up", "boeing 747", "cat, wild", "boeing 737", "up")
-    table = read_class_table(
-        write("list.txt", "\n".join(names)), word_vectors=write("w.txt", "up 1\nboeing 2\ncat 3\n")
-    )
-    assert table.names == names
-
-
-@pytest.mark.parametrize(
-    ("name", "encoding"), [("żółw", "cp1250"), ("кошка", "cp1251"), ("老虎", "gbk"), ("ネコ", "sjis")]
-)
-def test_an_encoding_is_taken_or_its_assumption_named(write, name, encoding):
-    path = write("classes.csv", f"name,a\n{name},1\n".encode(encoding))
-    assert read_class_table(path, encoding=encoding).names == (name,)
-    assert "--encoding" in read_class_table(path).notes[0]
-    with pytest.raises(InputError, match="is not ascii text"):
-        read_class_table(path, encoding="ascii")
-    with pytest.raises(InputError, match="'base64' is not a text encoding"):
-        read_class_table(path, encoding="base64")
-    assert read_class_table(write("bom.csv", f"\ufeffname,a\n{name},1\n"), encoding=encoding).names == (name,)
+def test_the_name_column_can_be_stated_and_later_files_follow(write):
+    path = write("classes.csv", "name,Latin,legs\nowl,Strix,2\nfox,Vulpes,4\n")
+    like = read_class_table(path, TableOptions(name_column="latin"))
+    assert (like.names, like.attributes) == (("Strix", "Vulpes"), ("legs",))
+    assert read_new_classes(write("new.csv", "legs,name,Latin\n4,cat,Felis\n"), like).names == ("Felis",)
+    with pytest.raises(InputError, match="--name-column: .*no column 'genus'. Give one of 'name', 'Latin', 'legs'"):
+        read_class_table(path, TableOptions(name_column="genus"))
 
 
 def test_sheets_are_named_and_numeric_cells_are_not_parsed_again(tmp_path):
@@ -204,22 +181,7 @@ def test_sheets_are_named_and_numeric_cells_are_not_parsed_again(tmp_path):
         sheet.append(["name", "a", "b"])
         sheet.append(row)
     book.save(path)
-    assert "sheet 'Sheet' was read, and not 'May'" in read_class_table(path).notes[0]
-    assert read_class_table(path, sheet="may").vectors.tolist() == [[2.125, 1.5]]
+    assert "sheet 'Sheet' was read, and not 'May'" in read_class_table(path).notes[1]
+    assert read_class_table(path, TableOptions(sheet="may")).vectors.tolist() == [[2.125, 1.5]]
     with pytest.raises(InputError, match="no sheet 'June', only 'Sheet', 'May'"):
-        read_class_table(path, sheet="June")
-
-
-def test_added_names_match_as_in_training_and_never_twice():
-    index = ClassIndex(["011.Bird_10", "blue+whale", "cat"], "classes")
-    assert index.match(["Bird 10", "Blue Whale", "Bird 1"]) == [0, 1, None]
-    assert index.match(["1.cat", "cat"]) == [None, 2]
-
-
-def test_another_scale_is_named_with_the_training_range():
-    known = ClassTable(("a", "b"), np.array([[500, 0.2], [900, 0.8]], np.float32), ("weight", "stripes"))
-    added = ClassTable(("fine", "percent", "tiny"), np.array([[1500, 1], [600, 80], [0.7, 0.5]], np.float32))
-    percent, tiny = scale_warnings(added, known)
-    assert "'percent'" in percent
-    assert "'stripes' is 80, and the training range is 0.2 to 0.8" in percent
-    assert "'tiny'" in tiny
+        read_class_table(path, TableOptions(sheet="June"))

@@ -1,12 +1,13 @@
 import gzip
 import json
 import struct
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from tfzsl.class_vectors.class_tables import read_class_table, read_new_classes
-from tfzsl.class_vectors.sentences import DEFAULT_ENCODER, embed_sentences
+from tfzsl.class_vectors.class_tables import classes_from_texts, read_class_table, read_new_classes
+from tfzsl.class_vectors.sentences import DEFAULT_ENCODER, embed_sentences, encoder_digest
 from tfzsl.errors import InputError
 
 # The bytes of 8.625 include a newline, and those of 10.0 a space.
@@ -65,6 +66,37 @@ def test_new_classes_use_the_same_word_vectors_even_when_moved(write, tmp_path):
     with pytest.raises(InputError, match="new place with --word-vectors"):
         read_new_classes(new, like)
     assert read_new_classes(new, like, word_vectors=moved).vectors.tolist() == [[3, 4]]
+
+
+def test_changed_word_vectors_are_refused_unless_no_digest_was_stored(write):
+    vectors, new = write("glove.txt", GLOVE), write("new.csv", "name\nwhale\n")
+    like = read_class_table(write("classes.csv", NAMES), word_vectors=vectors)
+    vectors.write_bytes(GLOVE.replace(b"3 4", b"4 3"))
+    for read in (lambda: read_new_classes(new, like), lambda: classes_from_texts({"orca": "whale"}, like)):
+        with pytest.raises(InputError, match="glove.txt: has changed"):
+            read()
+    older = replace(like, encoder={"kind": "words", "source": str(vectors)})
+    assert read_new_classes(new, older).vectors.tolist() == [[4, 3]]
+
+
+def test_a_joined_name_is_one_word_if_the_file_has_it(write):
+    vectors = write("w.txt", "you 1\ntube 3\nyoutube 7\nred 2\nfox 4\n")
+    assert read_class_table(write("c.txt", "YouTube\nRedFox\n"), word_vectors=vectors).vectors.tolist() == [[7], [3]]
+
+
+def test_a_sentence_encoder_is_known_by_its_files_and_not_its_place(write, tmp_path, monkeypatch):
+    monkeypatch.setattr("tfzsl.class_vectors.texts.embed_sentences", lambda texts, _: np.ones((len(texts), 2), "f"))
+    for folder in ("a", "b"):
+        write(f"{folder}/tokenizer.json", "{}")
+        write(f"{folder}/onnx/model.onnx", "weights")
+    table = write("classes.csv", "name,description\ncat,soft\n")
+    like = read_class_table(table, text_encoder=tmp_path / "a")
+    assert read_new_classes(table, like, text_encoder=tmp_path / "b").encoder["digest"] == like.encoder["digest"]
+    write("b/sentence_bert_config.json", '{"max_seq_length": 3}')
+    assert encoder_digest(str(tmp_path / "b")) != like.encoder["digest"]
+    write("a/onnx/model.onnx", "other weights")
+    with pytest.raises(InputError, match="has changed .*--text-encoder"):
+        read_new_classes(table, like)
 
 
 # The first four numbers from sentence-transformers 6.3.0 on PyTorch. The last text is cut at 256 tokens.

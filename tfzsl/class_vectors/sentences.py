@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tfzsl.data.fingerprint import content_digest, files_digest
 from tfzsl.errors import InputError, import_extra
 from tfzsl.formats.presets import HUB, preset_file
 from tfzsl.formats.reading import PathLike, existing, reading
@@ -32,12 +33,23 @@ def encoder_source(text_encoder: PathLike | None) -> str:
     return source if is_hub_name else str(existing(source))
 
 
+def encoder_digest(source: str) -> str:
+    """Returns a digest of all that decides the encoder's vectors, wherever its files are."""
+    with reading(Path(source), "a sentence encoder"):
+        settings = [_read_modules(source), _read_json(source, "sentence_bert_config.json"), _default_length(source)]
+        return content_digest(json.dumps([files_digest(_model_files(source)), settings]).encode()).hex()
+
+
+def _model_files(source: str) -> tuple[Path, Path]:
+    tokenizer = _require(source, "tokenizer.json")
+    return tokenizer, _require(_ONNX_REPOSITORIES.get(source, source), "onnx/model.onnx", "model.onnx")
+
+
 def embed_sentences(sentences: Sequence[str], source: str) -> np.ndarray:
     """Returns float32 `[sentences, width]`, as `SentenceTransformer(source).encode` does."""
     runtime = import_extra("onnxruntime", "text", _PURPOSE)
     tokenizers = import_extra("tokenizers", "text", _PURPOSE)
-    tokenizer_file = _require(source, "tokenizer.json")
-    network_file = _require(_ONNX_REPOSITORIES.get(source, source), "onnx/model.onnx", "model.onnx")
+    tokenizer_file, network_file = _model_files(source)
     with reading(Path(source), "a sentence encoder"):
         pooling, normalises = _read_modules(source)
         settings = _read_json(source, "sentence_bert_config.json") or {}

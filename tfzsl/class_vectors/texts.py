@@ -5,37 +5,46 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfzsl.class_vectors.sentences import embed_sentences, encoder_source
+from tfzsl.class_vectors.sentences import embed_sentences, encoder_digest, encoder_source
 from tfzsl.data.classes import ClassTable
+from tfzsl.data.fingerprint import files_digest
 from tfzsl.errors import InputError
-from tfzsl.formats.reading import PathLike, existing
+from tfzsl.formats.reading import PathLike, existing, reading
 from tfzsl.formats.word_vectors import embed_names
 
 _FLAGS = {"words": "--word-vectors", "sentences": "--text-encoder"}
 
 
 def word_encoder(word_vectors: PathLike) -> dict[str, str]:
-    return {"kind": "words", "source": str(existing(word_vectors))}
+    with reading(path := existing(word_vectors), "word2vec or GloVe vectors"):
+        return {"kind": "words", "source": str(path), "digest": files_digest([path])}
 
 
 def sentence_encoder(text_encoder: PathLike | None) -> dict[str, str]:
-    return {"kind": "sentences", "source": encoder_source(text_encoder)}
+    source = encoder_source(text_encoder)
+    return {"kind": "sentences", "source": source, "digest": encoder_digest(source)}
 
 
 def encoder_of(like: ClassTable, word_vectors: PathLike | None, text_encoder: PathLike | None) -> dict[str, str] | None:
-    """Returns the encoder that made the vectors of `like`, at its new place if one is given."""
+    """Returns the encoder that made the vectors of `like`, at its new place if one is given. It must be unchanged."""
     for kind, place in (("words", word_vectors), ("sentences", text_encoder)):
         if place and (like.encoder or {}).get("kind") != kind:
             raise InputError(f"{_FLAGS[kind]}: the classifier's class vectors were not made that way. Leave it out.")
-    if word_vectors:
-        return word_encoder(word_vectors)
-    if text_encoder or not like.encoder:
-        return sentence_encoder(text_encoder) if text_encoder else None
-    source, flag = like.encoder["source"], _FLAGS[like.encoder["kind"]]
+    if not like.encoder:
+        return None
+    source, flag, is_words = like.encoder["source"], _FLAGS[like.encoder["kind"]], like.encoder["kind"] == "words"
     try:
-        return like.encoder | {"source": encoder_source(source)}
+        place = word_vectors or text_encoder or (existing(source) if is_words else encoder_source(source))
     except InputError:
         raise InputError(f"{source}: made the class vectors, and is gone. Give its new place with {flag}.") from None
+    encoder = word_encoder(place) if is_words else sentence_encoder(place)
+    # Earlier releases stored no digest.
+    if like.encoder.get("digest", encoder["digest"]) != encoder["digest"]:
+        raise InputError(
+            f"{encoder['source']}: has changed since it made the classifier's class vectors, so new ones would not "
+            f"be comparable. Give the original with {flag}, or train again."
+        )
+    return encoder
 
 
 def embed_classes(names: Sequence[str], texts: Sequence[Sequence[str]], encoder: dict[str, str]) -> ClassTable:

@@ -12,31 +12,37 @@ from tfzsl.errors import InputError, suggestion
 
 NAME_HEADINGS = frozenset(
     {"name", "names", "class", "classes", "class name", "class names", "classname", "label", "labels", "label name"}
-    | {"category", "category name", "species"}
+    | {"category", "category name", "species", "display name", "displayname"}
 )
-_LIST_MARK = re.compile(r"(?:(\d+)[.):]?|[-*•])\s+(?=\S)")
+# As in "002.Laysan_Albatross", "01_cat" and "n02085620-Chihuahua".
+_NUMBER_BEFORE = re.compile(r"(\d+)\.(?=\D)|(0\d+|n\d{8})[-_ ](?=[^\W\d])")
+_JOINING_SIGN = re.compile(r"(?<=\w)\+(?=\w)|(?<=[^\W\d])[-/](?=\w)|(?<=\w)[-/](?=[^\W\d])")
 
 
 def plain_name(name: str) -> str:
-    """Returns a name's key without the benchmarks' decorations, as in "002.Laysan_Albatross" and "blue+whale"."""
-    return name_key(re.sub(r"(?<=\w)\+(?=\w)", " ", re.sub(r"^\d+\.(?=\D)", "", name.strip())))
+    """Returns the words of a name such as "002.Laysan_Albatross", "blue+whale", "RedFox" or "/a/abbey"."""
+    return _taken_apart(name)[0]
+
+
+def _taken_apart(name: str) -> tuple[str, str, str]:
+    """Returns a name's words, the number before them, and the signs that joined them."""
+    name = re.sub(r"^/[a-z]/(?=[^\W\d])", "", name.strip())
+    number = ""
+    if found := _NUMBER_BEFORE.match(name):
+        number, name = (found[1] or found[2]).lstrip("0") or "0", name[found.end() :]
+    if not re.search(r"[\s_]", name):  # Two small letters are asked for, to spare "iPod" and "McIntosh".
+        name = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})", " ", name)
+    return name_key(_JOINING_SIGN.sub(" ", name)), number, "".join(_JOINING_SIGN.findall(name))
+
+
+def _differ(first: str, second: str) -> bool:
+    """Whether names with the same words differ in a part that both have, as "10.bolt" and "12.bolt" do."""
+    return any(a and b and a != b for a, b in zip(_taken_apart(first)[1:], _taken_apart(second)[1:], strict=True))
 
 
 def without_list_mark(line: str) -> str:
     """Returns a list's line without its number or bullet, and without the quotes and separators of a table."""
-    mark = _LIST_MARK.match(line)
-    return line[mark.end() if mark else 0 :].rstrip(",; \t").strip('"')
-
-
-def without_list_marks(lines: list[str]) -> list[str]:
-    """Drops numbers and bullets only if every line has one, and the numbers count the lines: "7 Up" is a name."""
-    marks = [mark for line in lines if (mark := _LIST_MARK.match(line))]
-    numbers = [mark[1].lstrip("0") or "0" for mark in marks if mark[1]]
-    counts = any(numbers == [str(start + index) for index in range(len(lines))] for start in (0, 1))
-    if len(marks) < len(lines) or (numbers and not counts):
-        return lines
-    names = [line[mark.end() :] for line, mark in zip(lines, marks, strict=True)]
-    return names if len(set(names)) == len(set(lines)) else lines
+    return re.sub(r"^(\d+[.):]?|[-*•])\s+(?=\S)", "", line).rstrip(",; \t").strip('"')
 
 
 def nearest(name: str, known: Iterable[str]) -> str:
@@ -59,6 +65,7 @@ class ClassIndex:
         self._by_key = {name_key(name): row for row, name in enumerate(names)}
         self._by_identifier: dict[str, int] = {}
         self._attributes: set[str] = set()
+        self._spellings: dict[int, set[str]] = {}
         self._by_plain_name: dict[str, list[int]] = {}
         for row, name in enumerate(names):
             self._by_plain_name.setdefault(plain_name(name), []).append(row)
@@ -75,7 +82,10 @@ class ClassIndex:
     def find(self, name: str) -> int | None:
         if (row := self._by_key.get(name_key(name))) is not None:
             return row
-        if len(rows := self._by_plain_name.get(plain_name(name), [])) == 1:
+        words, number, _ = _taken_apart(name)
+        if number.startswith("n") and number in self._by_identifier:
+            return self._by_identifier[number]
+        if len(rows := self._by_plain_name.get(words, [])) == 1 and not _differ(name, self._names[rows[0]]):
             return rows[0]
         # pandas writes whole numbers as 3.0 in a column that once had a gap.
         key = re.sub(r"^(\d+)\.0+$", r"\1", name_key(name))
@@ -91,6 +101,13 @@ class ClassIndex:
     def row(self, name: str, place: object) -> int:
         """Returns the row, or raises `InputError` that names `place` and the nearest name."""
         if (row := self.find(name)) is not None:
+            spellings = self._spellings.setdefault(row, set())
+            if name not in spellings and (rivals := sorted(other for other in spellings if _differ(name, other))):
+                raise InputError(
+                    f"{place}: {name!r} and {rivals[0]!r} would both be the class {self._names[row]!r} of "
+                    f"{self._origin}. List each of them there, or give them one name."
+                )
+            spellings.add(name)
             return row
         if name_key(name) in self._attributes:
             raise InputError(

@@ -1,35 +1,36 @@
-"""Reads a table's cell as a number, however a spreadsheet spelt it."""
+"""Tells what one cell of a table holds, however a spreadsheet spelt it."""
 
 import re
 
+# A row's number, as a spreadsheet shows it, and its cells without padding and trailing empty ones.
 Row = tuple[int, list[str]]
 
 TRUTH = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
+GAPS = frozenset({"", "-", "–", "—", "?", "n/a", "#n/a", "na", "nan", "null"})
+# Ends a number that its file stores as one. With an exponent, it reads the same under either decimal mark.
+STORED = "E+000"
+# Joins the texts of a JSON list within one cell.
+NEXT_TEXT = "\N{INFORMATION SEPARATOR TWO}"
+# A WordNet number, a Freebase id or a UUID.
+CODE = r"[a-z]\d{4,}|/[a-z]/\d\w*|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
+
+_EXPONENT_FORM = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)[eE][+-]?\d+")
 _NUMBER = {
-    mark: re.compile(
-        rf"[+-]?(?:[1-9]\d{{0,2}}(?:[{grouping}'’\s]\d{{3}})+(?:[{mark}]\d*)?|\d+(?:[{mark}]\d*)?|[{mark}]\d+)"
-        r"(?:[eE][+-]?\d+)?"
-    )
-    for mark, grouping in ((".", ","), (",", "."))
+    mark: re.compile(rf"[+-]?([1-9]\d{{0,2}}([{grouping}'’\s]\d{{3}})+([{mark}]\d*)?|\d+([{mark}]\d*)?|[{mark}]\d+)")
+    for mark, grouping in (".,", ",.")
 }
 _TO_ASCII = str.maketrans("\N{MINUS SIGN}－＋．，％", "--+.,%")
-_ACCOUNTING_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
-_DECORATED_NUMBER = re.compile(r"[^\w]{0,3}\d[\d.,_\s]*(?:\D{0,8}|[-–;/]\s*[\d.,]+)")
+_LONGEST_PHRASE = 4
 
 
-class TypedNumber(str):
-    """A cell that its file stores as a number. No decimal mark of other cells applies to it."""
-
-
-def typed_cell(value: object) -> str:
+def cell_of(value: object) -> str:
     """Returns the cell for a value from a workbook or a JSON file."""
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        return TypedNumber(value)
+    if isinstance(value, float) and "e" not in repr(value) and "." in repr(value):
+        return repr(value) + STORED
     return "" if value is None else str(value).strip()
 
 
 def trimmed(cells: list[str]) -> list[str]:
-    """Drops a row's trailing empty cells."""
     while cells and not cells[-1]:
         cells.pop()
     return cells
@@ -37,23 +38,17 @@ def trimmed(cells: list[str]) -> list[str]:
 
 def parse_number(cell: str, decimal_mark: str) -> float | None:
     """Returns the value of a number, a percentage (as a fraction), yes or no, and None for anything else."""
-    if isinstance(cell, TypedNumber):
-        return float(cell)
     if (truth := TRUTH.get(cell.casefold())) is not None:
         return truth
-    cell = cell if cell.isascii() else cell.translate(_TO_ASCII)
-    if negative := _ACCOUNTING_NEGATIVE.fullmatch(cell):
+    cell = cell.translate(_TO_ASCII)
+    if negative := re.fullmatch(r"\((.+)\)|(.+)-", cell):
         cell = f"-{negative[1] or negative[2]}"
     digits = cell.removesuffix("%").rstrip()
-    if not _NUMBER[decimal_mark].fullmatch(digits):
+    if _NUMBER[decimal_mark].fullmatch(digits):
+        digits = re.sub(rf"[^\d{decimal_mark}-]", "", digits)
+    elif not _EXPONENT_FORM.fullmatch(digits):
         return None
-    value = float(re.sub(rf"[^\deE+{decimal_mark}-]", "", digits).replace(",", "."))
-    return value / 100 if cell.endswith("%") else value
-
-
-def possible_marks(cell: str) -> list[str]:
-    """Returns the decimal marks under which a cell is a number."""
-    return [mark for mark in ".," if parse_number(cell, mark) is not None]
+    return float(digits.replace(",", ".")) / (100 if cell.endswith("%") else 1)
 
 
 def is_number(cell: str) -> bool:
@@ -64,6 +59,23 @@ def is_whole(cell: str) -> bool:
     return bool(re.fullmatch(r"\d{1,40}([.,]0{1,2})?", cell))
 
 
-def is_meant_as_number(cell: str) -> bool:
-    """Whether a cell is a number in digits, or would be without its unit, brackets or range."""
-    return bool(_DECORATED_NUMBER.fullmatch(cell)) or (is_number(cell) and not cell.isalpha())
+def is_code(cell: str) -> bool:
+    return bool(re.fullmatch(CODE, cell, re.IGNORECASE))
+
+
+def is_prose(cell: str) -> bool:
+    """Whether a cell holds a sentence or a link, and not a few words."""
+    return any(len(item.split()) > _LONGEST_PHRASE or "://" in item for item in re.split(f"[;,|{NEXT_TEXT}]", cell))
+
+
+def holds_numbers(cells: list[str]) -> bool:
+    """Whether a column is meant as numbers, so that a unit, a range or a word in it is a mistake."""
+    filled = [cell.casefold() for cell in cells if cell]
+    for cell in filled:
+        if re.fullmatch(r"\W{0,3}\d[\d.,_\s]*(\D{0,8}|[-–;/]\s*[\d.,]+)", cell) or (
+            cell not in TRUTH and is_number(cell)
+        ):
+            return True
+    answers = [cell for cell in filled if cell in TRUTH or cell in ("nan", "inf", "-inf")]
+    # A lone "y" or "n" may be one of several letter codes.
+    return bool(answers) and len(filled) <= (2 if max(map(len, answers)) > 1 else 1.5) * len(answers)

@@ -1,17 +1,20 @@
 """Reads rows of features to classify."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from tfzsl.data.checks import as_float32, check_finite, some
+from tfzsl.data.checks import as_float32, check_finite
 from tfzsl.data.classes import name_key
 from tfzsl.errors import InputError
-from tfzsl.formats.cells import possible_marks
-from tfzsl.formats.column_kinds import find_ticks, is_identifier, is_notes
+from tfzsl.formats.cells import is_number
 from tfzsl.formats.reading import PathLike, existing, reading
-from tfzsl.formats.tables import Table, open_table
-from tfzsl.progress import log
+from tfzsl.formats.roles import VALUES, Roles, log_passed_over
+from tfzsl.formats.sources import Source, open_source
+from tfzsl.formats.table_options import TableOptions
+from tfzsl.formats.tables import Table
+from tfzsl.formats.values import is_tick, read_numbers
 
 
 def read_feature_rows(
@@ -21,7 +24,7 @@ def read_feature_rows(
     *,
     encoding: str | None = None,
     sheet: str | None = None,
-    schema: dict | None = None,
+    schema: dict[str, Any] | None = None,
 ) -> np.ndarray:
     """Returns float32 `[rows, width]` from a `.npy` file or a table. A float32 `.npy` file stays memory-mapped.
 
@@ -29,49 +32,41 @@ def read_feature_rows(
         path: The file. A table's `label` column is ignored.
         feature_names: The columns to take from a table that has a header. Otherwise they are taken in order.
         width: How many features the classifier takes.
-        encoding: That of a text table.
+        encoding: That of a text table which is not Unicode.
         sheet: The sheet to read, of a workbook.
+        schema: That of the training samples' table, if there was one.
     """
-    file = existing(path)
+    file, options = existing(path), TableOptions(encoding, sheet)
     if file.suffix.lower() == ".npy":
         return _read_array(file, width)
-    table = open_table(file, encoding, sheet, {"label", *map(name_key, feature_names or ())})
-    for note in table.notes:
-        log.warning("%s", note)
-    columns = table.columns
-    if not _has_header(table, feature_names):
-        table.take_header_as_data()
-    else:
-        label = table.find("label")
-        columns = table.without_row_numbers([column for column in columns if column != label])
-        chosen = table.require(feature_names) if feature_names else columns
-        if len(chosen) > width:
-            chosen = [column for column in columns if not _is_bookkeeping(table, column)]
-        if unknown := [repr(table.header[column]) for column in sorted(set(columns) - set(chosen))]:
-            log.warning("%s: columns that the classifier does not know are ignored: %s", file, some(unknown))
-        columns = chosen
+    names = list(feature_names or ())
+    source = open_source(file, options, {"label", *(name_key(name) for name in names if not is_number(name))})
+    table = Table(source, _has_header(source, names))
+    labels = table.find(["label"])
+    columns = [column for column in table.columns if column not in labels]
+    if names and any(table.header):
+        columns = table.require(names)
+    elif any(table.header):
+        columns = [column for column in columns if table.header[column] not in ("", "Unnamed: 0")]
+        if len(columns) > width:
+            columns = sorted(set(columns) & set(Roles(table, options).of(*VALUES)))
     _check_width(file, len(columns), width)
-    return table.numbers(columns, ticks=find_ticks({column: table.first_cells(column) for column in columns}))
+    log_passed_over(table, columns + labels, schema)
+    if schema and not any(table.header):  # The schema knows its ticks by their headings.
+        for column, name in zip(columns, names, strict=False):
+            table.header[column] = name
+    return np.ascontiguousarray(read_numbers(table, columns, schema)[0].T, np.float32)
 
 
-def _is_bookkeeping(table: Table, column: int) -> bool:
-    heading, cells = table.header[column], table.first_cells(column)
-    return is_identifier(heading, cells) or is_notes(heading, cells)
-
-
-def _has_header(table: Table, feature_names: tuple[str, ...] | None) -> bool:
-    cells = [table.header[column] for column in table.columns]
-    if feature_names and set(map(name_key, feature_names)) <= set(map(name_key, cells)):
-        return True
+def _has_header(source: Source, names: list[str]) -> bool:
+    cells = [cell for cell in source.top()[0][1] if cell]
     # pandas heads unnamed columns 0, 1, 2 and so on.
-    numbered = cells[1:] if not cells[0] else cells
-    if len(numbered) > 2 and numbered == [str(column) for column in range(len(numbered))]:
-        return True
-    if "label" in map(name_key, cells):
+    is_numbered = len(cells) > 2 and cells == [str(column) for column in range(len(cells))]
+    if is_numbered or source.has_known_heading(cells) or (names and {*map(name_key, names)} <= {*map(name_key, cells)}):
         return True
     # A first row of numbers with one bad cell is a mistake to report, not a header to drop.
-    has_digits = any(possible_marks(cell) for cell in cells if not cell.isalpha())
-    return not has_digits and not all(map(possible_marks, cells))
+    has_digits = any(is_number(cell) and not cell.isalpha() for cell in cells)
+    return not has_digits and not all(is_number(cell) or is_tick(cell) for cell in cells)
 
 
 def _read_array(path: Path, width: int) -> np.ndarray:

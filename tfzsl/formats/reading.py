@@ -1,16 +1,18 @@
 """Opens users' files, with one message for each way in which that fails."""
 
 import codecs
+import json
 import os
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tfzsl import limits
 from tfzsl.errors import InputError, suggestion
 
 PathLike = str | os.PathLike[str]
+_COMMON_ENCODINGS = "cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257 cp932 cp949 gb18030 big5 utf-16-le"
 
 
 def existing(path: PathLike, inside: Path | None = None) -> Path:
@@ -60,56 +62,43 @@ def check_encoding(encoding: str | None) -> None:
         ) from None
 
 
-def decode(path: Path, encoding: str | None = None) -> tuple[str, list[str]]:
-    """Returns a file's text, and a note if that was not Unicode. A byte-order mark overrules `encoding`."""
-    from bs4.dammit import UnicodeDammit
-
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """Returns a file's text, with "\\n" for every line end. `encoding` is for a file that is not Unicode."""
     check_encoding(encoding)
     with reading(path, "text"):
         check_size(path, path.stat().st_size)
         content = path.read_bytes()
-    if not content:
-        return "", []
-    decoded = UnicodeDammit(content, user_encodings=[encoding, "utf-8"] if encoding else ["utf-8", "windows-1252"])
-    text, used = decoded.unicode_markup, decoded.original_encoding or "utf-8"
-    if text is None or "\0" in text:
-        raise InputError(
-            f"{path}: is not text in a known encoding. Name its encoding with --encoding, or save it as UTF-8 text."
-        )
-    if not text or (codecs.lookup(used).name.startswith("utf") and not decoded.contains_replacement_characters):
-        return text, []
-    if not encoding:
-        return text, [f"{path.name} is not Unicode, and was read as {used}. If letters look wrong, pass --encoding."]
-    if codecs.lookup(used).name != codecs.lookup(encoding).name:
-        raise InputError(f"{path}: is not {encoding} text. Give --encoding its own encoding, or save it as UTF-8.")
-    return text, [f"{path.name} was read as {encoding}."]
+    # One flag serves all of a dataset's files, so it must not garble those among them that are Unicode.
+    for name in filter(None, (json.detect_encoding(content), encoding)):
+        with suppress(UnicodeError):
+            if "\0" not in (text := content.decode(name)):
+                return _without_fence(re.sub("\r\n?", "\n", text) if "\r" in text else text)
+    raise _not_text(path, content, encoding)
 
 
-def read_text(path: Path, encoding: str | None = None) -> str:
-    return decode(path, encoding)[0]
+def _not_text(path: Path, content: bytes, encoding: str | None) -> InputError:
+    import chardet
+
+    text = content.decode(encoding or json.detect_encoding(content), "replace")
+    before = re.split("[\0\ufffd]", text, maxsplit=1)[0]
+    place = f"{path}, line {len((before + '.').splitlines())}: is not {encoding or 'Unicode'} text."
+    if not encoding and 2 * len(re.findall("[\0\ufffd]", text)) < len(re.findall("[^\1-\x7f]", text)):
+        return InputError(f"{place} The rest is, so no --encoding fits the whole file. Type that line again.")
+    # A few names do not settle an encoding, so the user is shown how each likely one reads.
+    nearby = content[max(0, len(before) - 1000) :][:100_000]
+    cells = [cell for cell in re.split(rb"[,;\t\r\n]", nearby) if not cell.isascii()] or [content[:40]]
+    guesses = chardet.detect_all(b" ".join(cells), ignore_threshold=True, include_encodings=_COMMON_ENCODINGS.split())
+    names = [codecs.lookup(guess["encoding"] or "cp1252").name for guess in guesses[:3]]
+    likely = ", ".join(f"--encoding {name} reads {cells[0].decode(name, 'replace')[:30]!r}" for name in names)
+    return InputError(f"{place} Save it as UTF-8, or pass the encoding that reads it rightly, such as: {likely}.")
+
+
+def _without_fence(text: str) -> str:
+    """Empties the lines of a Markdown code fence that was pasted along with its content."""
+    return re.sub(r"(?m)^```\w*[ \t]*$", "", text) if text[:100].lstrip().startswith("```") else text
 
 
 def read_lines(path: Path, encoding: str | None = None) -> list[str]:
-    return entries(read_text(path, encoding))
-
-
-def without_fence(text: str) -> str:
-    """Empties the lines of a Markdown code fence that was pasted along with its content."""
-    return re.sub(r"(?m)^```\w*[ \t]*(?=\r?$)", "", text) if text[:100].lstrip().startswith("```") else text
-
-
-def entries(text: str) -> list[str]:
     """Returns the lines of a list, without padding, empty lines and comments."""
-    lines = (line.strip() for line in without_fence(text).splitlines())
+    lines = (line.strip() for line in read_text(path, encoding).splitlines())
     return [line for line in lines if line and not line.startswith("#")]
-
-
-@contextmanager
-def mentioning_encoding(notes: Iterable[str]) -> Iterator[None]:
-    """Adds an assumed encoding to any refusal, since wrong letters make names fail to match."""
-    try:
-        yield
-    except InputError as error:
-        if assumed := [note for note in notes if "--encoding" in note and note not in str(error)]:
-            raise InputError(" ".join([str(error), *assumed])) from error
-        raise

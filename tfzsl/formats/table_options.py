@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class TableOptions:
-    """Each field is a flag of the same name. A column is given by its heading, or by its number from 1.
+    """Each field is a flag of the same name. A column is given by its heading, or by its number if there is no header.
 
     Attributes:
         encoding: That of text files which are not Unicode.

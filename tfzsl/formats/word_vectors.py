@@ -24,11 +24,12 @@ _CHUNK_BYTES = 1 << 20
 def embed_names(names: Sequence[str], path: Path) -> np.ndarray:
     """Returns the mean vector of each name's words. Missing words are reported, and a name needs one that is not."""
     words_of = [_words(name) for name in names]
-    wanted = set(chain(*words_of))
-    found = _look_up(path, wanted)
+    found = _look_up(path, {*chain(*words_of), *(_key(name) for name in names if name.isalnum())})
+    # "YouTube" is one word if the file has it, and otherwise two.
+    words_of = [[_key(name)] if name.isalnum() and _key(name) in found else _words(name) for name in names]
     if lost := [repr(name) for name, words in zip(names, words_of, strict=True) if found.keys().isdisjoint(words)]:
         raise InputError(f"{path}: has no word of the class names {some(lost)}. Rename them with commoner words.")
-    if missing := sorted(wanted - found.keys()):
+    if missing := sorted(set(chain(*words_of)) - found.keys()):
         log.warning("%s lacks these words, so the rest of each name is used: %s", path, some(missing, shown=30))
     return np.stack([np.mean([found[word] for word in words if word in found], axis=0) for words in words_of])
 

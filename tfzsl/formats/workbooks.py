@@ -8,7 +8,7 @@ from typing import Any
 from tfzsl.data.checks import some
 from tfzsl.data.classes import name_key
 from tfzsl.errors import InputError
-from tfzsl.formats.cells import Row, trimmed, typed_cell
+from tfzsl.formats.cells import Row, cell_of, trimmed
 from tfzsl.formats.reading import check_size, reading
 
 
@@ -30,22 +30,15 @@ def read_sheet(path: Path, sheet: str | None) -> tuple[list[Row], list[str]]:
                 return _rows(named[0]), []
             titles = some([repr(each.title) for each in sheets], shown=20)
             raise InputError(f"{path}: has no sheet {sheet!r}, only {titles}. Give --sheet one of them.")
-        visible = [each for each in sheets if each.sheet_state == "visible"]
-        taken, rows = None, list[Row]()
-        for each in visible:
-            found = _rows(each)
-            is_table = any(len(cells) > 1 for _, cells in found)
-            if is_table or not rows:
-                taken, rows = each, found
-            if is_table:
-                break
-        others = [repr(each.title) for each in visible if each is not taken and any(map(any, each.values))]
-    if not (taken and others):
-        return rows, []
-    return rows, [f"{path.name}: sheet {taken.title!r} was read, and not {some(others)}. Choose another with --sheet."]
+        filled = {each.title: rows for each in sheets if each.sheet_state == "visible" and (rows := _rows(each))}
+    # A sheet of single cells may be a list of names, but beside a table it is a cover page.
+    taken = max(filled, key=lambda title: any(len(cells) > 1 for _, cells in filled[title]), default="")
+    others = some([repr(title) for title in filled if title != taken])
+    notes = [f"{path.name}: sheet {taken!r} was read, and not {others}. Choose another with --sheet."]
+    return filled.get(taken, []), notes if others else []
 
 
 def _rows(sheet: Any) -> list[Row]:
     sheet.reset_dimensions()  # Some programs record a wrong size.
-    rows = enumerate((trimmed([typed_cell(value) for value in row]) for row in sheet.values), 1)
+    rows = enumerate((trimmed([cell_of(value) for value in row]) for row in sheet.values), 1)
     return [(number, cells) for number, cells in rows if cells]

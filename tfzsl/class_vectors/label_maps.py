@@ -1,0 +1,97 @@
+"""Reads classes from JSON or YAML, as the table that says the same."""
+
+from pathlib import Path
+from typing import Any
+
+from tfzsl.data.classes import name_key
+from tfzsl.errors import InputError
+from tfzsl.formats.cells import Row, cell_of, is_code, is_number, is_prose, is_whole
+from tfzsl.formats.records import record_rows
+
+# The heading of the first number of a vector, whose numbers have no names.
+FIRST_NUMBER = "number 1"
+_CLASSES_KEYS = ("classes", "names", "class names", "id2label", "labels", "categories", "label2id", "label map")
+_FORMS = "Map each class's name to a list of numbers, a text, a list of texts or an object of attributes."
+
+
+def label_map_rows(path: Path, content: Any, wants_descriptions: bool, is_later: bool) -> list[Row]:
+    """Returns a header and a row for each class.
+
+    Args:
+        path: The file.
+        content: What it holds.
+        wants_descriptions: Whether a sentence encoder is to embed the texts, so that none is a name.
+        is_later: Whether it adds classes to a classifier. Only then may it be about a single class.
+    """
+    content = _unwrapped(path, content, wants_descriptions, is_later)
+    if not content or not isinstance(content, list | dict):
+        raise InputError(f"{path}: names no classes. {_FORMS}")
+    entries = list(content.items()) if isinstance(content, dict) else [(None, entry) for entry in content]
+    records = [] if wants_descriptions else [_name_with_identifiers(key, value) for key, value in entries]
+    texts = [record["name"] for record in records if record]
+    if not records or not all(records) or (isinstance(content, dict) and 2 * sum(map(is_prose, texts)) > len(texts)):
+        records = [_described(path, key, value) for key, value in entries]
+    for record, (_, value) in zip(records, entries, strict=True):
+        if any(isinstance(cell, dict) or (isinstance(cell, list) and not _is_texts(cell)) for cell in record.values()):
+            raise InputError(f"{path}: has {str(value)[:40]} for a class. {_FORMS}")
+        if FIRST_NUMBER in {*record, *records[0]} and record.keys() != records[0].keys():
+            raise InputError(
+                f"{path}: {record.get('name')!r} is not described by as many numbers as {records[0].get('name')!r}. "
+                "Describe every class in the same way."
+            )
+    return record_rows(path, records)
+
+
+def _unwrapped(path: Path, content: Any, wants_descriptions: bool, is_later: bool) -> Any:
+    """Takes the classes out of a file that has more, such as YOLO's data.yaml or a model's config.json."""
+    if not isinstance(content, dict):
+        return content
+    parts = {name_key(key): part for key, part in content.items() if isinstance(part, list | dict)}
+    if key := next((key for key in _CLASSES_KEYS if key in parts and not _is_vector(parts[key])), None):
+        return parts[key]
+    if len(content) != 1 or not parts or wants_descriptions:
+        return content
+    ((key, part),) = content.items()
+    if _is_texts(part) and not any(map(is_prose, part)) and is_later:
+        raise InputError(
+            f'{path}: could list several classes, or describe the one class {key!r}. Write {{"classes": [...]}}, '
+            f'or {{"{key}": {{"description": [...]}}}}.'
+        )
+    return content if is_later or _is_vector(part) or (_is_texts(part) and any(map(is_prose, part))) else part
+
+
+def _name_with_identifiers(key: str | None, value: Any) -> dict[str, Any]:
+    """Reads an entry of a label map, in which numbers and codes are identifiers on either side. Others give {}."""
+    items = [item for item in (key, *(value if isinstance(value, list) else [value])) if item is not None]
+    if _is_vector(value) or not all(type(item) in (str, int) for item in items):
+        return {}
+    identifiers = [str(item) for item in items if is_whole(str(item)) or is_code(str(item))]
+    if len(items) == 2 == len(identifiers):  # The classes are digits, as in {"0": "0"}.
+        return {"name": identifiers[key is not None], "id 1": identifiers[key is None]}
+    words = [str(item) for item in items if str(item) not in identifiers]
+    if not identifiers or not words or any(is_number(word) and not word.isalpha() for word in words):
+        return {}
+    return {"name": ", ".join(words)} | {f"id {count}": text for count, text in enumerate(identifiers, 1)}
+
+
+def _described(path: Path, key: str | None, value: Any) -> dict[str, Any]:
+    if isinstance(value, dict):
+        if key is None:
+            return value
+        is_numbered = (is_whole(key) or is_code(key)) and "name" in value
+        return {"id": key, **value} if is_numbered else {"name": key, **value} | {"name": key}
+    if key is None and not isinstance(value, list):
+        return {"name": "n/a" if value is None else value}
+    if key is not None and _is_vector(value):
+        return {"name": key} | {f"number {count}": number for count, number in enumerate(value, 1)}
+    if key is not None and ((isinstance(value, str) and not is_number(value)) or _is_texts(value)):
+        return {"name": key, "description": value}
+    raise InputError(f"{path}: has {str(value)[:40]} for {'a class' if key is None else repr(key)}. {_FORMS}")
+
+
+def _is_vector(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(type(n) is float or is_number(cell_of(n)) for n in value)
+
+
+def _is_texts(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)

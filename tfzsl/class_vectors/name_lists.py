@@ -1,0 +1,78 @@
+"""Reads a list with one class a line, as the table that says the same."""
+
+import re
+
+from tfzsl.data.classes import name_key
+from tfzsl.data.names import NAME_HEADINGS
+from tfzsl.errors import InputError
+from tfzsl.formats.cells import CODE, STORED, Row, is_number
+from tfzsl.formats.sources import Source
+from tfzsl.formats.values import is_tick
+
+_IDENTIFIER_FIRST = re.compile(rf"(?P<id>\d+|{CODE})(?P<gap>[.)]?\s*[,;:=|\t]\s*|[.)]?\s+)(?P<name>\S.*)")
+_NUMBER_LAST = re.compile(r"(?P<name>.*?\S)(?P<gap>\s*[,;:=|]\s*|\s+)(?P<id>\d+)")
+_MOST_TITLES = 3
+
+
+def list_rows(source: Source) -> list[Row] | None:
+    """Returns a header and a row for each line, or None if the file is a table."""
+    if all(sum(map(bool, cells)) == 1 for _, cells in source.rows()):
+        lines = [(number, cells[-1].removesuffix(STORED)) for number, cells in source.rows()]
+    elif isinstance(source.content, str) and _has_commas_in_names(source):
+        lines = [(number, line.strip().rstrip(",")) for number, line in enumerate(source.content.split("\n"), 1)]
+    else:
+        return None
+    lines = [(number, line) for number, line in lines if line and not line.startswith("# ")]
+    if len(lines) == 1 and re.search("[,;]", lines[0][1]):
+        raise InputError(
+            f"{source.path}: its one line could be several classes or one. Give one name a line, or put the heading "
+            "'name' above a single class."
+        )
+    if not (lines := _below_heading(lines)):
+        raise InputError(f"{source.path}: is empty. Give one name a line, or a table.")
+    if odd := next((number for number, line in lines if re.search(r"[{}]$|^<\?xml", line)), None):
+        raise InputError(f"{source.path}, line {odd}: is not a name. Give one name a line, a table, JSON or YAML.")
+    entries = _without_numbering([line for _, line in lines])
+    return [(0, ["name", "id"][: len(entries[0])]), *zip([number for number, _ in lines], entries, strict=True)]
+
+
+def _has_commas_in_names(source: Source) -> bool:
+    """Without a header or values, commas are part of the names in a .txt file, and where lines differ in them."""
+    rows = [cells for _, cells in source.top()]
+    if len(rows[0]) > 1 and source.has_known_heading(rows[0]):
+        return False
+    if any(is_number(cell) or is_tick(cell) for cells in rows[-3:] for cell in cells[1:]):
+        return False
+    widths = {len(cells) for _, cells in source.rows()}
+    is_uneven = 1 in widths or len(rows[0]) < max(widths)
+    return len(rows) == 1 or (source.separator == "," and (source.path.suffix.lower() == ".txt" or is_uneven))
+
+
+def _below_heading(lines: list[tuple[int, str]]) -> list[tuple[int, str]]:
+    for index, (number, line) in enumerate(lines[: _MOST_TITLES + 1]):
+        # Further down, "label" may be a class, unless an empty line sets it apart from a title.
+        is_apart = index == 0 or "name" in name_key(line) or number > lines[index - 1][0] + 1
+        if name_key(line) in NAME_HEADINGS and is_apart:
+            return lines[index + 1 :]
+    return lines
+
+
+def _without_numbering(lines: list[str]) -> list[list[str]]:
+    """Returns each line's name, and its identifier if every line has one. "7 Up" and "Boeing 747" stay whole."""
+    if all(re.match(r"[-*•]\s", line) for line in lines):
+        return [[line[1:].strip()] for line in lines]
+    for pattern in (_IDENTIFIER_FIRST, _NUMBER_LAST):
+        found = [match for line in lines if (match := pattern.fullmatch(line))]
+        if len({match["id"] for match in found}) < len(lines):
+            continue
+        numbers = sorted(int(match["id"]) for match in found if match["id"].isdigit() and len(match["id"]) < 20)
+        starts_count = len(numbers) > 1 and numbers[0] <= 1
+        distinct_share = len({name_key(match["name"]) for match in found}) / len(lines)
+        if pattern is _IDENTIFIER_FIRST:
+            is_marked = not numbers or all(match["gap"].strip(" ") for match in found)
+            is_numbering = is_marked or (starts_count and distinct_share >= 0.75)
+        else:
+            is_numbering = starts_count and numbers[-1] - numbers[0] == len(lines) - 1 and distinct_share == 1
+        if is_numbering:
+            return [[re.sub(r"""^(["'])(.*)\1,?$""", r"\2", match["name"]), match["id"]] for match in found]
+    return [[line] for line in lines]

@@ -1,0 +1,74 @@
+"""Opens a text table, a workbook or a list of objects as rows, and finds the header below any titles."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+from tfzsl.data.classes import name_key
+from tfzsl.errors import InputError
+from tfzsl.formats.cells import Row, is_number
+from tfzsl.formats.delimited import TOP_ROWS, cut_rows, find_separator
+from tfzsl.formats.reading import read_text
+from tfzsl.formats.records import RECORD_SUFFIXES, parse_records, record_rows
+from tfzsl.formats.table_options import TableOptions
+from tfzsl.formats.workbooks import is_workbook, read_sheet
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A file's content: text with its separator, or rows. A row with one of `known_headings` is a header."""
+
+    path: Path
+    content: str | list[Row]
+    known_headings: Collection[str] = ()
+    separator: str = ""
+    notes: list[str] = field(default_factory=list)
+
+    def rows(self) -> Iterator[Row]:
+        return (
+            cut_rows(self.path, self.content, self.separator) if isinstance(self.content, str) else iter(self.content)
+        )
+
+    def has_known_heading(self, cells: list[str]) -> bool:
+        return any(name_key(cell) in self.known_headings for cell in cells)
+
+    def top(self) -> list[Row]:
+        """Returns the first rows, without the titles. A title is text that stops short of the table's width."""
+        rows = list(islice(self.rows(), TOP_ROWS))
+        if not rows:
+            raise InputError(f"{self.path}: is empty. Give it a header row and one row for each entry.")
+        if rows[0][0] == 0:  # The keys of a list of objects.
+            return rows
+        margin = _commonest(next(i for i, cell in enumerate(cells) if cell) for _, cells in rows)
+        width = _commonest(len(cells) for _, cells in rows if len(cells) > margin + 1)
+        has_numbers = [any(is_number(cell) and not cell.isalpha() for cell in cells) for _, cells in rows]
+        for index, (_, cells) in enumerate(rows):
+            if len(cells) >= width and self.has_known_heading(cells):
+                return rows[index:]
+            if len(cells) >= width and has_numbers[index] and len(cells) > margin + 2:
+                break
+        for index, (_, cells) in enumerate(rows):
+            is_above_header = has_numbers[index + 1 : index + 3] == [False, True] and len(rows[index + 1][1]) == width
+            is_title = 2 * (len(cells) - margin) <= width - margin or (len(cells) != width and is_above_header)
+            if not is_title or all(map(is_number, cells)):
+                return rows[index:]
+        return rows
+
+
+def open_source(path: Path, options: TableOptions, known_headings: Collection[str]) -> Source:
+    if is_workbook(path):
+        rows, notes = read_sheet(path, options.sheet)
+        return Source(path, rows, known_headings, notes=notes)
+    if options.sheet is not None:
+        raise InputError(f"--sheet: {path} is not a workbook, and has no sheets. Leave it out.")
+    text = read_text(path, options.encoding)
+    if path.suffix.lower() in RECORD_SUFFIXES:
+        return Source(path, record_rows(path, parse_records(path, text)), known_headings)
+    return Source(path, text, known_headings, find_separator(text, known_headings))
+
+
+def _commonest(values: Iterable[int]) -> int:
+    counts = Counter(values)
+    return max(counts, key=lambda value: (counts[value], value), default=0)
