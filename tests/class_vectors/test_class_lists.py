@@ -18,6 +18,9 @@ from tfzsl.formats.table_options import TableOptions
         ("list.txt", "1\tcat\n2\tsea lion\n", "2"),
         ("list.txt", "1. cat\n2. sea lion\n", "2"),
         ("list.txt", "0 cat\n1 sea lion\n", "1"),
+        ("list.txt", "id class_name\n0 cat\n1 sea lion\n", "1"),
+        ("list.txt", "n0144 1 cat\nn0145 2 sea lion\n", "n0145"),
+        ("list.txt", "0,n0144,cat\n1,n0145,sea lion\n", "n0145"),
         ("list.txt", "1 cat\n13 sea lion\n", "13"),
         ("list.txt", "4: cat\n9: sea lion\n", "9"),
         ("list.csv", "4,cat\n9,sea lion\n", "9"),
@@ -90,7 +93,7 @@ def test_one_name_under_two_identifiers_is_two_classes(write):
 
 
 def test_a_taxonomy_asks_for_its_name_column(write):
-    path = write("taxa.txt", "t00001;mammal;dog;red fox\nt00002;bird;crow;magpie\nt00003;bird;owl;barn owl\n")
+    path = write("taxa.txt", "n00001;mammal;dog;red fox\nn00002;bird;crow;magpie\nn00003;bird;owl;barn owl\n")
     with pytest.raises(InputError, match="pass --name-column 4 for 'red fox'"):
         read_class_table(path)
     assert read_class_table(path, TableOptions(name_column="4")).names == ("red fox", "magpie", "barn owl")

@@ -85,7 +85,7 @@ def test_workbook_with_a_title_and_a_margin(tmp_path):
         ('name,description\ncat,"soft\ndog,loud\n', "line 2: .*quotes"),
         ("name,description\ncat,\ndog,loud\n", "row 2, column 'description': is empty"),
         ('name,description\ncat,"soft\ndog,"loud\nfox,sly\n', "line 2: .*quotes"),
-        ("cat,red\ndog,grey\nfox,tan\n", "--name-column 1 for 'cat'"),
+        ("cat,red\ndog,grey\nfox,tan\n", "If the first row is a header, pass --name-column 'cat'"),
         ("name,a\n", "has no rows"),
         ("", "is empty"),
     ],

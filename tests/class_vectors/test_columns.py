@@ -159,6 +159,22 @@ def test_any_json_gives_classes_or_a_message(tmp_path_factory, content):
         assert np.isfinite(table.vectors).all()
 
 
+@pytest.mark.parametrize(
+    ("content", "names", "attributes"),
+    [
+        ("legs,tail,animal\n4,1,cat\n2,0,hen\n", ("cat", "hen"), ("legs", "tail")),
+        ("animal,x,y\ncat,1,2\nhen,3,4\n", ("cat", "hen"), ("x", "y")),
+        ("animal size\ncat 1\nhen 3\n", ("cat", "hen"), ("size",)),
+        ("item,size\ncap,1\nlabel,2\nlid,3\n", ("cap", "label", "lid"), ("size",)),
+        ("fault,heat\nE1001,0.5\nE1002,1\n", ("E1001", "E1002"), ("heat",)),
+        ("id,legs,coat\n1,4,fur\n2,2,down\n", ("1", "2"), ("legs", "coat=down", "coat=fur")),
+    ],
+)
+def test_names_under_any_heading(write, content, names, attributes):
+    table = read_class_table(write("classes.txt", content))
+    assert (table.names, table.attributes) == (names, attributes)
+
+
 def test_a_counter_is_no_attribute_unless_it_is_kept(write):
     path = write("classes.csv", "name,place,size,legs\n" + "".join(f"c{i},{i + 1},{i * i + 1},4\n" for i in range(12)))
     assert read_class_table(path).attributes == ("size", "legs")

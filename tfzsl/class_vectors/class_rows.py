@@ -91,9 +91,18 @@ def _has_header(source: Source) -> bool:
     columns = [(top, [cells[i] for _, cells in below if any(cells[i : i + 1])]) for i, top in enumerate(first) if top]
     if any(top in cells and not is_number(top) for top, cells in columns) or is_code(columns[0][0]):
         return False
-    if valued := [top for top, cells in columns if holds_numbers(cells) or any(map(is_tick, cells))]:
-        return not all(is_number(top) or is_tick(top) for top in valued)
-    return any(len(set(cells)) < len(cells) or any(map(is_prose, cells)) > is_prose(top) for top, cells in columns)
+    if valued := [(top, cells) for top, cells in columns if holds_numbers(cells) or any(map(is_tick, cells))]:
+        # "x" and "y" are values only above other ticks and answers.
+        return not all(
+            (is_number(top) or is_tick(top)) and not (top.isalpha() and re.search(r"\d", "".join(cells)))
+            for top, cells in valued
+        )
+    return any(
+        len(set(cells)) < len(cells)
+        or any(map(is_prose, cells)) > is_prose(top)
+        or top.lower() in _DESCRIPTION_HEADINGS
+        for top, cells in columns
+    )
 
 
 def _name_column(table: Table, roles: Roles, attributes: list[int]) -> int:
@@ -113,18 +122,17 @@ def _name_column(table: Table, roles: Roles, attributes: list[int]) -> int:
         *(column for column in leading if column in fit or (column in headed and column in worded)),
         *(column for column in fit + headed if column in headed),
         # Classes may be known by their numbers alone.
-        *(
-            column
-            for column in list(keys)[:1]
-            if column in worded or (column in distinct and all(map(is_whole, tops[column])))
-        ),
+        *(column for column in list(keys)[:1] if roles[column] == Role.IDENTIFIER or (column in worded and not fit)),
+        *(column for column in list(keys)[:1] if column in distinct and not fit and all(map(is_whole, tops[column]))),
     ]
     if choices and any(table.header):
         return choices[0]
     if len(fit) == 1 and (any(table.header) or len(worded) == 1):
         return fit[0]
     flags = some([f"--name-column {table.key(column)} for {tops[column][0]!r}" for column in fit[::-1]])
-    remedy = f"Add a header row with 'name', or pass {flags}." if fit else f"Add one headed 'name'. {_TRANSPOSED}"
+    remedy = f"Head it 'name', or pass {flags}." if fit else f"Add one headed 'name'. {_TRANSPOSED}"
+    if fit and not any(table.header) and fit[0] == table.columns[0]:
+        remedy = f"If the first row is a header, pass --name-column {tops[fit[0]][0]!r}. If not, add a header row."
     raise InputError(f"{table.path}: no column is plainly that of the class names. {remedy}")
 
 

@@ -28,8 +28,8 @@ def label_map_rows(path: Path, content: Any, wants_descriptions: bool, is_later:
         raise InputError(f"{path}: names no classes. {_FORMS}")
     entries = list(content.items()) if isinstance(content, dict) else [(None, entry) for entry in content]
     records = [] if wants_descriptions else [_name_with_identifiers(key, value) for key, value in entries]
-    texts = [record["name"] for record in records if record]
-    if not records or not all(records) or (isinstance(content, dict) and 2 * sum(map(is_prose, texts)) > len(texts)):
+    is_label_map = bool(records) and all(records) and len({record["id 1"] for record in records}) == len(records)
+    if not is_label_map or (isinstance(content, dict) and 2 * sum(is_prose(r["name"]) for r in records) > len(records)):
         records = [_described(path, key, value) for key, value in entries]
     for record, (_, value) in zip(records, entries, strict=True):
         if any(isinstance(cell, dict) or (isinstance(cell, list) and not _is_texts(cell)) for cell in record.values()):
@@ -57,7 +57,12 @@ def _unwrapped(path: Path, content: Any, wants_descriptions: bool, is_later: boo
             f'{path}: could list several classes, or describe the one class {key!r}. Write {{"classes": [...]}}, '
             f'or {{"{key}": {{"description": [...]}}}}.'
         )
-    return content if is_later or _is_vector(part) or (_is_texts(part) and any(map(is_prose, part))) else part
+    # A label map starts at 0, or has numbers for keys. Other plain values are the attributes of one class.
+    has_attributes = isinstance(part, dict) and not any(
+        is_whole(key) or value in (0, "0") or isinstance(value, list | dict) for key, value in list(part.items())[:1]
+    )
+    is_one_class = is_later or has_attributes or _is_vector(part) or (_is_texts(part) and any(map(is_prose, part)))
+    return content if is_one_class else part
 
 
 def _name_with_identifiers(key: str | None, value: Any) -> dict[str, Any]:
@@ -66,8 +71,8 @@ def _name_with_identifiers(key: str | None, value: Any) -> dict[str, Any]:
     if _is_vector(value) or not all(type(item) in (str, int) for item in items):
         return {}
     identifiers = [str(item) for item in items if is_whole(str(item)) or is_code(str(item))]
-    if len(items) == 2 == len(identifiers):  # The classes are digits, as in {"0": "0"}.
-        return {"name": identifiers[key is not None], "id 1": identifiers[key is None]}
+    if key and is_whole(key) and isinstance(value, str | int) and (is_number(str(value)) or len(identifiers) == 2):
+        return {"name": str(value), "id 1": key}  # The classes are numbers too, as in {"0": "7"}.
     words = [str(item) for item in items if str(item) not in identifiers]
     if not identifiers or not words or any(is_number(word) and not word.isalpha() for word in words):
         return {}

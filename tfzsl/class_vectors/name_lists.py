@@ -9,7 +9,7 @@ from tfzsl.formats.cells import CODE, STORED, Row, is_number
 from tfzsl.formats.sources import Source
 from tfzsl.formats.values import is_tick
 
-_IDENTIFIER_FIRST = re.compile(rf"(?P<id>\d+|{CODE})(?P<gap>[.)]?\s*[,;:=|\t]\s*|[.)]?\s+)(?P<name>\S.*)")
+_IDENTIFIER_FIRST = re.compile(rf"(?P<id>\d+|[a-z]\d{{4,}}|{CODE})(?P<gap>[.)]?\s*[,;:=|\t]\s*|[.)]?\s+)(?P<name>\S.*)")
 _NUMBER_LAST = re.compile(r"(?P<name>.*?\S)(?P<gap>\s*[,;:=|]\s*|\s+)(?P<id>\d+)")
 _MOST_TITLES = 3
 
@@ -23,7 +23,7 @@ def list_rows(source: Source) -> list[Row] | None:
     else:
         return None
     lines = [(number, line) for number, line in lines if line and not line.startswith("# ")]
-    if len(lines) == 1 and re.search("[,;]", lines[0][1]):
+    if len(lines) == 1 and re.search("[,;\t]", lines[0][1]):
         raise InputError(
             f"{source.path}: its one line could be several classes or one. Give one name a line, or put the heading "
             "'name' above a single class."
@@ -33,22 +33,28 @@ def list_rows(source: Source) -> list[Row] | None:
     if odd := next((number for number, line in lines if re.search(r"[{}]$|^<\?xml", line)), None):
         raise InputError(f"{source.path}, line {odd}: is not a name. Give one name a line, a table, JSON or YAML.")
     entries = _without_numbering([line for _, line in lines])
-    return [(0, ["name", "id"][: len(entries[0])]), *zip([number for number, _ in lines], entries, strict=True)]
+    return [
+        (0, ["name", *(f"id {count}" for count in range(1, len(entries[0])))]),
+        *zip([number for number, _ in lines], entries, strict=True),
+    ]
 
 
 def _has_commas_in_names(source: Source) -> bool:
-    """Without a header or values, commas are part of the names in a .txt file, and where lines differ in them."""
+    """Without a header or values, commas are part of the names if lines differ in them, or a .txt file has ", "."""
     rows = [cells for _, cells in source.top()]
     if len(rows[0]) > 1 and source.has_known_heading(rows[0]):
         return False
     if any(is_number(cell) or is_tick(cell) for cells in rows[-3:] for cell in cells[1:]):
         return False
     widths = {len(cells) for _, cells in source.rows()}
-    is_uneven = 1 in widths or len(rows[0]) < max(widths)
-    return len(rows) == 1 or (source.separator == "," and (source.path.suffix.lower() == ".txt" or is_uneven))
+    is_prose_like = source.path.suffix.lower() == ".txt" and ", " in str(source.content)
+    return len(rows) == 1 or (source.separator == "," and (is_prose_like or 1 in widths or len(rows[0]) < max(widths)))
 
 
 def _below_heading(lines: list[tuple[int, str]]) -> list[tuple[int, str]]:
+    is_numbered = [bool(_IDENTIFIER_FIRST.fullmatch(line)) for _, line in lines]
+    if is_numbered[:2] == [False, True] and all(is_numbered[1:]) and name_key(lines[0][1].split()[-1]) in NAME_HEADINGS:
+        return lines[1:]
     for index, (number, line) in enumerate(lines[: _MOST_TITLES + 1]):
         # Further down, "label" may be a class, unless an empty line sets it apart from a title.
         is_apart = index == 0 or "name" in name_key(line) or number > lines[index - 1][0] + 1
@@ -74,5 +80,7 @@ def _without_numbering(lines: list[str]) -> list[list[str]]:
         else:
             is_numbering = starts_count and numbers[-1] - numbers[0] == len(lines) - 1 and distinct_share == 1
         if is_numbering:
-            return [[re.sub(r"""^(["'])(.*)\1,?$""", r"\2", match["name"]), match["id"]] for match in found]
+            names = [re.sub(r"""^(["'])(.*)\1,?$""", r"\2", match["name"]) or "?" for match in found]
+            inner = _without_numbering(names) if not numbers else [[name] for name in names]
+            return [[*entry, match["id"]] for entry, match in zip(inner, found, strict=True)]
     return [[line] for line in lines]

@@ -12,7 +12,7 @@ STORED = "E+000"
 # Joins the texts of a JSON list within one cell.
 NEXT_TEXT = "\N{INFORMATION SEPARATOR TWO}"
 # A WordNet number, a Freebase id or a UUID.
-CODE = r"[a-z]\d{4,}|/[a-z]/\d\w*|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
+CODE = r"n\d{4,}|/[a-z]/\d\w*|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
 
 _EXPONENT_FORM = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)[eE][+-]?\d+")
 _NUMBER = {

@@ -35,8 +35,10 @@ def find_separator(text: str, known_headings: Collection[str]) -> str:
     rows = [re.findall(r'"[^"]*"|\S+', line) for line in lines]
     if not rows or not all(len(row) > 1 and all(map(is_number, row[1:])) for row in rows[len(rows) // 2 :]):
         return NO_SEPARATOR
-    is_table = len(rows[-1]) > 2 or is_number(rows[-1][0]) or name_key(rows[0][0]) in known_headings
-    return " " if is_table else NO_SEPARATOR
+    # "Boeing 747" is a name, unless a header of two words says otherwise.
+    lacks_number = [not is_number(row[-1]) for row in rows]
+    has_header = {len(row) for row in rows} == {2} and lacks_number[0] and not any(lacks_number[1:])
+    return " " if len(rows[-1]) > 2 or is_number(rows[-1][0]) or has_header else NO_SEPARATOR
 
 
 def cut_rows(path: Path, text: str, separator: str) -> Iterator[Row]:

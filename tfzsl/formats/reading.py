@@ -82,8 +82,9 @@ def _not_text(path: Path, content: bytes, encoding: str | None) -> InputError:
     text = content.decode(encoding or json.detect_encoding(content), "replace")
     before = re.split("[\0\ufffd]", text, maxsplit=1)[0]
     place = f"{path}, line {len((before + '.').splitlines())}: is not {encoding or 'Unicode'} text."
-    if not encoding and 2 * len(re.findall("[\0\ufffd]", text)) < len(re.findall("[^\1-\x7f]", text)):
-        return InputError(f"{place} The rest is, so no --encoding fits the whole file. Type that line again.")
+    is_stray_nul = "\ufffd" not in text and text.count("\0") < text.count("\n")
+    if is_stray_nul or (not encoding and 2 * text.count("\ufffd") < len(re.findall("[^\0-\x7f]", text))):
+        return InputError(f"{place} It has a stray byte, so no --encoding fits the whole file. Type that line again.")
     # A few names do not settle an encoding, so the user is shown how each likely one reads.
     nearby = content[max(0, len(before) - 1000) :][:100_000]
     cells = [cell for cell in re.split(rb"[,;\t\r\n]", nearby) if not cell.isascii()] or [content[:40]]

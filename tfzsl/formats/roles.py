@@ -107,7 +107,8 @@ def _reason_to_leave_out(heading: str, cells: list[str]) -> Role | None:
         return Role.IDENTIFIER
     if _ID_HEADING.fullmatch(heading) and all(is_whole(cell) or not is_number(cell) for cell in cells):
         return Role.IDENTIFIER
-    if _NUMBERING_HEADING.fullmatch(heading) and len(set(cells)) == len(cells) > 1 and all(map(is_whole, cells)):
+    is_distinct = len(set(cells)) == len(cells) > 1
+    if heading and _NUMBERING_HEADING.fullmatch(heading) and is_distinct and all(map(is_whole, cells)):
         numbers = [int(re.split("[.,]", cell)[0]) for cell in cells]
         is_sure = heading.startswith(("class", "label")) or heading.endswith(("code", "key", "idx"))
         if is_sure or len(cells) >= ROWS_TO_RULE_OUT_CHANCE or max(numbers) - min(numbers) == len(cells) - 1:

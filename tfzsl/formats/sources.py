@@ -15,6 +15,8 @@ from tfzsl.formats.records import RECORD_SUFFIXES, parse_records, record_rows
 from tfzsl.formats.table_options import TableOptions
 from tfzsl.formats.workbooks import is_workbook, read_sheet
 
+_MOST_TITLES = 20
+
 
 @dataclass(frozen=True, eq=False)
 class Source:
@@ -44,11 +46,11 @@ class Source:
         margin = _commonest(next(i for i, cell in enumerate(cells) if cell) for _, cells in rows)
         width = _commonest(len(cells) for _, cells in rows if len(cells) > margin + 1)
         has_numbers = [any(is_number(cell) and not cell.isalpha() for cell in cells) for _, cells in rows]
-        for index, (_, cells) in enumerate(rows):
-            if len(cells) >= width and self.has_known_heading(cells):
+        full = [index for index, (_, cells) in enumerate(rows[:_MOST_TITLES]) if len(cells) >= width]
+        for index in full:
+            # Among rows of numbers, "label" is a class.
+            if self.has_known_heading(rows[index][1]) and (index == full[0] or not has_numbers[index]):
                 return rows[index:]
-            if len(cells) >= width and has_numbers[index] and len(cells) > margin + 2:
-                break
         for index, (_, cells) in enumerate(rows):
             is_above_header = has_numbers[index + 1 : index + 3] == [False, True] and len(rows[index + 1][1]) == width
             is_title = 2 * (len(cells) - margin) <= width - margin or (len(cells) != width and is_above_header)

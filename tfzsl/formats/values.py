@@ -138,7 +138,7 @@ def _bad_cells(table: Table, columns: Sequence[int], is_bad: np.ndarray, mark: s
         count = f" In all, {is_bad.sum():,} cells have no number, first {listed}." if len(places) > 1 else ""
         return InputError(
             f"{place}: {f'{cell!r} is a gap' if cell else 'is empty'}.{count} Fill in the true values, remove those "
-            "rows, or leave the column out with --ignore-columns."
+            "rows and any row of totals, or leave the column out with --ignore-columns."
         )
     if (unit := re.fullmatch(r"(.*\d)\s*([^\W\d]\D*)", cell)) and is_number(unit[1]):
         return InputError(f"{place}: {cell!r} has a unit, and units are not converted. Put it in the heading.")
