@@ -71,7 +71,7 @@ def test_workbook_with_a_title_and_a_margin(tmp_path):
     [
         ("Zoo\n\nname,a,b\ncat,1,2\ndog,,2\n", "row 5, column 'a': is empty"),
         ("name,a,b\ncat,1\ndog,2,3\n", "row 2, column 'b': is empty"),
-        ("name,a\ncat,1\ndog,2\nfox,0,5\n", "row 4: has more cells"),
+        ("name,a\ncat,1\ndog,2\nfox,0,5\n", "cell C4: '5' is in a column with no heading.*quotes"),
         ("name,a\ncat,nan\n", "row 2, column 'a': 'nan' is a gap"),
         ("name,a\ncat,1e99\n", "'1e99' is not a finite number"),
         ("name,a\ncat,1_0\n", "'1_0' is not a finite number"),

@@ -42,6 +42,7 @@ def test_cells_mean_what_they_meant_in_training(write, first, later, expected):
     ("first", "later", "message"),
     [
         (X_IS_YES, "name,a,b\nfox,x,✓\n", "in training x meant yes"),
+        (X_IS_NO, "name,a,b\nfox,x,-\nowl,-,x\n", "in training x meant no"),
         (X_IS_NO, "name,a,b\nfox,✓,\n", "column 'b': is empty"),
         ("name,a,size\ncat,x,3\ndog,,4\n", "name,a,size\nfox,x,\n", "column 'size': is empty"),
         ("name,a,b\ncat,0.2,0.9\ndog,0.7,0.1\n", "name,a,b\nfox,20,90\n", "another scale.*'a' is 20.* 0.2 to 0.7"),

@@ -46,8 +46,8 @@ def test_binary_entries_that_straddle_chunks(write):
     ("content", "message"),
     [
         (GLOVE.replace(b"Laysan", b"Hawaii"), "no word of the class names '002.Laysan_Albatross'"),
-        (GLOVE.replace(b"3 4", b"3"), "line 3: 'whale' is not followed by 2 numbers"),
-        (GLOVE.replace(b"3 4", b"3 nan"), "'whale' is not finite"),
+        (GLOVE.replace(b"3 4", b"3"), "entry 3: 'whale' lacks its 2 finite numbers"),
+        (GLOVE.replace(b"3 4", b"3 nan"), "'whale' lacks its 2 finite"),
         (b"9 2\n" + GLOVE, "ends after 5 of the 9 words"),
         (b"5 2\n" + b"".join(BINARY_ENTRIES)[:-1], "ends after 4 of the 5 words"),
         (b"PK\x03\x04", "neither a word with its numbers"),

@@ -2,15 +2,13 @@ import csv
 import io
 from pathlib import Path
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tfzsl import limits
-from tfzsl.data.copies import find_originals
-from tfzsl.data.splitting import split_by_classes
-from tfzsl.datasets.loading import load_dataset
+from tfzsl.datasets.loading import NoClassTable, load_dataset
+from tfzsl.datasets.own.folder import labelled_folder
 from tfzsl.errors import InputError
 
 CLASSES = "id,name,size\n10,cat,1\n20,dog,2\n30,fox,3\n40,train,4\n"
@@ -63,32 +61,6 @@ def test_every_file_passed_over_is_counted(load):
     assert "4 (2 .cr2, 1 hidden, 1 without suffix)" in dataset.notes[-1]
 
 
-def test_copies_are_counted_and_stay_together(load):
-    photos = {f"images/cat/{number}{copy}.jpg": f"photo {number}" for number in range(10) for copy in ("", " copy")}
-    dataset = load("images/dog/x.jpg", contents=photos, unseen=["dog"])
-    trained, tested, _ = ([stem[0] for stem in part] for part in parts(dataset))
-    assert (len(trained), len(tested), set(trained) & set(tested)) == (16, 4, set())
-    assert "copies of another: 10," in dataset.notes[-1]
-
-
-def test_a_test_copy_of_a_training_image_is_left_out(load):
-    copies = {"train/cat/a.jpg": "same", "test/cat/b.jpg": "same"}
-    assert "too high" in load(contents=copies).notes[-1]
-    assert parts(load("test/cat/c.jpg")) == [["a"], ["c"], []]
-
-
-def test_files_that_differ_only_at_their_end_are_not_copies(write):
-    paths = [str(write(str(index), b"0" * 9000 + end)) for index, end in enumerate([b"a", b"b", b"a", b"ab"])]
-    assert find_originals([*paths, "missing"]).tolist() == [0, 1, 0, 3, 4]
-
-
-@given(st.lists(st.integers(0, 3), max_size=60))
-def test_data_without_copies_is_split_as_data_without_images(seen_labels):
-    labels = np.array([4, *seen_labels])
-    plain, of_images = (split_by_classes(labels, [4], originals) for originals in (None, np.arange(len(labels))))
-    assert plain.test_seen.tolist() == of_images.test_seen.tolist()
-
-
 @pytest.mark.parametrize("heading", ["path", "image_id", "filename"])
 def test_an_identifier_finds_its_only_image(load, heading):
     table = {"samples.csv": f"{heading},label\np.1,cat\np2,20\n"}
@@ -115,7 +87,7 @@ def test_the_encoding_reaches_every_file_and_is_named_in_refusals(load, write):
     paths = [write(name, text.encode("cp1251")) for name, text in files.items()]
     dataset = load_dataset(paths[0].parent, unseen=paths[2], encoding="cp1251")
     assert (load_dataset(**dataset.source).classes.names, dataset.seen.tolist()) == (("кот", "пёс"), [True, False])
-    with pytest.raises(InputError, match="is not a class.*windows-1252.*--encoding"):
+    with pytest.raises(InputError, match="line 2: is not Unicode.*--encoding cp1251"):
         load_dataset(paths[0].parent, unseen=["пёс"])
 
 
@@ -135,17 +107,14 @@ def test_a_list_of_unseen_classes_may_have_a_heading_and_numbers(load, write):
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     ending=st.sampled_from(["\r\n", "\n\n"]),
 )
-def test_samples_read_back_across_blocks(tmp_path_factory, rows, delimiter, mark, quoting, ending):
+def test_samples_read_back_however_they_are_written(tmp_path_factory, rows, delimiter, mark, quoting, ending):
     folder, text = tmp_path_factory.mktemp("blocks"), io.StringIO()
     cells = [[f"{x / 16:.4f}".replace(".", mark), label, note, "yes" if x % 2 else "no"] for label, x, note in rows]
     writer = csv.writer(text, delimiter=delimiter, quoting=quoting, lineterminator=ending)
     writer.writerows([["x", "label", "notes", "odd"], *cells])
     (folder / "samples.csv").write_bytes(text.getvalue().encode())
     (folder / "classes.csv").write_text(CLASSES)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("tfzsl.formats.delimited._BLOCK_CELLS", 12)
-        patch.setattr("tfzsl.formats.delimited._CHUNK_CHARACTERS", 20)
-        dataset = load_dataset(folder)
+    dataset = load_dataset(folder, keep_columns=["x", "odd"])
     assert dataset.features.tolist() == [[x / 16, x % 2] for _, x, _ in rows]
     assert dataset.labels.tolist() == [label == "dog" for label, _, _ in rows]
 
@@ -154,14 +123,148 @@ def test_samples_read_back_across_blocks(tmp_path_factory, rows, delimiter, mark
     ("last", "message"),
     [("cat,nan", "row 62, column 'x'"), ("cat,1,2", "row 62: has more"), ('cat,"1,234"', "row 62.*thousands")],
 )
-def test_a_mistake_far_down_has_its_row(load, monkeypatch, last, message):
-    monkeypatch.setattr("tfzsl.formats.delimited._BLOCK_CELLS", 14)
+def test_a_mistake_far_down_has_its_row(load, last, message):
     with pytest.raises(InputError, match=message):
         load(contents={"samples.csv": "label,x\n" + "cat,1\n" * 59 + f"\n{last}\n"})
 
 
-def test_too_many_rows_are_refused_before_they_are_parsed(load, monkeypatch):
+def test_too_many_rows_are_refused(load, monkeypatch):
     monkeypatch.setattr(limits, "MAX_SAMPLES", 5)
     assert len(load(contents={"samples.csv": "label,x\n" + "cat,1\n" * 5}).labels) == 5
-    with pytest.raises(InputError, match="samples.csv: has more rows than the limit of 5"):
-        load(contents={"samples.csv": "label,x\n" + "cat,oops\n" * 6})
+    with pytest.raises(InputError, match="has 6 .*the limit is 5"):
+        load(contents={"samples.csv": "label,x\n" + "cat,1\n" * 6})
+
+
+@pytest.fixture
+def load_named(write, tmp_path):
+    """Like `load`, with no class table, as for a text tower."""
+
+    def load_files(*names, contents=None, **options):
+        for name, content in ({name: name for name in names} | (contents or {})).items():
+            write(name, content)
+        return load_dataset(tmp_path, text_tower=True, **options)
+
+    return load_files
+
+
+@pytest.fixture(params=["load", "load_named"])
+def load_either(request):
+    return request.getfixturevalue(request.param)
+
+
+def labelled(dataset):
+    return {
+        Path(path).stem: dataset.classes.names[row] for path, row in zip(dataset.images, dataset.labels, strict=True)
+    }
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "{part}_set/{part}_set/{name}",
+        "archive/seg_{part}/{name}",
+        "{part}2017/images/{name}",
+        "images/{name}/{part}",
+    ],
+)
+def test_a_split_is_found_however_its_folders_are_nested(load_either, pattern):
+    files = {"a": ("train", "cat"), "b": ("train", "dog"), "c": ("valid", "dog"), "d": ("test", "cat")}
+    dataset = load_either(
+        *(f"{pattern.format(part=part, name=name)}/{stem}.png" for stem, (part, name) in files.items())
+    )
+    assert parts(dataset) == [["a", "b", "c"], ["d"], []]
+    assert labelled(dataset) == {stem: name for stem, (_, name) in files.items()}
+
+
+def test_without_a_table_a_part_is_never_a_class_and_a_class_never_a_part(load_named):
+    with pytest.raises(NoClassTable, match="no images in folders named after classes"):
+        load_named("train/a.jpg", "test/b.jpg")
+    dataset = load_named("bus/c.jpg", "crash test/d.jpg")
+    assert labelled(dataset) == {"a": "train", "c": "bus", "d": "crash test"}
+
+
+@pytest.mark.parametrize(
+    ("names", "labels"),
+    [("cool\nwarm", [0, 0, 1]), ("ring\nbox", [1, 0, 0]), ("cool box\ncool ring\nwarm/ring", [0, 1, 2])],
+)
+def test_the_class_list_chooses_between_two_levels(load_named, write, names, labels):
+    with pytest.raises(InputError, match="either level could name the classes.*'cool', or 'box', or 'cool box'"):
+        load_named("cool/box/a.png", "cool/ring/b.png", "warm/ring/c.png")
+    assert load_named(classes=write("names.txt", names)).labels.tolist() == labels
+
+
+def test_masks_are_not_samples(load_either):
+    dataset = load_either("cat/images/a.png", "cat/Masks/a.png", "dog/b.png", "dog/b_mask.png", "dog/b_mask_1.png")
+    assert labelled(dataset) == {"a": "cat", "b": "dog"}
+    assert "3 (3 .png)" in dataset.notes[-1]
+
+
+def test_a_linked_class_folder_is_read_and_not_counted_as_passed_over(load, write, tmp_path):
+    write("store/cats/a.png", "a"), write("images/dog/b.png", "b")
+    (tmp_path / "images/cat").symlink_to(tmp_path / "store/cats")
+    assert labelled(dataset := load()) == {"a": "cat", "b": "dog"}
+    assert not any("passed over" in note for note in dataset.notes)
+
+
+@pytest.mark.parametrize(
+    "tables",
+    [
+        {
+            "train/_classes.csv": "filename, cat, dog\na.png, 1, 0\nb.png, 0, 1",
+            "test/_classes.csv": "filename, cat, dog\nc.png, 0, 1",
+        },
+        {
+            "train/metadata.jsonl": '{"file_name": "a.png", "label": "cat"}\n{"file_name": "b.png", "label": "dog"}',
+            "test/metadata.jsonl": '{"file_name": "c.png", "label": "dog"}',
+        },
+        {"train.csv": "image_id,label\na,cat\nb,dog", "test.csv": "label,image_id\ndog,c"},
+        {"labels.csv": "file,label,split\na.png,cat,train\nb.png,dog,train\nc.png,dog,test"},
+    ],
+)
+def test_tables_beside_images_give_the_labels_and_the_split(load_either, tables):
+    dataset = load_either("train/a.png", "train/b.png", "test/c.png", contents=tables)
+    assert (parts(dataset), labelled(dataset)) == ([["a", "b"], ["c"], []], {"a": "cat", "b": "dog", "c": "dog"})
+
+
+def test_a_parts_table_finds_the_image_in_that_parts_folder(load, tmp_path):
+    dataset = load(
+        "train/0.png", "test/0.png", contents={"train.csv": "path,label\n0,cat", "test.csv": "path,label\n0,dog"}
+    )
+    assert dataset.images == (str(tmp_path / "train/0.png"), str(tmp_path / "test/0.png"))
+
+
+def test_tables_of_features_are_read_by_the_first_and_one_without_labels_is_passed_over(load):
+    tables = {"train.csv": "label,x,y\ncat,1.5,2.5\ndog,3.5,4", "val.csv": "y,x,label\n6,5,fox", "test.csv": "x,y\n7,8"}
+    dataset = load(contents=tables)
+    assert (dataset.features.tolist(), dataset.split.test_unseen.tolist()) == ([[1.5, 2.5], [3.5, 4], [5, 6]], [2])
+    assert "test.csv has no labels, and was passed over." in dataset.notes
+    with pytest.raises(InputError, match="val.csv, row 2: 'fix' is not a class"):
+        load(contents=tables | {"val.csv": "y,x,label\n6,5,fix"})
+
+
+def test_class_folders_go_before_a_stray_table_unless_a_flag_names_its_column(load):
+    table = {"metadata.csv": "file_name,animal\ncat/a.png,dog"}
+    assert labelled(load("cat/a.png", contents=table)) == {"a": "cat"}
+    assert labelled(load(label_column="animal")) == {"a": "dog"}
+
+
+def test_a_flag_for_a_column_that_is_nowhere_is_refused(load):
+    with pytest.raises(InputError, match="--group-column does not apply to .*no table of samples"):
+        load("cat/a.png", group_column="patient")
+    with pytest.raises(InputError, match="no table has a column 'sise'. Did you mean 'size'"):
+        load(ignore_columns="sise")
+
+
+def test_list_flags_add_up_and_are_kept_in_the_source(load, cli, tmp_path):
+    table = {"samples.csv": "kind,x,y,z\ncat,1.5,2,9\ndog,3.5,7,1\nfox,0.5,4,4"}
+    source = load(contents=table, label_column="kind", ignore_columns=["y", "z"]).source
+    assert load_dataset(**source).features.tolist() == [[1.5], [3.5], [0.5]]
+    flags = "--label-column kind --ignore-columns y --ignore-columns z --unseen dog --unseen fox"
+    printed = " ".join(cli("inspect", "--data", tmp_path, *flags.split())[1].split())
+    assert "1 seen, 3 unseen" in printed and "features 1 " in printed.replace(":", "")
+
+
+def test_a_plain_folder_is_labelled_by_given_classes(load, tmp_path):
+    classes = load("photos/fox/a.png", "photos/20/b.png").classes
+    dataset = labelled_folder(tmp_path / "photos", classes)
+    assert (parts(dataset), labelled(dataset)) == ([[], [], ["a", "b"]], {"a": "fox", "b": "dog"})

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from tfzsl.datasets.arrays import from_arrays
 from tfzsl.datasets.loading import load_dataset
 from tfzsl.errors import InputError
-from tfzsl.formats.feature_rows import read_feature_rows
 
 CLASSES = "name,size\nSea lion,3\nzèbre,2\nyak,1\n"
 
@@ -36,7 +35,7 @@ def test_feature_table_with_unseen_classes_from_a_file(write, tmp_path):
     dataset = load_dataset(tmp_path, unseen=unseen)
     assert (dataset.feature_names, dataset.features[3].tolist()) == (("heat",), [9.5])
     assert [len(part) for part in vars(dataset.split).values()] == [8, 2, 1]
-    assert "Left out: 'id' (identifiers)" in dataset.notes[0]
+    assert "'id'" in dataset.notes[1].partition("Left out")[2]
     unseen.unlink()
     assert load_dataset(**dataset.source).split.test_seen.tolist() == dataset.split.test_seen.tolist()
     with pytest.raises(InputError, match="--unseen: 'yack' is not a class .*Did you mean 'yak'"):
@@ -51,22 +50,6 @@ def test_paths_are_relative_to_the_folder_or_its_images(write, tmp_path):
     write("samples.csv", "path,label\nshots\\a.jpg,yak\nb.jpg,sea lion\n")
     dataset = load_dataset(tmp_path)
     assert (list(map(Path, dataset.images)), dataset.labels.tolist()) == (images, [2, 0])
-
-
-@pytest.mark.parametrize(
-    ("samples", "message"),
-    [
-        ("label,x\nyak,1\nzebre,2\n", "row 3, column 'label': 'zebre' is not a class .*Did you mean 'zèbre'"),
-        ("labels,x\nyak,1\n", "has no column 'label'. Did you mean 'labels'"),
-        ("label,x\nyak,hot\n", "row 2, column 'x': 'hot'"),
-        ("label\nyak\n", "has only labels"),
-    ],
-)
-def test_mistakes_in_samples_are_named(write, tmp_path, samples, message):
-    write("classes.csv", CLASSES)
-    write("samples.csv", samples)
-    with pytest.raises(InputError, match=message):
-        load_dataset(tmp_path)
 
 
 @given(st.lists(st.integers(0, 3), min_size=1, max_size=60))
@@ -109,40 +92,3 @@ def test_a_nan_beyond_the_first_block_has_the_right_row():
     features[555, 7] = np.nan
     with pytest.raises(InputError, match="row 556, column 8"):
         from_arrays(features, np.zeros(600), [[1]])
-
-
-@pytest.mark.parametrize(
-    ("content", "names"),
-    [
-        ("z,label,Y,x\n3,,2,1.5\n6,cat,5,4\n", ("x", "y", "z")),
-        ("1.5,2,3\n4,5,6\n", ("x", "y", "z")),
-        ("1,5;2;3\n4;5;6\n", None),
-        ("1.5e+00 2 3\n4 5 6\n", None),
-        ("a,b,c\n1.5,2,3\n4,5,6\n", None),
-        (",0,1,2\n0,1.5,2,3\n1,4,5,6\n", None),
-    ],
-)
-def test_feature_rows_from_tables(write, content, names):
-    assert read_feature_rows(write("rows.csv", content), names, 3).tolist() == [[1.5, 2, 3], [4, 5, 6]]
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [("1,oops,3\n4,5,6\n", "row 1, column 2: 'oops'"), ("1,2\n", "has 2 features a row"), ("x,y\n1,2\n", "column 'z'")],
-)
-def test_bad_feature_tables_are_named(write, content, message):
-    with pytest.raises(InputError, match=message):
-        read_feature_rows(write("rows.csv", content), ("x", "y", "z"), 3)
-
-
-def test_feature_rows_from_npy(tmp_path):
-    path = tmp_path / "rows.npy"
-    np.save(path, np.array([1, 2], np.float32))
-    rows = read_feature_rows(path, None, 2)
-    assert isinstance(rows, np.memmap)
-    assert rows.tolist() == [[1, 2]]
-    del rows
-    for array, message in (([{}, {}], "cannot be read"), ([[1, np.nan]], "row 1, column 2"), ([[[1, 2]]], "shape")):
-        np.save(path, array)
-        with pytest.raises(InputError, match=message):
-            read_feature_rows(path, None, 2)

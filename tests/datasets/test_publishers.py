@@ -82,3 +82,13 @@ def test_a_short_label_list_is_named(small_cub, benchmark, write):
     write("birds/image_class_labels.txt", "1 1\n2 1\n")
     with pytest.raises(InputError, match="image_class_labels.txt: has 2 labels for the 6"):
         load_dataset(small_cub, splits=benchmark())
+
+
+def test_awa2s_layout_may_have_other_classes_and_only_the_binary_matrix(write, tmp_path):
+    write("classes.txt", "1\tred+fox\n2\tcat\n"), write("predicates.txt", "1\twild\n2\tfurry\n")
+    write("JPEGImages/red+fox/1.jpg"), write("JPEGImages/cat/1.jpg")
+    with pytest.raises(InputError, match="Add predicate-matrix-continuous.txt or predicate-matrix-binary.txt"):
+        load_dataset(tmp_path)
+    write("predicate-matrix-binary.txt", "1 1\n0 1\n")
+    assert load_dataset(tmp_path).classes.vectors.tolist() == [[1, 1], [0, 1]]
+    assert unseen_names(load_dataset(tmp_path, unseen=["red fox"])) == {"red+fox"}

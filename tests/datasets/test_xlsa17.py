@@ -217,3 +217,19 @@ def test_without_trainval_the_two_parts_train_less_the_test_samples(benchmark):
         scipy.io.savemat(path, variables | {"train_loc": np.array([2, 1]), "val_loc": np.array([3, 4])})
 
     assert load_dataset(benchmark(save, trainval_loc=None)).split.train.tolist() == [0, 2]
+
+
+def test_numbered_classes_ask_for_names_and_take_them_by_position(benchmark, write):
+    folder = benchmark(allclasses_names=None)
+    words, names = (
+        write("words.txt", "1 9 9\n2 9 8\n3 9 7\nfox 3 0\ncat 2 0\ndog 1 0\n"),
+        write("n.txt", "dog\ncat\nfox"),
+    )
+    for options in ({"word_vectors": words}, {"text_tower": True}, {"classes": write("two.txt", "dog\ncat")}):
+        with pytest.raises(InputError, match="Pass --classes, a file with the 3 names"):
+            load_dataset(folder, **options)
+    classes = load_dataset(folder, classes=names, word_vectors=words).classes
+    assert (classes.names, classes.vectors[:, 0].tolist()) == (("dog", "cat", "fox"), [1, 2, 3])
+    assert load_dataset(folder, classes=names).classes.vectors[2] == pytest.approx([0.6, 0.8])
+    by_number = write("table.csv", "id,name,size\n3,fox,9\n1,dog,5\n2,cat,7")
+    assert load_dataset(folder, classes=by_number).classes.vectors.tolist() == [[5], [7], [9]]

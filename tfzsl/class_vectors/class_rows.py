@@ -20,7 +20,7 @@ from tfzsl.formats.table_options import TableOptions
 from tfzsl.formats.tables import Table
 from tfzsl.formats.values import is_tick
 
-_DESCRIPTION_HEADINGS = ("description", "descriptions", "desc", "definition", "text", "caption", "prompt")
+_DESCRIPTION_HEADING = re.compile(r"(.* )?description(s|[ \d].*)?|desc|definition|text|caption|prompt")
 # These may also head a group to which the classes belong.
 _GROUP_HEADINGS = ("class", "classes", "category", "species")
 _TRANSPOSED = "If its classes are in columns, the table is transposed: give each class a row, under a heading 'name'."
@@ -33,21 +33,15 @@ def class_roles(
     table = _open(path, options, wants_descriptions, like)
     check_limit(table.path, len(table.rows), limits.MAX_CLASSES, "classes")
     roles = Roles(table, options, like.schema if like else None)
-    texts = {
-        column: key for column, key in roles.headings.items() if key == "description" or roles[column] not in VALUES
-    }
-    roles.give(
-        Role.DESCRIPTION, [column for key in _DESCRIPTION_HEADINGS for column in texts if texts[column] == key][:1]
-    )
-    roles.give(Role.DESCRIPTION, [column for column in texts if re.search(r"\bdescription( |\d|$)", texts[column])])
+    for column, heading in roles.headings.items():
+        if _DESCRIPTION_HEADING.fullmatch(heading) and (heading == "description" or roles[column] not in VALUES):
+            roles[column] = Role.DESCRIPTION
     known = table.find({heading for heading, _ in split_attributes(like, table)}) if like else []
     roles.give(Role.NUMBERS, known)
     numeric = [] if any(table.header) else roles.of(*VALUES)
     if len(numeric) > 1 or not all(_counts_rows(sorted(sorted(table.cells(column)), key=len)) for column in numeric):
-        raise InputError(
-            f"{table.path}, row {table.rows[0]}: {table.top(table.columns[0])[0]!r} looks like a class, not a heading. "
-            "Start the table with a header row whose first cell is 'name'."
-        )
+        place, cell = table.place(0, table.columns[0]), table.top(table.columns[0])[0]
+        raise InputError(f"{place}: {cell!r} looks like a class, not a heading. Add a header row that has 'name'.")
     roles.give(Role.IDENTIFIER, numeric)
     stated = [table.stated("--name-column", options.name_column)] if options.name_column else []
     saved = table.find(roles.saved_headings(Role.NAME)) if table.header_row else []
@@ -66,10 +60,7 @@ def has_unnamed_numbers(table: Table) -> bool:
 def _open(path: PathLike, options: TableOptions, wants_descriptions: bool, like: ClassTable | None) -> Table:
     file = existing(path)
     if file.suffix.lower() in (".npy", ".npz", ".mat", ".pt", ".pth", ".pkl", ".h5"):
-        raise InputError(
-            f"{file}: an array does not say which class each row is. Give the rows their names: save a CSV with a "
-            "'name' column before the numbers, or JSON that maps each name to its vector, or call tfzsl.from_arrays."
-        )
+        raise InputError(f"{file}: an array names no classes. Give the rows their names in a CSV, under 'name'.")
     if file.suffix.lower() in RECORD_SUFFIXES and options.sheet is None:
         text = read_text(file, options.encoding)
     else:
@@ -86,7 +77,8 @@ def _open(path: PathLike, options: TableOptions, wants_descriptions: bool, like:
 def _has_header(source: Source) -> bool:
     """Taking a class for the header would lose it without a word, so the first row must be unlike the others."""
     (_, first), *below = source.top()
-    if source.has_known_heading(first) or (not first[0] and all(cells[0] for _, cells in below)):
+    is_known = source.has_known_heading(first) or bool(_DESCRIPTION_HEADING.fullmatch(first[-1].lower()))
+    if is_known or (not first[0] and all(cells[0] for _, cells in below)):
         return True
     columns = [(top, [cells[i] for _, cells in below if any(cells[i : i + 1])]) for i, top in enumerate(first) if top]
     if any(top in cells and not is_number(top) for top, cells in columns) or is_code(columns[0][0]):
@@ -97,12 +89,7 @@ def _has_header(source: Source) -> bool:
             (is_number(top) or is_tick(top)) and not (top.isalpha() and re.search(r"\d", "".join(cells)))
             for top, cells in valued
         )
-    return any(
-        len(set(cells)) < len(cells)
-        or any(map(is_prose, cells)) > is_prose(top)
-        or top.lower() in _DESCRIPTION_HEADINGS
-        for top, cells in columns
-    )
+    return any(len(set(cells)) < len(cells) or any(map(is_prose, cells)) > is_prose(top) for top, cells in columns)
 
 
 def _name_column(table: Table, roles: Roles, attributes: list[int]) -> int:

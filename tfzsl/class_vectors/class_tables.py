@@ -30,14 +30,9 @@ def read_class_table(
 ) -> ClassTable:
     """Reads a text table, workbook, label map or list of names. Its `notes` say which columns became what.
 
-    Args:
-        path: The file.
-        options: What the user stated about it.
-        word_vectors: A word2vec or GloVe file in which to look the names up. Other columns are then left out.
-        text_encoder: The model or folder that embeds the `description` column. Attribute columns are then left out.
-            Without it, descriptions are used only in a table that has no numbers or ticks.
-        for_tower: Whether a backbone's text tower will embed the names and descriptions. A row may then lack
-            attributes or a description. A table of names alone is always read so.
+    The vectors are the names' `word_vectors`, or the descriptions under `text_encoder`, or else the attributes. A table
+    with no numbers or ticks has its descriptions embedded anyway. With `for_tower`, a backbone will embed all text
+    later, and a row may lack attributes or a description. A table of names alone is always read so.
     """
     if word_vectors and text_encoder:
         raise InputError("--word-vectors and --text-encoder each give the class vectors. Pass only one of them.")
@@ -83,13 +78,8 @@ def read_new_classes(
 ) -> ClassTable:
     """Reads classes whose vectors mean the same as those of `like`, by its schema.
 
-    Args:
-        path: The table. Its attribute columns may be in any order.
-        like: The classes of training. If they await a text tower, the table or any row may lack attributes.
-        word_vectors: Where the word vectors of `like` are now, if they have moved.
-        text_encoder: Where the encoder of `like` is now, if it has moved.
-        encoding: That of a text file which is not Unicode.
-        sheet: The sheet to read, of a workbook.
+    `word_vectors` and `text_encoder` say where those of `like` are, if they have moved. If `like` awaits a text
+    tower, the table or any row may lack attributes.
     """
     encoder, width = encoder_of(like, word_vectors, text_encoder), like.vectors.shape[1]
     wants_descriptions = encoder is not None and encoder["kind"] == "sentences"
@@ -101,10 +91,9 @@ def read_new_classes(
     else:
         vectors, columns = _new_attributes(roles, bare.names, like)
         classes = ClassTable(bare.names, vectors, like.attributes, like.encoder, awaits_tower=like.awaits_tower)
-    if classes.vectors.shape[1] != width:
+    if (found := classes.vectors.shape[1]) != width:
         raise InputError(
-            f"{table.path}: gives {classes.vectors.shape[1]} numbers a class, and the classifier takes {width}. "
-            "Describe the classes in the same way as in training."
+            f"{table.path}: gives {found} numbers a class, and the classifier takes {width}. Give as many."
         )
     check_classes(classes, table.path)
     if columns:

@@ -17,11 +17,8 @@ _FORMS = "Map each class's name to a list of numbers, a text, a list of texts or
 def label_map_rows(path: Path, content: Any, wants_descriptions: bool, is_later: bool) -> list[Row]:
     """Returns a header and a row for each class.
 
-    Args:
-        path: The file.
-        content: What it holds.
-        wants_descriptions: Whether a sentence encoder is to embed the texts, so that none is a name.
-        is_later: Whether it adds classes to a classifier. Only then may it be about a single class.
+    With `wants_descriptions` a sentence encoder is to embed the texts, so none is a name. Only a file that `is_later`
+    than training may be about a single class.
     """
     content = _unwrapped(path, content, wants_descriptions, is_later)
     if not content or not isinstance(content, list | dict):
@@ -35,10 +32,8 @@ def label_map_rows(path: Path, content: Any, wants_descriptions: bool, is_later:
         if any(isinstance(cell, dict) or (isinstance(cell, list) and not _is_texts(cell)) for cell in record.values()):
             raise InputError(f"{path}: has {str(value)[:40]} for a class. {_FORMS}")
         if FIRST_NUMBER in {*record, *records[0]} and record.keys() != records[0].keys():
-            raise InputError(
-                f"{path}: {record.get('name')!r} is not described by as many numbers as {records[0].get('name')!r}. "
-                "Describe every class in the same way."
-            )
+            names = record.get("name"), records[0].get("name")
+            raise InputError(f"{path}: {names[0]!r} is not described by as many numbers as {names[1]!r}. Correct one.")
     return record_rows(path, records)
 
 

@@ -24,19 +24,14 @@ def list_rows(source: Source) -> list[Row] | None:
         return None
     lines = [(number, line) for number, line in lines if line and not line.startswith("# ")]
     if len(lines) == 1 and re.search("[,;\t]", lines[0][1]):
-        raise InputError(
-            f"{source.path}: its one line could be several classes or one. Give one name a line, or put the heading "
-            "'name' above a single class."
-        )
+        raise InputError(f"{source.path}: one line may be several classes. Give one name a line, below a line 'name'.")
     if not (lines := _below_heading(lines)):
         raise InputError(f"{source.path}: is empty. Give one name a line, or a table.")
     if odd := next((number for number, line in lines if re.search(r"[{}]$|^<\?xml", line)), None):
         raise InputError(f"{source.path}, line {odd}: is not a name. Give one name a line, a table, JSON or YAML.")
     entries = _without_numbering([line for _, line in lines])
-    return [
-        (0, ["name", *(f"id {count}" for count in range(1, len(entries[0])))]),
-        *zip([number for number, _ in lines], entries, strict=True),
-    ]
+    header = ["name", *(f"id {count}" for count in range(1, len(entries[0])))]
+    return [(0, header), *zip([number for number, _ in lines], entries, strict=True)]
 
 
 def _has_commas_in_names(source: Source) -> bool:

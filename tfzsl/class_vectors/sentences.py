@@ -36,8 +36,7 @@ def encoder_source(text_encoder: PathLike | None) -> str:
 def encoder_digest(source: str) -> str:
     """Returns a digest of all that decides the encoder's vectors, wherever its files are."""
     with reading(Path(source), "a sentence encoder"):
-        settings = [_read_modules(source), _read_json(source, "sentence_bert_config.json"), _default_length(source)]
-        return content_digest(json.dumps([files_digest(_model_files(source)), settings]).encode()).hex()
+        return content_digest(json.dumps([files_digest(_model_files(source)), _settings(source)]).encode()).hex()
 
 
 def _model_files(source: str) -> tuple[Path, Path]:
@@ -51,11 +50,9 @@ def embed_sentences(sentences: Sequence[str], source: str) -> np.ndarray:
     tokenizers = import_extra("tokenizers", "text", _PURPOSE)
     tokenizer_file, network_file = _model_files(source)
     with reading(Path(source), "a sentence encoder"):
-        pooling, normalises = _read_modules(source)
-        settings = _read_json(source, "sentence_bert_config.json") or {}
-        longest = settings.get("max_seq_length") or _default_length(source)
+        pooling, normalises, longest, lowers = _settings(source)
         tokenizer = tokenizers.Tokenizer.from_file(str(tokenizer_file)).compile()
-        texts = [sentence.lower() if settings.get("do_lower_case") else sentence for sentence in sentences]
+        texts = [sentence.lower() if lowers else sentence for sentence in sentences]
         encodings = tokenizer.encode_batch(texts, padding=None, truncation=tokenizers.Truncation(longest))
         session = runtime.InferenceSession(str(network_file), providers=["CPUExecutionProvider"])
         batches = (encodings[start : start + _BATCH_SIZE] for start in range(0, len(encodings), _BATCH_SIZE))
@@ -76,8 +73,8 @@ def _run(session: Any, encodings: list[Any]) -> list[np.ndarray]:
     return [tokens[:length] for tokens, length in zip(output, lengths, strict=True)]
 
 
-def _read_modules(source: str) -> tuple[str, bool]:
-    """Returns the pooling, and whether vectors are scaled to unit length."""
+def _settings(source: str) -> tuple[str, bool, int, bool]:
+    """Returns the pooling, whether vectors get unit length, the most tokens read, and whether text is lowered."""
     pooling, normalises = "mean", False
     for module in _read_json(source, "modules.json") or []:
         kind = module["type"].rpartition(".")[2]
@@ -92,21 +89,19 @@ def _read_modules(source: str) -> tuple[str, bool]:
                 f"{source}: its {kind} module is not supported. Choose a model with only mean, CLS or max pooling "
                 f"after its transformer, such as {DEFAULT_ENCODER}."
             )
-    return pooling, normalises
-
-
-def _default_length(source: str) -> int:
-    return int(min((_read_json(source, "tokenizer_config.json") or {}).get("model_max_length", 512), 512))
+    own, tokenizer = (_read_json(source, f"{part}_config.json") or {} for part in ("sentence_bert", "tokenizer"))
+    longest = own.get("max_seq_length") or int(min(tokenizer.get("model_max_length", 512), 512))
+    return pooling, normalises, longest, bool(own.get("do_lower_case"))
 
 
 def _read_json(source: str, name: str) -> Any:
-    path = preset_file(_preset(source), name, "text")
+    path = _find(source, name)
     return json.loads(path.read_bytes()) if path else None
 
 
 def _require(source: str, *names: str) -> Path:
     for name in names:
-        if path := preset_file(_preset(source), name, "text"):
+        if path := _find(source, name):
             return path
     raise InputError(
         f"{source}: has no {names[0]}, so it is not supported as a sentence encoder. Pass --text-encoder a "
@@ -114,5 +109,5 @@ def _require(source: str, *names: str) -> Path:
     )
 
 
-def _preset(source: str) -> str:
-    return source if Path(source).is_absolute() else HUB + source
+def _find(source: str, name: str) -> Path | None:
+    return preset_file(source if Path(source).is_absolute() else HUB + source, name, "text")

@@ -30,8 +30,10 @@ def describe(dataset: Dataset) -> tuple[dict[str, str], list[str]]:
     for caption, names in (("attributes", classes.attributes), ("feature columns", dataset.feature_names)):
         if names:
             counts[caption] = some(list(names), shown=_NAMES_SHOWN)
+    if dataset.groups is not None:
+        counts["groups kept together"] = f"{(np.bincount(dataset.groups) > 1).sum():,}"
     problems = [*find_leaks(dataset), *_sample_problems(dataset), *_class_problems(dataset, sizes), *dataset.notes]
-    return counts, problems
+    return counts, [dataset.untestable, *problems] if dataset.untestable else problems
 
 
 def _sample_problems(dataset: Dataset) -> list[str]:
@@ -43,7 +45,7 @@ def _sample_problems(dataset: Dataset) -> list[str]:
         problems.append(f"Samples in no part of the split: {unused:,}.")
     if dataset.images is not None:
         trained = {dataset.images[i] for i in dataset.split.train}
-        tested = np.setdiff1d(np.concatenate([dataset.split.test_seen, dataset.split.test_unseen]), dataset.split.train)
+        tested = np.setdiff1d(dataset.split.tested, dataset.split.train)
         if shared := sorted(trained.intersection(dataset.images[i] for i in tested)):
             problems.append(f"Images of both a training and a test sample: {some(shared, shown=3)}.")
     return problems

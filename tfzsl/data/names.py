@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from typing import Self
 
 import numpy as np
 
 from tfzsl.data.classes import ClassTable, name_key
-from tfzsl.errors import InputError, suggestion
+from tfzsl.errors import InputError
 
 NAME_HEADINGS = frozenset(
     {"name", "names", "class", "classes", "class name", "class names", "classname", "label", "labels", "label name"}
@@ -46,19 +47,13 @@ def without_list_mark(line: str) -> str:
 
 
 def nearest(name: str, known: Iterable[str]) -> str:
-    """Returns " Did you mean 'x'?", comparing names by their keys."""
-    by_key = {plain_name(candidate): candidate for candidate in known}
-    hint = suggestion(plain_name(name), by_key)
-    return next((f" Did you mean {by_key[key]!r}?" for key in by_key if hint.endswith(f" {key!r}?")), "")
+    """Returns " Did you mean 'x'?", comparing names by their words."""
+    by_words = {plain_name(candidate): candidate for candidate in known}
+    return "".join(f" Did you mean {by_words[words]!r}?" for words in get_close_matches(plain_name(name), by_words, 1))
 
 
 class ClassIndex:
-    """Finds a class's row by its name.
-
-    Args:
-        names: The classes.
-        origin: What messages call the list that they came from.
-    """
+    """Finds a class's row by its name. `origin` is what messages call the list that `names` came from."""
 
     def __init__(self, names: Sequence[str], origin: object) -> None:
         self._names, self._origin = names, origin
@@ -109,15 +104,10 @@ class ClassIndex:
                 )
             spellings.add(name)
             return row
+        remedy = f"{nearest(name, self._names)} Correct the name, or add the class there."
         if name_key(name) in self._attributes:
-            raise InputError(
-                f"{place}: {name!r} is not a class of {self._origin}, but one of its columns. That table seems to be "
-                "transposed: give each class a row, under a heading 'name'."
-            )
-        raise InputError(
-            f"{place}: {name!r} is not a class of {self._origin}.{nearest(name, self._names)} "
-            "Correct the name, or add the class there."
-        )
+            remedy = " It is one of its columns, so that table seems to be transposed. Give each class a row."
+        raise InputError(f"{place}: {name!r} is not a class of {self._origin}.{remedy}")
 
     def rows(self, names: Iterable[str], place: object) -> np.ndarray:
         return np.array([self.row(name, place) for name in names], np.int64)

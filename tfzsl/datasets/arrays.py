@@ -1,15 +1,17 @@
 """Makes a dataset from NumPy arrays."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tfzsl.data import checks
 from tfzsl.data.classes import ClassTable, name_key
+from tfzsl.data.copies import repeated_rows
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.names import ClassIndex
-from tfzsl.data.splitting import split_by_classes
+from tfzsl.data.splitting import NO_SPLIT, with_split
 from tfzsl.errors import InputError
 
 
@@ -21,6 +23,7 @@ def from_arrays(
     *,
     attributes: Sequence[str] | None = None,
     unseen: Iterable[str | int] | None = None,
+    groups: ArrayLike | None = None,
 ) -> Dataset:
     """Returns a checked dataset. Classes without samples are unseen.
 
@@ -31,6 +34,7 @@ def from_arrays(
         class_names: One for each class. The default is "0", "1" and so on.
         attributes: A name for each column of `class_vectors`.
         unseen: Names or rows of classes to test on and not train on. A fifth of each other class is tested too.
+        groups: `[samples]`, equal for those that must stay on one side of every split, as repeated rows do.
 
     Example:
         >>> dataset = from_arrays([[0.1], [0.9]], ["cat", "dog"], [[1, 0], [0, 1], [1, 1]], ["cat", "dog", "fox"])
@@ -46,7 +50,14 @@ def from_arrays(
     checks.check_classes(classes, "class_vectors")
     rows = _class_rows(labels, names, "labels")
     held_out = [unseen] if isinstance(unseen, str | int) else [] if unseen is None else list(unseen)
-    dataset = Dataset("arrays", classes, rows, split_by_classes(rows, _class_rows(held_out, names, "unseen")), matrix)
+    checks.check_feature_shape("features", matrix.shape, len(rows))
+    stated = None if groups is None else _array(groups, "groups").astype(str)
+    if stated is not None and stated.shape != rows.shape:
+        raise InputError(f"groups: has shape {stated.shape}. Give a name or number for each of {len(rows):,} samples.")
+    dataset = Dataset("arrays", classes, rows, NO_SPLIT, matrix, groups=stated)
+    dataset = with_split(dataset, _class_rows(held_out, names, "unseen"), repeated_rows(matrix))
+    # Whoever passes arrays to `evaluate` means the split that they asked for.
+    dataset = replace(dataset, has_drawn_split=False)
     checks.check_dataset(dataset)
     return dataset
 

@@ -3,6 +3,7 @@
 import zipfile
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,8 @@ ARRAYS_FILE = "arrays.npz"
 def describe_features(dataset: Dataset, folder: Path, has_xlsa17: bool) -> None:
     """Completes a folder that holds the dataset's features. The description comes last and marks it whole."""
     with atomic(folder / ARRAYS_FILE) as partial:
-        np.savez(partial, labels=dataset.labels, class_vectors=dataset.classes.vectors, **vars(dataset.split))
+        arrays: dict[str, Any] = vars(dataset.split) | ({} if dataset.groups is None else {"groups": dataset.groups})
+        np.savez(partial, labels=dataset.labels, class_vectors=dataset.classes.vectors, **arrays)
     description = {
         "format_version": format_versions.FEATURES,
         "name": dataset.name,
@@ -39,6 +41,8 @@ def describe_features(dataset: Dataset, folder: Path, has_xlsa17: bool) -> None:
         "awaits_tower": dataset.classes.awaits_tower,
         "schema": dataset.classes.schema,
         "images": dataset.images,
+        "has_drawn_split": dataset.has_drawn_split,
+        "untestable": dataset.untestable,
         "has_xlsa17": has_xlsa17,
     }
     write_json(folder / DESCRIPTION_FILE, description)
@@ -62,7 +66,7 @@ def read_feature_dataset(folder: Path) -> Dataset:
         features = np.load(folder / reading, mmap_mode="r")
         reading = ARRAYS_FILE
         with np.load(folder / reading) as arrays:
-            labels, vectors = arrays["labels"], arrays["class_vectors"]
+            labels, vectors, groups = arrays["labels"], arrays["class_vectors"], arrays.get("groups")
             split = Split(arrays["train"], arrays["test_seen"], arrays["test_unseen"])
         reading = DESCRIPTION_FILE
         images = description["images"]
@@ -76,6 +80,9 @@ def read_feature_dataset(folder: Path) -> Dataset:
             images=tuple(images) if images and Path(images[0]).exists() else None,
             backbone=description["backbone"],
             backbone_file=folder / BACKBONE_FILE if description["backbone"] else None,
+            has_drawn_split=description.get("has_drawn_split", False),
+            groups=groups,
+            untestable=description.get("untestable"),
             **(demo.TRAITS if description["is_demo"] else {}),
         )
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:

@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from tfzsl.data.classes import ClassTable
-from tfzsl.data.copies import find_originals, without_tested_copies
+from tfzsl.data.copies import identical_files
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.names import ClassIndex
-from tfzsl.data.splitting import split_by_classes, unseen_rows
+from tfzsl.data.splitting import NO_SPLIT, unseen_rows, with_split
 from tfzsl.datasets import xlsa17
+from tfzsl.datasets.options import NUMBERED_NOTE
 from tfzsl.errors import InputError
 
 
@@ -48,16 +49,18 @@ class LabelledImages:
                 f"{samples.path}: groups the images into other classes than {self.place} does. "
                 "Use the split of the same dataset."
             )
-        if xlsa17.NUMBERED_NOTE in dataset.notes and len(own_label) == len(dataset.classes):
+        if NUMBERED_NOTE in dataset.notes and len(own_label) == len(dataset.classes):
             names = tuple(self.class_names[own_label[row]] for row in range(len(own_label)))
-            notes = tuple(note for note in dataset.notes if note != xlsa17.NUMBERED_NOTE)
+            notes = tuple(note for note in dataset.notes if note != NUMBERED_NOTE)
             dataset = replace(dataset, classes=replace(dataset.classes, names=names), notes=notes)
         return replace(dataset, images=tuple(self.paths[i] for i in found), source={"splits": str(split_file)})
 
     def with_classes(self, classes: ClassTable, origin: object, unseen: Sequence[str] | None) -> Dataset:
         """Returns the images with the given classes, matched by name, and a split of our own."""
         used, inverse = np.unique(self.labels, return_inverse=True)
-        index, originals = ClassIndex.of(classes, origin), find_originals(self.paths)
+        index = ClassIndex.of(classes, origin)
         labels = index.rows((self.class_names[i] for i in used), self.place)[inverse]
-        split = split_by_classes(labels, unseen_rows(index, unseen), originals)
-        return without_tested_copies(Dataset(self.name, classes, labels, split, images=tuple(self.paths)), originals)
+        dataset = Dataset(self.name, classes, labels, NO_SPLIT, images=tuple(self.paths))
+        dataset = with_split(dataset, unseen_rows(index, unseen), identical_files(self.paths))
+        # A benchmark is validated and evaluated as others do it, whoever drew its test samples.
+        return replace(dataset, groups=None, has_drawn_split=False)

@@ -14,7 +14,7 @@ from tfzsl.data.names import ClassIndex
 from tfzsl.datasets.image_join import join_by_file_name
 from tfzsl.datasets.labelled_images import LabelledImages
 from tfzsl.errors import InputError
-from tfzsl.formats.images import find_images
+from tfzsl.formats.images import sort_files
 from tfzsl.formats.matlab import MatFile
 from tfzsl.formats.numbered_lists import find_attribute_names, read_numbered
 from tfzsl.formats.reading import read_lines, read_text, reading
@@ -28,8 +28,8 @@ _CUB_UNSEEN = (
 _AWA2_UNSEEN = ("bat", "blue+whale", "bobcat", "dolphin", "giraffe", "horse", "rat", "seal", "sheep", "walrus")
 _FLOWERS_UNSEEN = range(1, 21)
 _ATTRIBUTE_FILES = {
-    "CUB": "attributes/class_attribute_labels_continuous.txt",
-    "AWA2": "predicate-matrix-continuous.txt",
+    "CUB": ["attributes/class_attribute_labels_continuous.txt"],
+    "AWA2": ["predicate-matrix-continuous.txt", "predicate-matrix-binary.txt"],
 }
 _UNKNOWN = -1
 
@@ -39,34 +39,36 @@ def read_images(name: str, folder: Path, images: Path | None) -> LabelledImages:
     layouts = {"CUB": (_read_cub, "images"), "AWA2": (_read_awa2, "JPEGImages"), "FLO": (_read_flowers, "jpg")}
     reader, usual = layouts[name]
     root = images or folder / usual
-    paths = [str(path) for path in find_images(root)]
+    paths = [str(path) for path in sort_files(root)[0]]
     if not paths:
         raise InputError(f"{root}: has no images. Unpack the dataset's images there, or pass --images.")
     paths, labels, class_names = reader(folder, root, paths)
     return LabelledImages(name, str(folder), paths, paths, labels, class_names)
 
 
-def read_attributes(images: LabelledImages, folder: Path) -> tuple[ClassTable, tuple[str, ...]]:
-    """Returns the publisher's class attributes, and notes on them."""
-    if images.name not in _ATTRIBUTE_FILES:
-        raise InputError(f"{folder}: Flowers-102 has no class vectors. Pass --splits (xlsa17's FLO) or --classes.")
-    path = folder / _ATTRIBUTE_FILES[images.name]
+def read_attributes(images: LabelledImages, folder: Path) -> ClassTable:
+    """Returns the publisher's class attributes, continuous ones if they are there."""
+    names = _ATTRIBUTE_FILES.get(images.name, [])
+    if not (path := next((folder / name for name in names if (folder / name).is_file()), None)):
+        remedy = f"Add {' or '.join(names)}, or pass" if names else "Pass"
+        raise InputError(f"{folder}: has no class vectors. {remedy} --splits (from xlsa17) or --classes.")
     with reading(path, "a matrix of numbers"):
         vectors = np.array([line.split() for line in read_lines(path)], np.float32, ndmin=2)
     classes = ClassTable(tuple(images.class_names), vectors, find_attribute_names([folder], vectors.shape[1]))
     checks.check_classes(classes, path)
     if not (unknown := vectors == _UNKNOWN).any():
-        return classes, ()
+        return classes
     means = np.where(unknown, 0, vectors).sum(axis=0) / np.maximum((~unknown).sum(axis=0), 1)
     note = f"{unknown.sum()} unknown (-1) entries of {path.name} were replaced by their attribute's mean."
-    return replace(classes, vectors=np.where(unknown, means, vectors).astype(np.float32)), (note,)
+    return replace(classes, vectors=np.where(unknown, means, vectors).astype(np.float32), notes=(note,))
 
 
 def with_own_split(images: LabelledImages, classes: ClassTable, origin: Path, unseen: Sequence[str] | None) -> Dataset:
     """Holds out the named classes, or else those that xlsa17 does."""
     if images.name == "FLO" and (all(name.isdigit() for name in classes.names) or _is_numbered(classes, images)):
         images = replace(images, class_names=_numbers(len(images.class_names)))
-    if unseen is not None:
+    # Other people's data in AwA2's layout has none of its classes.
+    if unseen is not None or (images.name == "AWA2" and set(_AWA2_UNSEEN).isdisjoint(images.class_names)):
         return images.with_classes(classes, origin, unseen)
     numbers = _CUB_UNSEEN if images.name == "CUB" else _FLOWERS_UNSEEN
     numbered = [name for number, name in enumerate(images.class_names, 1) if number in numbers]

@@ -11,12 +11,12 @@ from tfzsl.data import checks
 from tfzsl.data.classes import ClassTable
 from tfzsl.data.dataset import Dataset, Split
 from tfzsl.datasets.image_join import join_by_file_name
+from tfzsl.datasets.options import NUMBERED_NOTE
 from tfzsl.errors import InputError
 from tfzsl.formats.matlab import MatFile
 from tfzsl.formats.numbered_lists import find_attribute_names
 
 SPLIT_FILE = "att_splits.mat"
-NUMBERED_NOTE = "The split file has no class names, so classes are named by their numbers."
 
 
 def read_xlsa17(folder: Path, features: Path | None, splits: Path | None, images: Path | None) -> Dataset:
@@ -26,9 +26,9 @@ def read_xlsa17(folder: Path, features: Path | None, splits: Path | None, images
     dataset = read_labels_and_split(samples, split_file, folder.name)
     dataset = with_attribute_names(dataset, [split_file.parent, *([images, images.parent] if images else [])])
     if images:
-        from tfzsl.formats.images import find_images
+        from tfzsl.formats.images import sort_files
 
-        paths = [str(path) for path in find_images(images)]
+        paths = [str(path) for path in sort_files(images)[0]]
         return with_images(dataset, samples, paths, images)[0]
     if "features" in samples:
         return replace(dataset, features=_read_features(samples, len(dataset.labels)))

@@ -54,10 +54,12 @@ def cut_rows(path: Path, text: str, separator: str) -> Iterator[Row]:
 
 
 def cut_columns(text: str, separator: str, first_row: int) -> list[Any] | None:
-    """Returns PyArrow's columns of cells, many times as fast, or None unless each line is a row of one length."""
+    """Returns PyArrow's columns of cells, many times as fast, or None unless each line is a full row."""
     import pyarrow as pa
+    import pyarrow.compute as pc
     from pyarrow import csv as arrow_csv
 
+    text = text.rstrip("\n")
     *titles, first = islice(_lines(text), first_row)
     if separator == " " or f"{separator} " in first or any(title.count('"') % 2 for title in titles):
         return None
@@ -72,9 +74,10 @@ def cut_columns(text: str, separator: str, first_row: int) -> list[Any] | None:
     except pa.ArrowInvalid:
         return None
     # PyArrow lets a quote that is never closed swallow the rows below, and keeps one that follows a space.
-    if '"' in text and (' "' in text or len(titles) + len(table) != text.count("\n") + (text[-1] != "\n")):
+    if '"' in text and (' "' in text or len(titles) + len(table) != text.count("\n") + 1):
         return None
-    return list(table.columns)
+    has_no_empty_row = any(pc.min(pc.binary_length(pc.utf8_trim_whitespace(cells))).as_py() for cells in table.columns)
+    return list(table.columns) if has_no_empty_row else None
 
 
 def _lines(text: str) -> Iterator[str]:

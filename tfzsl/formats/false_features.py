@@ -8,28 +8,29 @@ from tfzsl.data.classes import name_key
 from tfzsl.errors import InputError
 from tfzsl.formats.roles import ROWS_TO_RULE_OUT_CHANCE, Role, Roles
 
-# Each test looks at these first, which clears an ordinary feature at little cost.
+# A look at these clears an ordinary feature at little cost.
 _FIRST_ROWS = 200
 
 
 def leave_out_false_features(roles: Roles, columns: Mapping[int, np.ndarray], labels: Sequence[str]) -> None:
     """Gives each counter and each copy of the label its role, unless the user keeps it."""
-    keys = {label: name_key(label) for label in set(labels)}
-    _, firsts, classes = np.unique([keys[label] for label in labels], return_index=True, return_inverse=True)
+    numbers = {key: number for number, key in enumerate({name_key(label) for label in set(labels)})}
+    numbers = {label: numbers[name_key(label)] for label in set(labels)}
+    _, firsts, classes = np.unique([numbers[label] for label in labels], return_index=True, return_inverse=True)
     table, indicators = roles.table, {}
     for column, values in columns.items():
         if column in roles.kept:
             continue
         if _is_counter(values):
             roles[column] = Role.COUNTER
-        elif len(values) >= 2 * ROWS_TO_RULE_OUT_CHANCE and _is_sorted(values[:_FIRST_ROWS]) and _is_sorted(values):
+        elif len(values) >= 2 * ROWS_TO_RULE_OUT_CHANCE and abs(np.sign(np.diff(values)).sum()) == len(values) - 1:
             raise InputError(
                 f"{table.path}: column {table.key(column)!r} only rises or only falls, so it could be a counter or a "
                 "time, or a feature by which the rows are sorted. Pass it to --ignore-columns or to --keep-columns."
             )
         elif len(values) >= 2 * len(firsts) > 2:
             of_class = values[firsts]
-            if (values[:_FIRST_ROWS] == of_class[classes[:_FIRST_ROWS]]).all() and (values == of_class[classes]).all():
+            if (values == of_class[classes]).all():
                 if len(np.unique(of_class)) == len(firsts):
                     roles[column] = Role.LABEL_COPY
                 elif np.count_nonzero(of_class) == 1 == of_class.sum():
@@ -51,8 +52,3 @@ def _has_equal_steps(values: np.ndarray) -> bool:
     steps = np.diff(values)
     usual = np.median(steps)
     return bool(usual and np.isclose(steps, usual, rtol=1e-6, atol=0).mean() >= 0.75)
-
-
-def _is_sorted(values: np.ndarray) -> bool:
-    steps = np.diff(values)
-    return bool((steps > 0).all() or (steps < 0).all())

@@ -28,13 +28,8 @@ def read_feature_rows(
 ) -> np.ndarray:
     """Returns float32 `[rows, width]` from a `.npy` file or a table. A float32 `.npy` file stays memory-mapped.
 
-    Args:
-        path: The file. A table's `label` column is ignored.
-        feature_names: The columns to take from a table that has a header. Otherwise they are taken in order.
-        width: How many features the classifier takes.
-        encoding: That of a text table which is not Unicode.
-        sheet: The sheet to read, of a workbook.
-        schema: That of the training samples' table, if there was one.
+    A table with a header gives the columns in `feature_names`, read by the `schema` of the training samples.
+    Without either, the columns are taken in order, apart from a `label` and identifiers.
     """
     file, options = existing(path), TableOptions(encoding, sheet)
     if file.suffix.lower() == ".npy":
@@ -83,6 +78,5 @@ def _read_array(path: Path, width: int) -> np.ndarray:
 def _check_width(path: Path, found: int, width: int) -> None:
     if found != width:
         raise InputError(
-            f"{path}: has {found:,} features a row, and the classifier takes {width:,}. Give one sample a row, with "
-            "the features that it was trained on."
+            f"{path}: has {found:,} features a row, and the classifier takes {width:,}. Give the same ones."
         )

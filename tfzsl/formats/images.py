@@ -7,7 +7,8 @@ import threading
 import warnings
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
@@ -102,6 +103,21 @@ def read_image(source: str | Path | bytes, at_least: int | None = None) -> np.nd
             image.draft(None, (at_least, at_least))
         with _decoding_large_image if image.width * image.height > _LARGE_PIXELS else nullcontext():
             return rgb_pixels(image)
+
+
+def thumbnails(paths: Sequence[str], side: int = 16) -> np.ndarray:
+    """Returns uint8 `[images, side, side, 3]`. One that cannot be read stays black, for a later check to name."""
+    small = np.zeros((len(paths), side, side, 3), np.uint8)
+
+    def fill(start: int) -> None:
+        for index, path in enumerate(paths[start : start + 64], start):
+            with suppress(InputError):
+                image = Image.fromarray(read_image(path, at_least=4 * side))
+                small[index] = np.asarray(image.resize((side, side), Image.Resampling.BILINEAR))
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(fill, range(0, len(paths), 64)))
+    return small
 
 
 def pixel_count(content: bytes, place: str) -> int:

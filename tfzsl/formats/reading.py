@@ -47,19 +47,15 @@ def reading(path: Path, kind: str) -> Iterator[None]:
 
 def check_size(path: Path, size: int) -> None:
     if size > limits.MAX_TABLE_BYTES:
-        raise InputError(
-            f"{path}: holds {size:,} bytes, and the limit for a table is {limits.MAX_TABLE_BYTES:,}. "
-            "Give large feature sets as NumPy arrays."
-        )
+        limit = f"{limits.MAX_TABLE_BYTES:,}"
+        raise InputError(f"{path}: holds {size:,} bytes, and a table's limit is {limit}. Use NumPy arrays for so much.")
 
 
 def check_encoding(encoding: str | None) -> None:
     try:
         "a".encode(encoding or "utf-8")
     except (LookupError, ValueError):
-        raise InputError(
-            f"--encoding: {encoding!r} is not a text encoding. Give one such as cp1250, cp1251, gbk or shift_jis."
-        ) from None
+        raise InputError(f"--encoding: {encoding!r} is not a text encoding. Give one such as cp1251 or gbk.") from None
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
@@ -72,7 +68,9 @@ def read_text(path: Path, encoding: str | None = None) -> str:
     for name in filter(None, (json.detect_encoding(content), encoding)):
         with suppress(UnicodeError):
             if "\0" not in (text := content.decode(name)):
-                return _without_fence(re.sub("\r\n?", "\n", text) if "\r" in text else text)
+                text = re.sub("\r\n?", "\n", text) if "\r" in text else text
+                # A Markdown fence may have been pasted along with its content.
+                return re.sub(r"(?m)^```\w*[ \t]*$", "", text) if text[:100].lstrip().startswith("```") else text
     raise _not_text(path, content, encoding)
 
 
@@ -92,11 +90,6 @@ def _not_text(path: Path, content: bytes, encoding: str | None) -> InputError:
     names = [codecs.lookup(guess["encoding"] or "cp1252").name for guess in guesses[:3]]
     likely = ", ".join(f"--encoding {name} reads {cells[0].decode(name, 'replace')[:30]!r}" for name in names)
     return InputError(f"{place} Save it as UTF-8, or pass the encoding that reads it rightly, such as: {likely}.")
-
-
-def _without_fence(text: str) -> str:
-    """Empties the lines of a Markdown code fence that was pasted along with its content."""
-    return re.sub(r"(?m)^```\w*[ \t]*$", "", text) if text[:100].lstrip().startswith("```") else text
 
 
 def read_lines(path: Path, encoding: str | None = None) -> list[str]:

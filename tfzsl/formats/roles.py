@@ -57,10 +57,8 @@ _NOTES_HEADING = re.compile(
 class Roles(dict[int, Role]):
     """The role of each column in use. It starts with what holds for every table, and a reader gives the rest.
 
-    Attributes:
-        headings: Each heading's words in lower case, so that "ClassID" is "class id". Ignored columns have none.
-        kept: The columns of `--keep-columns`.
-        saved: The schema of the earlier table that this one follows, if any.
+    `headings` has the words of each heading that is not ignored, so that "ClassID" is "class id". `kept` has the
+    columns of `--keep-columns`, and `saved` the schema of an earlier table that this one follows.
     """
 
     def __init__(self, table: Table, options: TableOptions, saved: Mapping[str, Any] | None = None) -> None:
@@ -90,7 +88,7 @@ class Roles(dict[int, Role]):
         return [key for key, role in (self.saved or {}).get("roles", {}).items() if role in roles]
 
     def schema(self, spelling: Mapping[str, Any]) -> dict[str, Any]:
-        return {"roles": {self.table.key(column): str(role) for column, role in sorted(self.items())}, **spelling}
+        return {**spelling, "roles": {self.table.key(column): str(role) for column, role in sorted(self.items())}}
 
     def note(self) -> str:
         listed = {role: self.table.listed(self.of(role)) for role in Role if self.of(role)}

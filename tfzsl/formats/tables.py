@@ -15,7 +15,6 @@ from tfzsl.formats.cells import STORED, Row, is_number
 from tfzsl.formats.delimited import TOP_ROWS, cut_columns
 from tfzsl.formats.reading import reading
 from tfzsl.formats.sources import Source
-from tfzsl.formats.workbooks import is_workbook
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _BATCH_ROWS = 2_000
@@ -81,9 +80,8 @@ class Table:
         """Returns the column of each heading that the table has."""
         found = [self._by_key.get(name_key(heading), []) for heading in headings]
         for first, second, *_ in (columns for columns in found if len(columns) > 1):
-            raise InputError(
-                f"{self.path}: columns {first + 1} and {second + 1} are both named {self.key(first)!r}. Rename one."
-            )
+            twins = f"columns {first + 1} and {second + 1} are both named {self.key(first)!r}"
+            raise InputError(f"{self.path}: {twins}. Rename one.")
         return [columns[0] for columns in found if columns]
 
     def require(self, headings: Sequence[str]) -> list[int]:
@@ -100,16 +98,12 @@ class Table:
         return found[0]
 
     def _stray_cell(self, column: int) -> InputError:
-        index, cell = next((index, cell) for index, cell in enumerate(self.cells(column)) if cell)
-        if is_workbook(self.path):
-            from openpyxl.utils import get_column_letter
+        from openpyxl.utils import get_column_letter
 
-            place = f"{self.path}, cell {get_column_letter(column + 1)}{self.rows[index]}"
-            return InputError(f"{place}: {cell!r} is in a column with no heading. Clear the cell, or add a heading.")
-        return InputError(
-            f"{self.path}, {self.row_name(index)}: has more cells than there are headings, such as {cell!r}. Name "
-            "every column, and put quotes around cells that contain the separator."
-        )
+        index, cell = next((index, cell) for index, cell in enumerate(self.cells(column)) if cell)
+        place = f"{self.path}, cell {get_column_letter(column + 1)}{self.rows[index]}"
+        quotes = " If a cell of that row holds the separator, put it in quotes." if self.separator else ""
+        return InputError(f"{place}: {cell!r} is in a column with no heading. Clear it, or add a heading.{quotes}")
 
 
 def _starts_with_units(source: Source, header: list[str], rows: list[Row]) -> bool:
@@ -117,9 +111,7 @@ def _starts_with_units(source: Source, header: list[str], rows: list[Row]) -> bo
     if len(rows) < 2 or any(map(is_number, rows[0][1])):
         return False
     columns = list(zip_longest(header, rows[0][1], rows[1][1], fillvalue=""))
-    lacks_name = any(
-        not unit and source.has_known_heading([heading]) and not is_number(cell) for heading, unit, cell in columns
-    )
+    lacks_name = any(source.has_known_heading([key]) and not (unit or is_number(cell)) for key, unit, cell in columns)
     return lacks_name and any(unit and is_number(cell) for _, unit, cell in columns)
 
 
@@ -130,7 +122,7 @@ def _read_columns(source: Source, first_row: int, width: int) -> tuple[np.ndarra
     if isinstance(source.content, str):
         check_limit(source.path, source.content.count("\n") - first_row, limits.MAX_SAMPLES, "rows")
         if len(arrays := cut_columns(source.content, source.separator, first_row) or []) >= width:
-            return _without_empty_rows(np.arange(len(arrays[0])) + first_row, arrays)
+            return np.arange(len(arrays[0])) + first_row, arrays
     rows, numbers, batches = (row for row in source.rows() if row[0] >= first_row), [], []
     # In batches, because Python's strings take several times the memory.
     while batch := list(islice(rows, _BATCH_ROWS)):
@@ -139,14 +131,3 @@ def _read_columns(source: Source, first_row: int, width: int) -> tuple[np.ndarra
         batches.append(pa.table({str(index): pa.array(cells[:-1]) for index, cells in enumerate(columns)}))
     table = pa.concat_tables(batches, promote_options="default")
     return np.array(numbers), [column.fill_null("") for column in table.columns]
-
-
-def _without_empty_rows(rows: np.ndarray, arrays: list[Any]) -> tuple[np.ndarray, list[Any]]:
-    import pyarrow.compute as pc
-
-    is_filled = np.zeros(len(rows), bool)
-    for array in arrays:
-        is_filled |= np.from_dlpack(pc.binary_length(pc.utf8_trim_whitespace(array)).combine_chunks()) > 0
-        if is_filled.all():
-            return rows, arrays
-    return rows[is_filled], [array.filter(is_filled) for array in arrays]

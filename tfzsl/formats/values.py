@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from tfzsl.data.checks import some
 from tfzsl.data.classes import name_key
 from tfzsl.errors import InputError
 from tfzsl.formats.cells import GAPS, is_number, parse_number
@@ -36,11 +35,7 @@ def read_numbers(
 ) -> tuple[np.ndarray, dict[str, Any]]:
     """Returns finite float64 `[columns, rows]`, and the part of a schema that says how they were spelt.
 
-    Args:
-        table: The table.
-        columns: Those to read, in the order wanted.
-        saved: The schema of an earlier table, by which ticks and doubtful decimal marks are then read.
-        may_lack_rows: Whether a row that is empty in all these columns is zeros.
+    Ticks and doubtful decimal marks are read as the `saved` schema says. With `may_lack_rows`, an empty row is zeros.
     """
     spelling = _tick_spelling(table, columns, saved)
     spelling |= {"separator": table.separator, "decimal_mark": _decimal_mark(table, columns, saved or {})}
@@ -68,17 +63,16 @@ def _tick_spelling(table: Table, columns: Sequence[int], saved: Mapping[str, Any
     has_checks = any(found & _CHECKS for found in marks.values())
     is_no = bool(beside_x & _CHECKS) or (has_checks and beside_x <= _EXES)
     x = float(not is_no) if beside_x else None
-    if saved and saved.get("x") == 1 and x == 0:
-        raise InputError(f"{table.path}: sets x against check marks, but in training x meant yes. Write 1 and 0.")
-    noes = _CROSSES | _DASHES | (_EXES if is_no else frozenset())
-    spelling = {
-        "dash_is_no": [table.key(column) for column in marks],
-        # Beside a mark for "no", an empty cell may mean "unknown".
-        "blank_is_no": [table.key(column) for column, found in marks.items() if not found & noes],
-    }
     if saved and "x" in saved:
-        return {key: saved[key] for key in spelling} | {"x": x if saved["x"] is None else saved["x"]}
-    return spelling | {"x": x}
+        if saved["x"] not in (None, x) and beside_x and (is_no or beside_x - _EXES):
+            raise InputError(
+                f"{table.path}: in training x meant {'yes' if saved['x'] else 'no'}, unlike here. Write 1 and 0."
+            )
+        return {**saved, "x": x if saved["x"] is None else saved["x"]}
+    noes = _CROSSES | _DASHES | (_EXES if is_no else frozenset())
+    # Beside a mark for "no", an empty cell may mean "unknown".
+    blank_is_no = [table.key(column) for column, found in marks.items() if not found & noes]
+    return {"x": x, "dash_is_no": list(map(table.key, marks)), "blank_is_no": blank_is_no}
 
 
 def _decimal_mark(table: Table, columns: Sequence[int], saved: Mapping[str, Any]) -> str | None:
@@ -90,14 +84,10 @@ def _decimal_mark(table: Table, columns: Sequence[int], saved: Mapping[str, Any]
             return "." if comma is None else ","
         # Semicolons come from countries where 1.234 is over a thousand.
         if point != comma and ("," in cell or table.separator == ";"):
-            doubtful = doubtful or (column, cell)
+            doubtful = doubtful or f"{table.place(table.cells(column).index(cell), column)}: {cell!r}"
     known = saved.get("decimal_mark") if saved.get("separator") == table.separator else None
     if doubtful and not known:
-        column, cell = doubtful
-        raise InputError(
-            f"{table.place(table.cells(column).index(cell), column)}: {cell!r} could have a decimal mark or a "
-            "thousands separator. Remove thousands separators, or add a fourth decimal."
-        )
+        raise InputError(f"{doubtful} could have a decimal mark or a thousands separator. Write 1234 or 1.2340.")
     return known
 
 
@@ -134,7 +124,7 @@ def _bad_cells(table: Table, columns: Sequence[int], is_bad: np.ndarray, mark: s
     row, column = places[0]
     place, cell = table.place(row, column), table.cells(column, row + 1)[row]
     if cell.casefold() in GAPS:
-        listed = some([f"{table.row_name(row)} of {table.key(column)!r}" for row, column in places])
+        listed = ", ".join(f"{table.row_name(row)} of {table.key(column)!r}" for row, column in places)
         count = f" In all, {is_bad.sum():,} cells have no number, first {listed}." if len(places) > 1 else ""
         return InputError(
             f"{place}: {f'{cell!r} is a gap' if cell else 'is empty'}.{count} Fill in the true values, remove those "
@@ -144,7 +134,4 @@ def _bad_cells(table: Table, columns: Sequence[int], is_bad: np.ndarray, mark: s
         return InputError(f"{place}: {cell!r} has a unit, and units are not converted. Put it in the heading.")
     if is_number(cell) and parse_number(cell, mark) is None:
         return InputError(f"{place}: {cell!r} does not use the decimal mark {mark!r} of other cells. Use one mark.")
-    return InputError(
-        f"{place}: {cell!r} is not a finite number, yes or no. Correct it, or leave the column out with "
-        "--ignore-columns."
-    )
+    return InputError(f"{place}: {cell!r} is not a finite number, yes or no. Correct it, or use --ignore-columns.")

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import IO, cast
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from tfzsl.formats.reading import reading
 from tfzsl.progress import log
 
 _CHUNK_BYTES = 1 << 20
+_TEXT_ENTRY = re.compile(rb"\S+(\s+[\d.eE+-]+)+\s*")
 
 
 def embed_names(names: Sequence[str], path: Path) -> np.ndarray:
@@ -38,95 +39,60 @@ def _words(name: str) -> list[str]:
     return [word for word in re.split(r"['’]s\b|[\s\-–/,()]+", plain_name(name)) if word]
 
 
-def _look_up(path: Path, wanted: set[str]) -> dict[str, np.ndarray]:
-    """Prefers a word in lower case, and otherwise takes its first spelling, which is the commonest."""
-    found: dict[str, np.ndarray] = {}
-    pending = set(wanted)
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    with reading(path, "word2vec or GloVe vectors"), opener(path, "rb") as file:
-        for word, vector in _entries(cast(IO[bytes], file), path, pending):
-            key = _key(word)
-            if word == word.lower() or key not in found:
-                if not np.isfinite(vector).all():
-                    raise InputError(f"{path}: the vector of {word!r} is not finite. Correct or remove it.")
-                found[key] = vector
-            if word == word.lower():
-                pending.remove(key)
-            if not pending:
-                break
-    return found
-
-
 def _key(word: str) -> str:
     return unicodedata.normalize("NFKC", word).casefold()
 
 
-def _entries(file: IO[bytes], path: Path, pending: set[str]) -> Iterator[tuple[str, np.ndarray]]:
-    """Yields the entries whose key is pending. Only those are parsed."""
-    lines = ((number, line) for number, line in enumerate(iter(lambda: file.readline(_CHUNK_BYTES), b""), 1))
-    filled = ((number, line) for number, raw in lines if (line := raw.removeprefix(codecs.BOM_UTF8).strip()))
-    number, line = next(filled, (1, b""))
-    fields = line.split()
-    if len(fields) != 2 or not all(field.isdigit() for field in fields):
-        if not _is_text_entry(line):
-            raise InputError(
-                f"{path}, line {number}: is neither a word with its numbers nor a word2vec header. Use a GloVe or "
-                "word2vec file: binary or UTF-8 text, unpacked or .gz."
-            )
-        return _text_entries(chain([(number, line)], filled), path, pending, len(fields) - 1, 0)
-    count, width = map(int, fields)
-    check_limit(path, width, limits.MAX_VECTOR_WIDTH, "numbers in a vector")
-    start = file.tell()
-    number, line = next(filled, (number, b""))
-    if _is_text_entry(line) and len(line.split()) > min(width, 2):
-        return _text_entries(chain([(number, line)], filled), path, pending, width, count)
-    file.seek(start)
-    return _binary_entries(file, path, pending, width, count)
-
-
-def _is_text_entry(line: bytes) -> bool:
-    return bool(re.fullmatch(rb"\S+(\s+[\d.eE+-]+)+", line))
-
-
-def _text_entries(
-    lines: Iterator[tuple[int, bytes]], path: Path, pending: set[str], width: int, count: int
-) -> Iterator[tuple[str, np.ndarray]]:
-    read = 0
-    for number, line in lines:
-        read += 1
-        word = line.split(maxsplit=1)[0].decode(errors="replace")
-        if _key(word) not in pending:
-            continue
-        fields = line.split()[1:]
-        if len(fields) > width and not _is_text_entry(line):
-            continue  # GloVe has a few entries with spaces in them, such as "at name@domain.com".
-        try:
-            vector = as_float32(np.array(fields, np.float64).reshape(width))
-        except ValueError:
-            raise InputError(
-                f"{path}, line {number}: {word!r} is not followed by {width} numbers. Correct the line, or download "
-                "the file again."
-            ) from None
-        yield word, vector
+def _look_up(path: Path, pending: set[str]) -> dict[str, np.ndarray]:
+    """Prefers a word in lower case, and otherwise takes its first spelling, which is the commonest."""
+    found, read, opener = dict[str, np.ndarray](), 0, gzip.open if path.suffix.lower() == ".gz" else open
+    with reading(path, "word2vec or GloVe vectors"), opener(path, "rb") as file:
+        count, width, is_text = _read_header(file, path)
+        for read, (spelling, rest) in enumerate(_text_entries(file) if is_text else _binary_entries(file, width), 1):
+            if (key := _key(word := spelling.decode(errors="replace"))) not in pending:
+                continue
+            # GloVe has a few entries with spaces in them, such as "at name@domain.com".
+            if is_text and len(rest.split()) > width and not _TEXT_ENTRY.fullmatch(b"word " + rest):
+                continue
+            vector = as_float32(np.fromstring(rest, sep=" ")) if is_text else np.frombuffer(rest, "<f4")
+            if len(vector) != width or not np.isfinite(vector).all():
+                raise InputError(f"{path}, entry {read}: {word!r} lacks its {width} finite numbers. Download it again.")
+            if word == word.lower() or key not in found:
+                found[key] = vector
+            if word == word.lower():
+                pending.remove(key)
+            if not pending:
+                return found
     if read < count:
-        raise _cut_short(path, read, count)
+        raise InputError(f"{path}: ends after {read:,} of the {count:,} words in its header. Download it again.")
+    return found
 
 
-def _binary_entries(
-    file: IO[bytes], path: Path, pending: set[str], width: int, count: int
-) -> Iterator[tuple[str, np.ndarray]]:
-    buffer, start, size = b"", 0, 4 * width
-    for read in range(count):
-        if len(buffer) - start < _CHUNK_BYTES // 2:
-            buffer, start = buffer[start:] + file.read(_CHUNK_BYTES), 0
-        space = buffer.find(b" ", start)
-        if space < 0 or space + 1 + size > len(buffer):
-            raise _cut_short(path, read, count)
-        word = buffer[start:space].lstrip(b"\n").decode(errors="replace")
-        start = space + 1 + size
-        if _key(word) in pending:
-            yield word, np.frombuffer(buffer, "<f4", width, space + 1).copy()
+def _read_header(file: Any, path: Path) -> tuple[int, int, bool]:
+    """Returns the number of words, or 0 if it is not given, their width, and whether they are text."""
+    first = next(_text_entries(file), (b"", b""))
+    if first[0].isdigit() and first[1].isdigit():
+        count, width, start = int(first[0]), int(first[1]), file.tell()
+        check_limit(path, width, limits.MAX_VECTOR_WIDTH, "numbers in a vector")
+        line = b" ".join(next(_text_entries(file), ()))
+        file.seek(start)
+        return count, width, bool(_TEXT_ENTRY.fullmatch(line)) and len(line.split()) > min(width, 2)
+    if not _TEXT_ENTRY.fullmatch(b" ".join(first)):
+        raise InputError(f"{path}: starts with neither a word with its numbers nor a header. Use GloVe or word2vec.")
+    file.seek(0)
+    return 0, len(first[1].split()), True
 
 
-def _cut_short(path: Path, read: int, count: int) -> InputError:
-    return InputError(f"{path}: ends after {read:,} of the {count:,} words in its header. Download it again.")
+def _text_entries(file: Any) -> Iterator[tuple[bytes, bytes]]:
+    while line := file.readline(_CHUNK_BYTES):
+        if fields := line.removeprefix(codecs.BOM_UTF8).strip().split(maxsplit=1):
+            yield fields[0], b"".join(fields[1:])
+
+
+def _binary_entries(file: Any, width: int) -> Iterator[tuple[bytes, bytes]]:
+    buffer, start = b"", 0
+    while chunk := file.read(_CHUNK_BYTES):
+        buffer, start = buffer[start:] + chunk, 0
+        while 0 <= (space := buffer.find(b" ", start)) < len(buffer) - 4 * width:
+            yield buffer[start:space].lstrip(b"\n"), buffer[space + 1 : space + 1 + 4 * width]
+            start = space + 1 + 4 * width

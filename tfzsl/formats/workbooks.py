@@ -3,7 +3,6 @@
 import warnings
 import zipfile
 from pathlib import Path
-from typing import Any
 
 from tfzsl.data.checks import some
 from tfzsl.data.classes import name_key
@@ -25,20 +24,18 @@ def read_sheet(path: Path, sheet: str | None) -> tuple[list[Row], list[str]]:
     with reading(path, "an Excel workbook"), warnings.catch_warnings(action="ignore"), path.open("rb") as file:
         check_size(path, sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
         sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
-        if sheet is not None:
-            if named := [each for each in sheets if name_key(each.title) == name_key(sheet)]:
-                return _rows(named[0]), []
+        chosen = [each for each in sheets if name_key(each.title) == name_key(sheet or "")]
+        if sheet is not None and not chosen:
             titles = some([repr(each.title) for each in sheets], shown=20)
             raise InputError(f"{path}: has no sheet {sheet!r}, only {titles}. Give --sheet one of them.")
-        filled = {each.title: rows for each in sheets if each.sheet_state == "visible" and (rows := _rows(each))}
+        filled = {}
+        for each in chosen or [each for each in sheets if each.sheet_state == "visible"]:
+            each.reset_dimensions()  # Some programs record a wrong size.
+            rows = enumerate((trimmed([cell_of(value) for value in row]) for row in each.values), 1)
+            filled[each.title] = [(number, cells) for number, cells in rows if cells]
+    filled = {title: rows for title, rows in filled.items() if rows}
     # A sheet of single cells may be a list of names, but beside a table it is a cover page.
     taken = max(filled, key=lambda title: any(len(cells) > 1 for _, cells in filled[title]), default="")
     others = some([repr(title) for title in filled if title != taken])
     notes = [f"{path.name}: sheet {taken!r} was read, and not {others}. Choose another with --sheet."]
     return filled.get(taken, []), notes if others else []
-
-
-def _rows(sheet: Any) -> list[Row]:
-    sheet.reset_dimensions()  # Some programs record a wrong size.
-    rows = enumerate((trimmed([cell_of(value) for value in row]) for row in sheet.values), 1)
-    return [(number, cells) for number, cells in rows if cells]

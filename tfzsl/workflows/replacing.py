@@ -12,7 +12,7 @@ from tfzsl.files import atomic, locked, remove, remove_partials
 
 STAGING = ".replacement"
 # During a swap: the old files, and what `STAGING` is called once they have all been moved there.
-_OUTGOING, _INCOMING = ".replaced", ".replacing"
+_OUTGOING, _INCOMING = ".replacement-old", ".replacement-new"
 
 
 @dataclass(frozen=True)

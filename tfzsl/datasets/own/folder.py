@@ -1,76 +1,78 @@
-"""Reads a user's folder: a class table, with images in a folder a class or with a table of samples."""
+"""Reads a user's folder: its classes, and its samples from class folders or from tables."""
 
-from collections.abc import Sequence
+import unicodedata
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from tfzsl.data.classes import ClassTable
-from tfzsl.data.copies import find_originals, without_tested_copies
-from tfzsl.data.dataset import Dataset, Split
+from tfzsl.class_vectors.class_tables import named
+from tfzsl.data import copies
+from tfzsl.data.classes import ClassTable, name_key
+from tfzsl.data.dataset import Dataset
 from tfzsl.data.names import ClassIndex
-from tfzsl.data.splitting import split_by_classes, unseen_rows
-from tfzsl.datasets.own.sample_table import read_sample_table
-from tfzsl.errors import InputError
-from tfzsl.formats.tables import TABLE_SUFFIXES
+from tfzsl.data.splitting import unseen_rows, with_split
+from tfzsl.datasets.options import OF_CLASSES, Options
+from tfzsl.datasets.own.class_folders import find_class_folders, read_class_folders
+from tfzsl.datasets.own.layout import find_sample_tables, split_parts
+from tfzsl.datasets.own.listed_samples import read_listed_samples
+from tfzsl.datasets.own.samples import Samples
+from tfzsl.formats.images import thumbnails
+from tfzsl.formats.workbooks import is_workbook
+from tfzsl.progress import log
+
+_OPTIONS = ("unseen", "copies", *OF_CLASSES)
+_MANY_IMAGES = 2000
 
 
-def find_table(folder: Path, stem: str, suffixes: Sequence[str] = TABLE_SUFFIXES) -> Path | None:
-    """Returns the file of that stem with one of the suffixes, in any case."""
-    names = {stem + suffix for suffix in suffixes}
-    found = sorted(path for path in folder.iterdir() if path.name.lower() in names)
-    if len(found) > 1:
-        raise InputError(f"{folder}: has both {found[0].name} and {found[1].name}. Keep one of them there.")
-    return found[0] if found else None
+def read_own_data(folder: Path, options: Options) -> Dataset:
+    """Without `options.classes`, the classes are those that the samples name."""
+    options.allow(f"{folder}, a folder of your own data", *_OPTIONS, "label_column", "group_column")
+    has_workbook = any(map(is_workbook, find_sample_tables(folder)))
+    is_sheet_of_samples = has_workbook and not (options.classes and is_workbook(options.classes))
+    classes, index = None, None
+    if options.classes:
+        classes = (replace(options, sheet=None) if is_sheet_of_samples else options).read_classes(options.classes)
+        index = ClassIndex.of(classes, options.classes)
+    samples = _read_samples(folder, index, options if is_sheet_of_samples else replace(options, sheet=None))
+    if classes is None or index is None:
+        spellings = {name_key(label): unicodedata.normalize("NFC", label) for label in dict.fromkeys(samples.labels)}
+        names = sorted(spellings.values())
+        classes = Options(word_vectors=options.word_vectors).classes_for(names) or named(names)
+        index = ClassIndex(names, folder)
+    unseen, (is_tested, notes) = unseen_rows(index, options.unseen), samples.test_samples()
+    dataset = replace(samples, notes=samples.notes + notes).dataset(folder.name, classes, index)
+    return with_split(dataset, unseen, _originals(dataset, options.copies != "exact"), is_tested)
 
 
-def read_own_data(
-    folder: Path,
-    classes: ClassTable,
-    class_file: Path,
-    unseen: Sequence[str] | None,
-    encoding: str | None = None,
-    sample_sheet: str | None = None,
-) -> Dataset:
-    index = ClassIndex.of(classes, class_file)
-    is_tested = None
-    if sample_file := find_table(folder, "samples"):
-        samples = read_sample_table(sample_file, index, encoding, sample_sheet)
-        labels, features, feature_names, images, notes = samples
-    else:
-        from tfzsl.datasets.own.class_folders import read_class_folders
-
-        images, labels, is_tested, notes = read_class_folders(folder, index)
-        features = feature_names = None
-    held_out = unseen_rows(index, unseen)
-    if images is not None and is_tested is not None:
-        return _with_given_split(folder.name, classes, images, labels, is_tested, held_out, notes)
-    originals = None if images is None else find_originals(images)
-    split = split_by_classes(labels, held_out, originals)
-    dataset = Dataset(
-        folder.name, classes, labels, split, features, images, feature_names, notes=notes, has_drawn_split=True
-    )
-    return dataset if originals is None else without_tested_copies(dataset, originals)
+def labelled_folder(folder: Path, classes: ClassTable, origin: object = "the classifier") -> Dataset:
+    """Reads samples of the given classes, all as test samples."""
+    index = ClassIndex.of(classes, origin)
+    dataset = _read_samples(folder, index, Options()).dataset(folder.name, classes, index)
+    split = replace(dataset.split, test_unseen=np.arange(len(dataset.labels)))
+    return replace(dataset, split=split, has_drawn_split=True)
 
 
-def _with_given_split(
-    name: str,
-    classes: ClassTable,
-    images: tuple[str, ...],
-    labels: np.ndarray,
-    is_tested: np.ndarray,
-    held_out: np.ndarray,
-    notes: tuple[str, ...],
-) -> Dataset:
-    """The test folder is the test set, so a held-out class's other images are not used at all."""
-    is_unused = ~is_tested & np.isin(labels, held_out)
-    is_trained = ~is_tested & ~is_unused
-    is_seen = np.isin(labels, labels[is_trained])
-    split = Split(*map(np.flatnonzero, (is_trained, is_tested & is_seen, is_tested & ~is_seen)))
-    dataset = Dataset(name, classes, labels, split, images=images).without(np.flatnonzero(is_unused))
-    if is_unused.any():
-        notes += (f"Training images left out, because --unseen names their classes: {is_unused.sum():,}.",)
-    if not len(split.test_unseen):
-        notes += ("No test image is of an unseen class. To score the test images, hold classes out with --unseen.",)
-    return without_tested_copies(replace(dataset, notes=notes), find_originals(dataset.images or ()))
+def _read_samples(folder: Path, index: ClassIndex | None, options: Options) -> Samples:
+    """Folders that name known classes go before any table but `samples.csv`, unless a flag names a table's column."""
+    tables = find_sample_tables(folder)
+    is_stated = options.label_column or options.group_column or any(path.stem.lower() == "samples" for path in tables)
+    class_folders = [] if tables and (is_stated or not index) else find_class_folders(folder, index)
+    # Beside tables, train/ is a part of the split even if "train" is a class.
+    if tables and not any(each.is_known and not split_parts([each.path]) for each in class_folders):
+        return read_listed_samples(folder, tables, options)
+    options.allow(f"{folder}, which has no table of samples", *_OPTIONS)
+    return read_class_folders(folder, class_folders, has_table=index is not None)
+
+
+def _originals(dataset: Dataset, with_near_copies: bool) -> np.ndarray:
+    if dataset.features is not None:
+        return copies.repeated_rows(dataset.features)
+    images = dataset.images or ()
+    originals = copies.identical_files(images)
+    distinct, inverse = np.unique(originals, return_inverse=True)
+    if not with_near_copies or len(distinct) < 2:
+        return originals
+    if len(distinct) > _MANY_IMAGES:
+        log.info("Looking for near copies among %s images. `--copies exact` skips this.", f"{len(distinct):,}")
+    return distinct[copies.near_copies(thumbnails([images[index] for index in distinct]))][inverse]

@@ -72,11 +72,7 @@ def read_sample_table(
 ) -> SampleTable:
     """Reads a table of samples, without knowing the classes.
 
-    Args:
-        path: A text table, a workbook or JSON Lines.
-        options: What the user stated about it.
-        is_image: Tells whether a cell names an image that exists.
-        schema: That of the dataset's first table, whose roles this one then has.
+    `is_image` tells whether a cell names an image that exists. `schema` is that of the dataset's first table.
     """
     options = options or TableOptions()
     headings = {"path", "filename", "file name", name_key(options.label_column or "label")}.union(*_LABEL_HEADINGS)
@@ -98,8 +94,8 @@ def read_sample_table(
         groups, group_names = np.array([numbers[cell] for cell in cells], np.int64), tuple(numbers)
     splits = next((_splits(table, column) for column in roles.of(Role.SPLIT)), None)
     notes = (roles.note(), *table.notes)
-    if len(one_hot := roles.of(Role.LABEL)) > 1:  # Their headings are classes, which a schema must not pass on.
-        for column in one_hot:
+    if len(roles.of(Role.LABEL)) > 1:  # One-hot headings are classes, which a schema must not pass on.
+        for column in roles.of(Role.LABEL):
             del roles[column]
     schema = roles.schema(spelling)
     return SampleTable(path, table.rows, labels, features, names, paths, groups, group_names, splits, schema, notes)
@@ -111,9 +107,7 @@ def _sample_roles(table: Table, options: TableOptions, schema: dict[str, Any] | 
     found = ([column for column, key in roles.headings.items() if key in keys] for keys in _LABEL_HEADINGS)
     labels = stated or table.find(roles.saved_headings(Role.LABEL)) or next(filter(None, found), [])
     if len(labels) > 1:
-        raise InputError(
-            f"{table.path}: the labels could be any of {table.listed(labels)}. Choose with --label-column."
-        )
+        raise InputError(f"{table.path}: the labels may be any of {table.listed(labels)}. Choose with --label-column.")
     for column in sorted(roles.headings.keys() - labels):
         cells, heading = table.top(column), roles.headings[column]
         if roles[column] == Role.WORDS:
@@ -135,9 +129,7 @@ def _image_column(roles: Roles, is_image: Callable[[str], bool] | None) -> int |
         if roles[column] != Role.IGNORED:
             return column
     headed = [column for column in others + roles.of(Role.NUMBERS) if _FILE_HEADING.fullmatch(roles.headings[column])]
-    found = [
-        column for column in headed + others if is_image and any(map(is_image, filter(None, table.cells(column, 5))))
-    ]
+    found = [column for column in headed + others if is_image and any(map(is_image, table.cells(column, 5)))]
     numeric = set(roles.of(*VALUES)) - set(found[:1] if roles.of(Role.LABEL) else _binary_columns(roles))
     if found and len(numeric) >= _FEWEST_FEATURES_BESIDE_IMAGES:
         raise InputError(
@@ -194,10 +186,8 @@ def _features(roles: Roles, labels: list[str]) -> tuple[np.ndarray, tuple[str, .
 
 
 def _splits(table: Table, column: int) -> list[str]:
-    cells = table.filled_cells(column)
-    if (odd := next((row for row, cell in enumerate(cells) if cell.lower() not in _SPLITS), None)) is not None:
-        raise InputError(
-            f"{table.place(odd, column)}: {cells[odd]!r} is not train, valid or test. Correct it, or leave the column "
-            "out with --ignore-columns."
-        )
-    return [_SPLITS[cell.lower()] for cell in cells]
+    cells = [cell.lower() for cell in table.filled_cells(column)]
+    if odd := next((cell for cell in cells if cell not in _SPLITS), None):
+        place = table.place(cells.index(odd), column)
+        raise InputError(f"{place}: {odd!r} is not train, valid or test. Correct it, or use --ignore-columns.")
+    return [_SPLITS[cell] for cell in cells]
