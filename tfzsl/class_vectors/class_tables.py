@@ -151,7 +151,3 @@ def _refuse_totals(classes: ClassTable, path: PathLike) -> None:
         # Columns of words and ticks are not added up.
         if np.allclose(last, np.sum(above, axis=0) * (last != 0), 1e-3):
             raise InputError(f"{path}: its last row, {classes.names[-1]!r}, adds up the others. Remove it.")
-
-
-def read_new_sources(path: PathLike, like: ClassTable, encoding: str | None, sheet: str | None) -> ClassTable:
-    return read_new_classes(path, like.without_text(), encoding=encoding, sheet=sheet)

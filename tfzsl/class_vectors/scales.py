@@ -37,8 +37,3 @@ def check_scale(added: ClassTable, known: ClassTable, place: object) -> None:
             f"{given[:, column].max():.4g}. Use the units of training. If the value is right, add the class to the "
             "class table and train again."
         )
-
-
-def scale_warnings(added: ClassTable, known: ClassTable) -> list[str]:
-    check_scale(added, known, "classes")
-    return []

@@ -38,13 +38,17 @@ def encoder_of(like: ClassTable, word_vectors: PathLike | None, text_encoder: Pa
     except InputError:
         raise InputError(f"{source}: made the class vectors, and is gone. Give its new place with {flag}.") from None
     encoder = word_encoder(place) if is_words else sentence_encoder(place)
+    require_unchanged(encoder, like)
+    return encoder
+
+
+def require_unchanged(encoder: dict[str, str], like: ClassTable) -> None:
     # Earlier releases stored no digest.
-    if like.encoder.get("digest", encoder["digest"]) != encoder["digest"]:
+    if len({each["digest"] for each in (encoder, like.encoder or {}) if "digest" in each}) > 1:
         raise InputError(
             f"{encoder['source']}: has changed since it made the classifier's class vectors, so new ones would not "
-            f"be comparable. Give the original with {flag}, or train again."
+            f"be comparable. Give the original with {_FLAGS[encoder['kind']]}, or train again."
         )
-    return encoder
 
 
 def embed_classes(names: Sequence[str], texts: Sequence[Sequence[str]], encoder: dict[str, str]) -> ClassTable:

@@ -180,7 +180,7 @@ class Classifier(ClassifierState):
             dataset = load_labelled(dataset, self.classes)
         if not isinstance(dataset, Dataset):
             raise InputError(f"dataset: a {type(dataset).__name__} cannot be used. Read it with tfzsl.load_dataset.")
-        tested = testing.test(self, dataset)
+        tested = testing.on_new_samples(self, dataset)
         for remark in tested.remarks:
             log.warning("%s", remark)
         return testing.figures(self, tested.scored)

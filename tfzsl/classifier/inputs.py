@@ -21,6 +21,7 @@ from tfzsl.data.rows import Rows
 from tfzsl.errors import InputError
 from tfzsl.files import portable
 from tfzsl.formats.images import find_images
+from tfzsl.formats.prediction_inputs import InputGroup
 from tfzsl.pipelines.images import ImageSource
 
 _ACCEPTED = "Give feature rows, a DataFrame, or images as paths, folders, bytes, PIL images or uint8 arrays."
@@ -83,6 +84,9 @@ class InputFormat:
         except (ValueError, TypeError) as error:
             raise InputError(f"{place}: not rows of numbers ({error}). {_ACCEPTED}") from error
         return self._checked(features, np.arange(len(features)), place)
+
+    def read_group(self, group: InputGroup, encoding: str | None) -> tuple[list[str], Any]:
+        return group.read(self.names, self.width, encoding=encoding, schema=self.schema)
 
     def features(self, given: Given) -> Rows:
         """A few images are extracted at once, since asking the cache would first take a digest of the backbone."""

@@ -14,7 +14,7 @@ from tfzsl.cli.terminal import show
 from tfzsl.errors import InputError, import_extra
 
 if TYPE_CHECKING:
-    from tfzsl.serving.classifier import Classifier
+    from tfzsl.serving.exportable import ExportableClassifier as Classifier
 
 
 def predict(options: Namespace) -> None:
@@ -27,7 +27,7 @@ def predict(options: Namespace) -> None:
     classifier = _changed(_loaded(options), options)
     # Everything is read and checked before the first line is printed.
     batches = [
-        group.read(classifier.feature_names, classifier.feature_width, encoding=options.encoding) for group in groups
+        classifier.input_format.read_group(group, options.encoding) for group in groups
     ]
     for group, (names, inputs) in zip(groups, batches, strict=True):
         try:
@@ -43,9 +43,10 @@ def predict(options: Namespace) -> None:
 
 
 def extend(options: Namespace) -> None:
-    if not (options.classes or options.examples or options.only or options.remove) and options.penalty is None:
+    is_adding = options.classes or options.examples
+    if not (is_adding or options.unlabelled or options.only or options.remove) and options.penalty is None:
         raise InputError(
-            "extend: there is nothing to change. Pass --classes, --examples, --only, --remove or --penalty."
+            "extend: there is nothing to change. Pass --classes, --examples, --unlabelled, --only, --remove or --penalty."
         )
     if (options.out / run_layout.CLASSIFIER).exists() and any((options.out / run_layout.CLASSIFIER).glob("*")):
         raise InputError(f"{options.out}: already holds a classifier. Choose another folder.")
@@ -53,10 +54,8 @@ def extend(options: Namespace) -> None:
     after = _changed(before, options)
     after.save(options.out)
     show(f"Saved a classifier of {len(after.classes)} classes to {options.out}")
-
-    from tfzsl.serving.editing.cost import cost
-
-    printing.print_cost(cost(before._parts, after._parts), after.penalty)
+    if set(after.classes.names) - set(before.classes.names):
+        show(f"New classes can take photos from the old ones. To check, run `tfzsl evaluate {options.out} --data PHOTOS`.")
 
 
 def export(options: Namespace) -> None:
@@ -108,8 +107,9 @@ def _reading(options: Namespace) -> dict[str, Any]:
 
 def _loaded(options: Namespace) -> "Classifier":
     run_layout.require_classifier(options.run)
-    if options.classes and not Path(options.classes).is_file():
-        raise InputError(f"{options.classes}: no such file. Check the path given to --classes.")
+    for path in filter(None, options.classes if isinstance(options.classes, list) else [options.classes]):
+        if not path.is_file():
+            raise InputError(f"{path}: no such file. Check the path given to --classes.")
     classifier = tfzsl.load(options.run)
     if classifier.is_demo:
         printing.note("This classifier was trained on the built-in demo, which is not a benchmark.")
@@ -117,19 +117,23 @@ def _loaded(options: Namespace) -> "Classifier":
 
 
 def _note_missing_probabilities(classifier: "Classifier") -> None:
-    from tfzsl.serving.statistics import LACKING
+    from tfzsl.evaluation.calibration import NEEDS_VALIDATION
 
     if not classifier.has_probabilities:
-        printing.note(f"There are no probabilities: {LACKING}")
+        printing.note(f"There are no probabilities: {NEEDS_VALIDATION}")
 
 
 def _changed(classifier: "Classifier", options: Namespace) -> "Classifier":
-    if options.classes:
-        classifier = classifier.with_classes(options.classes, **_reading(options))
-    if options.examples:
-        classifier = classifier.with_examples(options.examples, encoding=options.encoding)
+    for table in options.classes or ():
+        classifier = classifier.with_classes(table, **_reading(options))
+    for folder in options.examples or ():
+        classifier = classifier.with_examples(folder, encoding=options.encoding)
     if options.remove:
         classifier = classifier.without(options.remove)
     if options.only:
         classifier = classifier.only(options.only)
-    return classifier if options.penalty is None else classifier.with_penalty(options.penalty)
+    if options.penalty is not None:
+        classifier = classifier.with_penalty(options.penalty)
+    if options.unlabelled:
+        classifier = classifier.with_unlabelled(options.unlabelled, encoding=options.encoding)
+    return classifier

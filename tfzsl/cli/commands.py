@@ -3,11 +3,9 @@
 import json
 from argparse import Namespace
 from dataclasses import fields
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import tfzsl
-from tfzsl import run_layout
 from tfzsl.cli import printing
 from tfzsl.cli.data_flags import DATA_FLAGS
 from tfzsl.cli.terminal import show
@@ -30,6 +28,7 @@ def train(options: Namespace) -> None:
         options.model,
         dataset,
         options.out,
+        unlabelled=options.unlabelled,
         strategy=options.strategy,
         checkpoint_seconds=options.checkpoint_seconds,
         **shared,
@@ -52,7 +51,12 @@ def tune(options: Namespace) -> None:
 
 
 def inspect(options: Namespace) -> None:
-    dataset = _read(options, text_tower=False)
+    from tfzsl.datasets.loading import NoClassTable
+
+    try:
+        dataset = _read(options, text_tower=False)
+    except NoClassTable:
+        dataset = _read(options, text_tower=True)
     from tfzsl.data.inspection import describe
     from tfzsl.workflows.image_checks import bad_images
 
@@ -73,17 +77,10 @@ def extract(options: Namespace) -> None:
 
 
 def evaluate(options: Namespace) -> None:
-    run_layout.require_classifier(options.run)
-    if options.data is None and any(getattr(options, name) for name in (*DATA_FLAGS, "unseen")):
-        raise InputError("The flags that describe data need --data beside them. Add it, or leave them out.")
-    from tfzsl.datasets.loading import NoClassTable
-    from tfzsl.workflows.evaluate import evaluate_run, has_text_tower, labelled_folder
+    flags = {name: value for name in (*DATA_FLAGS, "unseen") if (value := getattr(options, name)) is not None}
+    from tfzsl.workflows.evaluate import evaluate_run
 
-    try:
-        dataset = None if options.data is None else _read(options, has_text_tower(options.run))
-    except NoClassTable:
-        dataset = labelled_folder(options.run, Path(options.data))
-    metrics = evaluate_run(options.run, dataset)
+    metrics = evaluate_run(options.run, options.data, flags)
     if options.json:
         print(json.dumps(metrics))
     else:
@@ -104,7 +101,7 @@ def _read(options: Namespace, text_tower: bool) -> "Dataset":
 
 def _training_arguments(options: Namespace) -> dict[str, Any]:
     """Returns what `train` and `tune` share, checked first because that is quicker than reading the data."""
-    settings = {each.name for each in fields(overrides.method(options.model))}
+    settings = {each.name for each in fields(overrides.method(options.model))} - {"recipe"}
     given = {name: value for name, value in vars(options).items() if name in settings}
     recipe, given = overrides.gather(options.model, options.recipe, options.config, given)
     return {"recipe": recipe, "resume": options.resume, "overwrite": options.overwrite, **given}

@@ -13,7 +13,7 @@ from tfzsl.version import __version__
 
 # What `train MODEL --help` and `tune MODEL --help` show. The rest is under --help-all.
 _COMMON = {"data", "unseen", "classes", "out", "export", "recipe", "resume", "overwrite", "seed", "backbone", "deep"}
-_COMMON |= {"image_size", "epochs", "trials", "minutes", "help", "help_all"}
+_COMMON |= {"image_size", "epochs", "trials", "minutes", "unlabelled", "transductive", "help", "help_all"}
 
 
 class _Help(argparse.Action):
@@ -23,6 +23,7 @@ class _Help(argparse.Action):
                 {"prompt"} if parser.prog.endswith(" names") else set()
             ):
                 action.help = argparse.SUPPRESS
+        parser.epilog = None if self.dest == "help" else parser.epilog
         parser.print_help()
         parser.exit()
 
@@ -54,7 +55,7 @@ def build_parser() -> argparse.ArgumentParser:
     ):
         models = command(name, summary).add_subparsers(dest="model", required=True)
         for model, settings in METHODS.items():
-            if name == "tune" and not settings.learns:
+            if name == "tune" and not settings.has_model:
                 continue
             sub = models.add_parser(model, description=summary, usage="%(prog)s [options]", add_help=False)
             shown: dict[str, Any] = {"action": _Help, "nargs": 0, "default": argparse.SUPPRESS}
@@ -80,7 +81,7 @@ def build_parser() -> argparse.ArgumentParser:
     forms.add_argument("--json", action="store_true", help="print one JSON object a line")
     forms.add_argument("--csv", action="store_true", help="print a table with one row an input")
 
-    extend = command("extend", "Save a classifier with other classes, examples or penalty.", takes_run=True)
+    extend = command("extend", "Save a classifier with other classes, more photos or another penalty.", takes_run=True)
     _add_changes(extend)
     extend.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder for it")
 
@@ -104,6 +105,7 @@ def _add_quiet(parser: argparse.ArgumentParser, default: Any) -> None:
 
 def _add_train(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, metavar="RUN", help="the run folder (default: a new one under runs/)")
+    _add_unlabelled(parser)
     parser.add_argument("--export", type=Path, metavar="DIR", help="also write a SavedModel at the end")
     parser.add_argument(
         "--strategy", default="single", choices=("single", "mirrored", "multi-worker"), help="the devices"
@@ -126,15 +128,20 @@ def _add_run_options(parser: argparse.ArgumentParser, settings: type[Settings]) 
     parser.add_argument("--resume", action="store_true", help="continue after a kill or Ctrl-C")
     parser.add_argument("--overwrite", action="store_true", help="replace the run in --out")
     group = parser.add_argument_group("settings", "Defaults in brackets are those of the shallow tuned recipe.")
-    recipe = settings.recipe("tuned", {})
+    recipe = settings.defaults("tuned", {})
+    details: list[str] = []
     for setting in fields(settings):
         default = recipe.get(setting.name, setting.default)
         shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
         description = (setting.metadata["help"] + ("" if shown in (None, "") else f" [{shown}]")).replace("%", "%%")
+        if not setting.metadata["flag"]:
+            details += [f"{setting.name}: {description}"] * (setting.name != "recipe")
+            continue
         kind: dict[str, Any] = {"metavar": "|".join(setting.metadata["choices"]) or "X"}
         if base_type(setting) is bool:
             kind = {"action": argparse.BooleanOptionalAction}
         group.add_argument(f"--{setting.name.replace('_', '-')}", default=argparse.SUPPRESS, help=description, **kind)
+    parser.epilog = f"Further settings, for a --config file only. {'. '.join(details)}."
 
 
 def _add_extract(parser: argparse.ArgumentParser) -> None:
@@ -150,7 +157,7 @@ def _add_extract(parser: argparse.ArgumentParser) -> None:
 
 def _add_new_classes(parser: argparse.ArgumentParser, required: bool = False) -> None:
     parser.add_argument(
-        "--classes", type=Path, required=required, metavar="FILE", help="a table of classes to add, or a list of names"
+        "--classes", type=Path, required=required, metavar="FILE", action="store" if required else "append", help="a table of classes to add, or a list of names"
     )
     parser.add_argument("--word-vectors", metavar="FILE", help="the word vectors used in training, if they moved")
     parser.add_argument("--text-encoder", metavar="NAME", help="the sentence encoder or text tower, if it moved")
@@ -158,11 +165,17 @@ def _add_new_classes(parser: argparse.ArgumentParser, required: bool = False) ->
         parser.add_argument(f"--{name}", metavar=DATA_FLAGS[name][0], help=DATA_FLAGS[name][1])
 
 
+def _add_unlabelled(parser: argparse.ArgumentParser) -> None:
+    description = "photos or feature rows without labels, to learn from"
+    parser.add_argument("--unlabelled", type=Path, action="append", metavar="DIR", help=description)
+
+
 def _add_changes(parser: argparse.ArgumentParser) -> None:
     _add_new_classes(parser)
-    parser.add_argument("--examples", type=Path, metavar="DIR", help="class folders of photos, of known or new classes")
-    parser.add_argument("--only", nargs="+", metavar="CLASS", help="keep only these classes")
-    parser.add_argument("--remove", nargs="+", metavar="CLASS", help="leave these classes out")
+    parser.add_argument("--examples", type=Path, action="append", metavar="DIR", help="class folders of photos, of known or new classes")
+    _add_unlabelled(parser)
+    parser.add_argument("--only", nargs="+", action="extend", metavar="CLASS", help="keep only these classes")
+    parser.add_argument("--remove", nargs="+", action="extend", metavar="CLASS", help="leave these classes out")
     parser.add_argument("--penalty", type=float, metavar="X", help="on the seen classes' scores; lower favours them")
 
 

@@ -13,32 +13,35 @@ from tfzsl import run_layout
 from tfzsl.cli.terminal import escaped, show
 
 if TYPE_CHECKING:
-    from tfzsl.serving.classifier import Prediction
-    from tfzsl.serving.editing.cost import Cost
-    from tfzsl.serving.explanation import Explanation
+    from tfzsl.classifier.classifier import Prediction
+    from tfzsl.classifier.explanation import Explanation
 
 _HEADINGS = {"t1": "T1", "u": "u", "s": "s", "h": "H", "ausuc": "AUSUC"}
 _NOT_TEXT = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\n]|\s*(\d[\d\s.,:/%e+-]*|\.\d+|true|false)$", re.IGNORECASE)
 
 
 def note(text: str) -> None:
-    logging.getLogger("tfzsl").info(text)
+    logging.getLogger("tfzsl").warning(text)
 
 
 def print_metrics(title: str, metrics: dict[str, Any]) -> None:
-    if metrics["measured_on"] == "nothing":
-        for line in (f"{title}:", *metrics["remarks"]):
-            show(line)
-        return
-    show(f"{title}: percent, measured on {metrics['measured_on']}")
-    show("".join(f"{heading:>8}" for heading in _HEADINGS.values()))
-    show("".join(f"{'-':>8}" if metrics[key] is None else f"{metrics[key]:8.1f}" for key in _HEADINGS))
-    chance = f" Chance T1 is {metrics['chance']:.1f}." if metrics.get("chance") else ""
-    if metrics.get("accuracy") is not None and metrics["h"] is None:
-        show(f"Accuracy, as the mean over the classes present, is {metrics['accuracy']:.1f}.")
-    show(f"The seen-class penalty is {metrics['penalty']:.3g}.{chance}")
-    for remark in metrics["remarks"]:
+    show(metrics.get("summary") or f"{title}:")
+    if metrics["t1"] is not None:
+        show(f"{title}, in percent, on {metrics['measured_on']}:")
+        show("".join(f"{heading:>8}" for heading in _HEADINGS.values()))
+        show(_row(metrics))
+        if "transductive" in metrics:
+            show(f"{_row(metrics['transductive'])}  transductive: adapted to the test samples, without their labels")
+        chance = f" Chance T1 is {metrics['chance']:.1f}." if metrics.get("chance") else ""
+        show(f"T1 is accuracy among the unseen classes. H balances unseen (u) and seen (s) accuracy among all.{chance}")
+    elif "transductive" in metrics:
+        show(f"Transductive, adapted to the test samples without their labels: {metrics['transductive']['s']:.1f}%.")
+    for remark in (*metrics["remarks"], *metrics.get("advice", ())):
         show(remark)
+
+
+def _row(figures: dict[str, Any]) -> str:
+    return "".join(f"{'-':>8}" if figures.get(key) is None else f"{figures[key]:8.1f}" for key in _HEADINGS)
 
 
 def print_run(title: str, metrics: dict[str, Any], folder: Path) -> None:
@@ -75,16 +78,6 @@ def print_table(inputs: list[str], prediction: "Prediction", with_header: bool) 
 def _as_text(cell: str) -> str:
     """An apostrophe keeps a spreadsheet from running a name as a formula, or making a number or date of it."""
     return "'" * bool(_NOT_TEXT.match(cell)) + escaped(cell)
-
-
-def print_cost(cost: "Cost | None", penalty: float) -> None:
-    if cost is None:
-        show("It keeps no samples of seen classes to estimate the cost to those. Train with validation to get some.")
-        return
-    show(f"Expected accuracy on the seen classes: {cost.after:.1f}%, where it was {cost.before:.1f}%.")
-    if cost.losers:
-        show(f"Most is lost from {', '.join(f'{name!r} to {rival!r}' for name, rival in cost.losers[:3])}.")
-        show(f"A --penalty under {penalty:.3g} favours the seen classes.")
 
 
 def print_predictions(

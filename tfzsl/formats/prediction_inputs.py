@@ -1,5 +1,6 @@
 """Sorts the inputs of `tfzsl predict`, and the contents of `--examples`, into images and files of feature rows."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -82,3 +83,9 @@ def find_inputs(paths: list[Path]) -> list[InputGroup]:
         else:
             groups.append(group)
     return groups
+
+
+def as_paths(inputs: Any) -> list[Path]:
+    """Returns the paths that were given, or none if the inputs are of another kind."""
+    inputs = inputs if isinstance(inputs, list | tuple) else [inputs]
+    return list(map(Path, inputs)) if all(isinstance(each, str | os.PathLike) for each in inputs) else []

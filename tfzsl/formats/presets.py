@@ -55,8 +55,10 @@ def preset_json(preset: str, name: str) -> dict[str, Any]:
 
 
 def weights_files(name: str, weights: str) -> list[Path]:
-    """Returns the user's own files that a backbone's weights come from, whose contents may change under one name."""
+    """Returns the files that a backbone's weights come from, whose contents may change under one name."""
     if weights != "pretrained":
         return [Path(weights)] if weights != "none" and Path(weights).is_file() else []
-    found = Path(name).iterdir() if is_preset(name) and Path(name).is_dir() else ()
+    if name.startswith(HUB):
+        return list(filter(None, [preset_file(name, "model.safetensors")]))
+    found = Path(name).iterdir() if is_preset(name) else ()
     return sorted(path for path in found if path.suffix in (".safetensors", ".h5"))

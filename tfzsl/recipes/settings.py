@@ -30,6 +30,7 @@ class Settings:
 
     recipes: ClassVar[tuple[str, ...]] = ("tuned",)
     default_backbone: ClassVar[str] = DEFAULT_BACKBONE
+    has_model: ClassVar[bool] = False
 
     recipe: str = option("tuned", "the recipe that the other settings start from", flag=False)
     seed: int = option(0, "fixes the folds, the starting weights and the batches", at_least=0, at_most=2**31 - 1)
@@ -56,6 +57,7 @@ class Settings:
     train_on_seen_test: bool = option(
         False, "ICINESS's T1 protocol: also train on the seen test samples, and give no H"
     )
+    transductive: bool = option(False, "also give figures after adapting to the test samples without their labels")
 
     def __post_init__(self) -> None:
         if "{}" not in self.prompt:
@@ -164,6 +166,8 @@ class DeepSettings:
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings(DeepSettings, StepSettings, PreparationSettings, Settings):
     """The settings of a method that learns from class vectors. It subclasses one of the two classes below."""
+
+    has_model = True
 
     sigmoid_scores: bool = option(False, "pass scores through a sigmoid before the penalty", flag=False)
 

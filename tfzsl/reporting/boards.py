@@ -14,7 +14,6 @@ from tensorboard.plugins.hparams import summary_v2 as hparams
 from tfzsl.files import remove
 from tfzsl.reporting import plots
 from tfzsl.reporting.events import append_events
-from tfzsl.reporting.mistakes import Mistakes
 from tfzsl.reporting.outcome import Outcome
 
 _MAX_IMAGES = 16
@@ -51,13 +50,14 @@ def log_hparams(folder: Path, settings: dict[str, Any], figures: dict[str, float
 
 def log_outcome(folder: Path, outcome: Outcome) -> None:
     """Adds the confusion matrix and, if seen samples were scored, the seen-unseen curve."""
-    mistakes = Mistakes(outcome)
-    group, unseen_name = ("held_out_estimate", "held-out") if outcome.held_out.any() else ("test", "unseen")
+    mistakes, unseen_name = outcome.mistakes, outcome.unseen_name
+    group = "held_out_estimate" if outcome.rows is None else "test"
     figures = {"confusion_by_name": plots.plot_named_confusion(mistakes, outcome.classes.names, unseen_name)}
     if np.count_nonzero(mistakes.samples + mistakes.predicted) > plots.MAX_NAMED_CLASSES:
         figures["confusion_of_all_classes"] = plots.plot_whole_confusion(mistakes, unseen_name)
-    if outcome.metrics.get("h") is not None:
-        figures["seen_unseen_curve"] = plots.plot_curve(outcome.scored, outcome.penalty, narrow=True)
+    if outcome.has_curve:
+        curves = plots.plot_curve(outcome.scored, outcome.metrics["penalty"]).values()
+        figures |= dict(zip(("seen_unseen_curve", "accuracy_by_penalty"), curves, strict=True))
     append_events(folder, *(_image(f"{group}/{tag}", plots.render(figure, "png")) for tag, figure in figures.items()))
 
 

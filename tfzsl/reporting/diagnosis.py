@@ -46,10 +46,9 @@ class Diagnosis:
 
 def as_described(classes: ClassTable) -> ClassTable:
     """Returns a text tower's table with each source at length 1, so that the attributes' units do not decide."""
-    if not (classes.text_width and classes.attribute_width):
+    if not classes.tower:
         return classes
-    attributes, text = np.split(classes.vectors, [classes.attribute_width], axis=1)
-    return replace(classes, vectors=np.concatenate([_unit_rows(attributes), text], axis=1))
+    return replace(classes, vectors=np.concatenate([_unit_rows(each.vectors) for each in classes.sources.values()], 1))
 
 
 def diagnose(classes: ClassTable, seen: np.ndarray) -> Diagnosis:

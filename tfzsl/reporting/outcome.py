@@ -1,12 +1,14 @@
 """What a finished run hands to the report and to TensorBoard."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tfzsl.data.classes import ClassTable
+from tfzsl.data.rows import Rows
 from tfzsl.evaluation.metrics import ScoredSamples
+from tfzsl.evaluation.mistakes import Mistakes
 from tfzsl.evaluation.reliability import Reliability
 
 
@@ -16,29 +18,33 @@ class Outcome:
 
     Attributes:
         title: Such as "iciness (tuned) on CUB".
-        metrics: `t1`, `u`, `s`, `h` and `ausuc` in percent. All but `t1` may be None.
+        metrics: The contents of `metrics.json`.
         scored: The scored samples, with class indices into `classes`.
-        penalty: The seen-class penalty with which `metrics` were computed.
         classes: Every class of the classifier.
         seen: bool `[classes]`, the classes that the classifier was trained on.
-        held_out: bool `[classes]`, seen classes that stood in as unseen because there were no unseen test
-            samples. All False when the figures come from test samples.
+        held_out: bool `[classes]`, seen classes that stood in for unseen ones among the scored samples.
         images: The image of each scored sample, or None.
         settings: The run's settings.
-        remarks: Sentences to show beside the figures, such as that the data is a demo.
-        sources: What each source of the class vectors gave in validation, with a text tower.
         reliability: Of the probabilities and of rejection, if the classifier has them.
+        rows: The features of the scored samples, if they are test samples.
     """
 
     title: str
-    metrics: dict[str, float | None]
+    metrics: dict[str, Any]
     scored: ScoredSamples
-    penalty: float
+    mistakes: Mistakes
     classes: ClassTable
     seen: np.ndarray
     held_out: np.ndarray
     images: tuple[str, ...] | None
     settings: dict[str, Any]
-    remarks: tuple[str, ...] = ()
-    sources: dict[str, Any] = field(default_factory=dict)
     reliability: Reliability | None = None
+    rows: Rows | None = None
+
+    @property
+    def has_curve(self) -> bool:
+        return self.metrics["h"] is not None and not self.scored.is_seen.all()
+
+    @property
+    def unseen_name(self) -> str:
+        return "held-out" if self.held_out.any() else "unseen"

@@ -12,12 +12,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from tfzsl.evaluation.metrics import ScoredSamples, seen_unseen_curve
+from tfzsl.evaluation.mistakes import Mistakes
 from tfzsl.evaluation.reliability import RATES, Reliability, binned
-from tfzsl.reporting.mistakes import Mistakes
 
 MAX_NAMED_CLASSES = 20
-# TensorBoard shows an image about 350 pixels wide until it is clicked, so its charts are small and coarse.
-_CARD_INCHES = 4.6
+# A phone and TensorBoard both show a chart about 350 pixels wide, so each is a small figure of its own.
+_CARD_INCHES = 4.2
 _MAX_CELLS = 200
 _CURVE_POINTS = 400
 _LABEL_LENGTH = 22
@@ -31,10 +31,9 @@ def render(figure: Figure, kind: str) -> bytes:
     return buffer.getvalue()
 
 
-def plot_curve(scored: ScoredSamples, penalty: float, narrow: bool = False) -> Figure:
+def plot_curve(scored: ScoredSamples, penalty: float) -> dict[str, Figure]:
     """Draws seen against unseen accuracy, and both against the penalty. The scored has samples of each."""
-    figure = Figure(figsize=(_CARD_INCHES, 6.4) if narrow else (10, 4.2), layout="constrained")
-    trade, sweep = figure.subplots(2, 1) if narrow else figure.subplots(1, 2)
+    trade, sweep = _card(), _card()
     curve, margins = seen_unseen_curve(scored), np.unique(scored.margin).astype(np.float64)
     h = curve.h
     best, chosen = h.argmax(), np.searchsorted(margins, penalty)
@@ -49,53 +48,48 @@ def plot_curve(scored: ScoredSamples, penalty: float, narrow: bool = False) -> F
     )
     label = f"best H, {h[best]:.1f} (diagnostic)"
     trade.plot(curve.u[best], curve.s[best], "D", color=_GREY, fillstyle="none", clip_on=False, label=label)
-    trade.set(xlabel="unseen accuracy U (%)", ylabel="seen accuracy S (%)", xlim=(0, 102), ylim=(0, 102))
+    trade.set(xlabel="unseen accuracy u (%)", ylabel="seen accuracy s (%)", xlim=(0, 102), ylim=(0, 102))
     # Accuracy is flat between margins, and joining only the curve's points would draw a wide gap as a slope.
     penalties = np.union1d(curve.penalties[kept], np.linspace(curve.penalties[0], curve.penalties[-1], _CURVE_POINTS))
-    for values, colour, name in ((curve.s, _SEEN, "S"), (curve.u, _UNSEEN, "U"), (h, _INK, "H")):
+    for values, colour, name in ((curve.s, _SEEN, "s"), (curve.u, _UNSEEN, "u"), (h, _INK, "H")):
         sweep.plot(penalties, values[np.searchsorted(margins, penalties)], color=colour, label=name)
     sweep.axvline(penalty, color="#c2185b", linestyle="--", label=f"chosen, {penalty:.3g}")
     sweep.set(xlabel="penalty on seen classes' scores", ylabel="accuracy (%)", ylim=(0, 102))
-    _finish(trade)
-    _finish(sweep)
-    return figure
+    return {"seen against unseen accuracy": _finished(trade), "accuracy against the penalty": _finished(sweep)}
 
 
-def plot_reliability(measured: Reliability, unseen_name: str) -> Figure:
+def plot_reliability(measured: Reliability, unseen_name: str) -> dict[str, Figure]:
     """Draws accuracy against stated probability, and what each rate of rejection loses and catches."""
-    figure = Figure(figsize=(10, 4.6), layout="constrained")
-    diagram, trade = figure.subplots(1, 2)
+    diagram, trade = _card(), _card()
     counts, stated, right = binned(measured.confidence, measured.is_right)
     diagram.plot([0, 100], [0, 100], color=_GREY, linestyle=":", label="perfect")
     diagram.plot(100 * stated, 100 * right, color=_INK, linewidth=1)
     areas = 8 + 400 * counts / counts.sum()
-    diagram.scatter(100 * stated, 100 * right, areas, _INK, clip_on=False, label="measured; area shows the samples")
+    diagram.scatter(100 * stated, 100 * right, areas, _INK, clip_on=False, label="measured; area shows samples")
     diagram.set(xlabel="top probability (%)", ylabel="right answers (%)", xlim=(0, 102), ylim=(0, 102))
     for values, colour, style, name in (
-        (measured.right_when_kept, _INK, "-", "right, of those kept"),
-        (measured.caught, _GREY, "--", "caught, of unlisted classes"),
-        (measured.lost_seen, _SEEN, "-", "lost, of seen classes"),
-        (measured.lost_unseen, _UNSEEN, "-", f"lost, of {unseen_name} classes"),
+        (measured.right_when_kept, _INK, "-", "right, of kept"),
+        (measured.caught, _GREY, "--", "caught, of unlisted"),
+        (measured.lost_seen, _SEEN, "-", "lost, of seen"),
+        (measured.lost_unseen, _UNSEEN, "-", f"lost, of {unseen_name}"),
     ):
         if np.isfinite(values).any():
             trade.plot(RATES, values, style, marker=".", color=colour, label=name)
     trade.set(xlabel="--reject RATE", ylabel="samples (%)", ylim=(0, 102), xlim=(0, None))
-    _finish(diagram)
-    _finish(trade, legend_columns=2)
-    return figure
+    return {"right answers against probability": _finished(diagram), "the effects of rejecting": _finished(trade)}
 
 
-def plot_accuracies(mistakes: Mistakes, unseen_name: str) -> Figure:
+def plot_accuracies(mistakes: Mistakes, unseen_name: str) -> dict[str, Figure]:
     """Draws how many classes reach each level of accuracy, which reads the same for any number of classes."""
-    groups = [(mistakes.worst_first(False), _UNSEEN, unseen_name), (mistakes.worst_first(True), _SEEN, "seen")]
-    groups = [group for group in groups if len(group[0])]
-    figure = Figure(figsize=(10, 2.6), layout="constrained")
-    for axes, (classes, colour, name) in zip(figure.subplots(1, len(groups), squeeze=False)[0], groups, strict=True):
-        axes.hist(mistakes.accuracy[classes], range(0, 101, 10), color=colour, rwidth=0.92, label=f"{name} classes")
-        axes.set(xlabel="accuracy (%)", ylabel="classes", xlim=(0, 100))
-        axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-        _finish(axes)
-    return figure
+    figures = {}
+    for seen, colour, name in ((False, _UNSEEN, unseen_name), (True, _SEEN, "seen")):
+        if len(classes := mistakes.worst_first(seen)):
+            axes = _card(height=2.4)
+            axes.hist(mistakes.accuracy[classes], range(0, 101, 10), color=colour, rwidth=0.92, label=f"{name} classes")
+            axes.set(xlabel="accuracy (%)", ylabel="classes", xlim=(0, 100))
+            axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+            figures[f"how many {name} classes reach each accuracy"] = _finished(axes)
+    return figures
 
 
 def plot_named_confusion(mistakes: Mistakes, names: Sequence[str], unseen_name: str) -> Figure:
@@ -103,7 +97,7 @@ def plot_named_confusion(mistakes: Mistakes, names: Sequence[str], unseen_name: 
     shown, title = np.flatnonzero(mistakes.samples + mistakes.predicted), "Confusion matrix"
     if len(shown) > MAX_NAMED_CLASSES:
         confused = [
-            index for pair in mistakes.confusions(MAX_NAMED_CLASSES**2) for index in (pair.true, pair.predicted)
+            index for pair in mistakes.confusions() for index in (pair.true, pair.predicted)
         ]
         shown = np.array(list(dict.fromkeys(confused + shown.tolist()))[:MAX_NAMED_CLASSES])
         title = "The most confused classes"
@@ -164,10 +158,14 @@ def _matrix(shares: np.ndarray, title: str) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def _finish(axes: Axes, legend_columns: int = 4) -> None:
+def _card(height: float = 3.6) -> Axes:
+    return Figure(figsize=(_CARD_INCHES, height), layout="constrained").subplots()
+
+
+def _finished(axes: Axes) -> Figure:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
     axes.set_axisbelow(True)
-    axes.legend(
-        loc="lower left", bbox_to_anchor=(0, 1), ncols=legend_columns, frameon=False, fontsize=9, columnspacing=0.8
-    )
+    axes.legend(loc="lower left", bbox_to_anchor=(-0.08, 1), ncols=2, frameon=False, columnspacing=0.8, handlelength=1.4)
+    assert isinstance(axes.figure, Figure)
+    return axes.figure

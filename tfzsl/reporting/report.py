@@ -14,12 +14,11 @@ from PIL import Image
 
 from tfzsl.errors import InputError
 from tfzsl.evaluation.metrics import seen_unseen_curve
-from tfzsl.evaluation.reliability import auroc, calibration_error
+from tfzsl.evaluation.mistakes import Confusion, Mistakes
 from tfzsl.files import write_text
 from tfzsl.formats.images import read_image
 from tfzsl.reporting import plots
 from tfzsl.reporting.diagnosis import as_described, diagnose, largest_differences
-from tfzsl.reporting.mistakes import Confusion, Mistakes
 from tfzsl.reporting.outcome import Outcome
 
 _SHORT_LIST = 10
@@ -30,9 +29,8 @@ _THUMBNAIL_SIZE = (128, 128)
 
 def write_report(outcome: Outcome, path: Path) -> None:
     """Writes a page that needs no network, scripts or other files. Its lists are capped, so it stays small."""
-    mistakes = Mistakes(outcome)
-    unseen_name = "held-out" if outcome.held_out.any() else "unseen"
-    described = as_described(outcome.classes)
+    mistakes, unseen_name, described = outcome.mistakes, outcome.unseen_name, as_described(outcome.classes)
+    pairs, reliability = mistakes.confusions(), outcome.reliability
     page = _template().render(
         outcome=outcome,
         names=outcome.classes.names,
@@ -41,9 +39,11 @@ def write_report(outcome: Outcome, path: Path) -> None:
         diagnosis=diagnose(described, outcome.seen),
         differences=partial(largest_differences, described),
         curve=_curve(outcome),
-        trust=_trust(outcome, unseen_name),
-        histogram=_chart(plots.plot_accuracies(mistakes, unseen_name)),
-        confusions=[(pair, *_examples(outcome, mistakes, pair)) for pair in mistakes.confusions(_SHORT_LIST)],
+        metrics=outcome.metrics,
+        reliability_charts=reliability and _charts(plots.plot_reliability(reliability, unseen_name)),
+        histograms=_charts(plots.plot_accuracies(mistakes, unseen_name)),
+        pairs=pairs,
+        confusions=[(pair, *_examples(outcome, mistakes, pair)) for pair in pairs[:_SHORT_LIST]],
         short_list=_SHORT_LIST,
         long_list=_LONG_LIST,
     )
@@ -60,25 +60,14 @@ def _template() -> jinja2.Template:
 
 
 def _curve(outcome: Outcome) -> dict[str, Any] | None:
-    if outcome.metrics.get("h") is None:
+    if not outcome.has_curve:
         return None
     curve = seen_unseen_curve(outcome.scored)
     best = curve.h.argmax()
     return {
-        "chart": _chart(plots.plot_curve(outcome.scored, outcome.penalty)),
+        "charts": _charts(plots.plot_curve(outcome.scored, outcome.metrics["penalty"])),
         "best_h": curve.h[best],
         "best_penalty": curve.penalties[best],
-    }
-
-
-def _trust(outcome: Outcome, unseen_name: str) -> dict[str, Any] | None:
-    if (measured := outcome.reliability) is None:
-        return None
-    return {
-        "chart": _chart(plots.plot_reliability(measured, unseen_name)),
-        "samples": len(measured.is_right),
-        "error": calibration_error(measured.confidence, measured.is_right),
-        "auroc": auroc(measured.confidence, measured.is_right),
     }
 
 
@@ -107,8 +96,8 @@ def _thumbnails(images: tuple[str, ...], samples: np.ndarray) -> list[dict]:
     return thumbnails
 
 
-def _chart(figure: Figure) -> str:
-    return _data_uri("svg+xml", plots.render(figure, "svg"))
+def _charts(figures: dict[str, Figure]) -> dict[str, str]:
+    return {caption: _data_uri("svg+xml", plots.render(figure, "svg")) for caption, figure in figures.items()}
 
 
 def _data_uri(kind: str, content: bytes) -> str:

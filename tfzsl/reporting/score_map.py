@@ -4,31 +4,21 @@ from pathlib import Path
 
 import numpy as np
 
-from tfzsl.data.dataset import Dataset
+from tfzsl.classifier.state import ClassifierState
+from tfzsl.data.rows import Rows
 from tfzsl.reporting.projector import log_projector
-from tfzsl.serving.scorer import Scorer
-from tfzsl.serving.storage import Parts
-from tfzsl.serving.testing import inputs_for
 
 _PROJECTED_CLASSES, _PROJECTED_SAMPLES = 1000, 2000
 
 
-def log_score_map(logs: Path, parts: Parts, dataset: Dataset) -> None:
+def log_score_map(logs: Path, state: ClassifierState, rows: Rows, labels: np.ndarray) -> None:
     random = np.random.default_rng(0)
-    pool = dataset.split.tested if len(dataset.split.test_unseen) else dataset.split.train
-    shown = _classes_to_show(dataset.labels[pool], parts.seen, random)
-    pool = pool[np.isin(dataset.labels[pool], shown)]
-    picked = np.sort(random.permutation(pool)[:_PROJECTED_SAMPLES])
-    if not len(picked):
-        return
-    scorer = Scorer(parts.network, parts.calibration)
-    classes = scorer.embed_classes(parts.classes.vectors[shown])
-    scores = np.concatenate(
-        [scorer.scores(block, classes) for block in scorer.embedded(inputs_for(parts, dataset, picked))]
-    )
-    sample_points, class_points = _joint_points(scores)
-    labels = np.searchsorted(shown, dataset.labels[picked])
-    log_projector(logs, sample_points, labels, class_points, parts.classes.take(shown), parts.seen[shown])
+    shown = _classes_to_show(labels, state.seen, random)
+    picked = np.sort(random.permutation(np.flatnonzero(np.isin(labels, shown)))[:_PROJECTED_SAMPLES])
+    if len(picked):
+        samples, classes = _joint_points(state.scorer.take(shown).scores(rows.take(picked)))
+        labels = np.searchsorted(shown, labels[picked])
+        log_projector(logs, samples, labels, classes, state.classes.take(shown), state.seen[shown])
 
 
 def _classes_to_show(labels: np.ndarray, seen: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -106,7 +106,7 @@ def _select_model(
         other = _fitter(replace(settings, deviation=True), workspace, backbone).select(folds, "deviation")
         if _is_better(other, selection, settings, workspace):
             selection = replace(other, chosen=other.chosen | {"deviation": True})
-    return text_score.with_chosen_text(selection, settings) if "name" in samples.sources else selection
+    return text_score.with_chosen_text(selection, settings)
 
 
 def _is_better(first: Selection, second: Selection, settings: Settings, workspace: Workspace) -> bool:

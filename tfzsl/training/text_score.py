@@ -32,6 +32,8 @@ _LEAST_MODEL_WEIGHT = 0.05
 def with_chosen_text(selection: Selection, settings: Settings) -> Selection:
     """Fits the weights of the two cosines by maximum likelihood, and scores the folds again with them."""
     results, choices, alone = selection.results, [], []
+    if "name" not in results[0].fold.fitting.sources:
+        return selection
     has_model = "model" in results[0].scorer.terms
     for result in results:
         held_out, model = for_one_table(result.fold.held_out), result.scorer.without_terms("text", "sigmoid")

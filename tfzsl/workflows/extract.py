@@ -11,7 +11,7 @@ from tfzsl.data.dataset import Dataset
 from tfzsl.datasets import feature_store as store
 from tfzsl.errors import InputError
 from tfzsl.files import locked, read_versioned_json
-from tfzsl.recipes.settings import Settings
+from tfzsl.recipes.settings import ModelSettings
 from tfzsl.workflows import preflight, replacing
 
 _XLSA17_FILES = ("features.mat", "att_splits.mat")
@@ -35,7 +35,7 @@ def write_feature_dataset(
     if dataset.images is None:
         raise InputError(f"{dataset.name}: has no images to extract from. Say where they are with --images DIR.")
     dataset = replace(dataset, features=None)
-    settings = preflight.name_backbone(Settings(**given), dataset)
+    settings = preflight.name_backbone(ModelSettings(**given), dataset)
     dataset = preflight.checked_dataset(preflight.with_run_classes(dataset, settings), settings)
     if xlsa17 and not dataset.classes.vectors.size:
         raise InputError("--xlsa17: that layout needs attributes, and these classes have only text. Leave it out.")

@@ -2,17 +2,16 @@
 
 import json
 from dataclasses import replace
-from typing import cast
 
 from tfzsl import devices
 from tfzsl.backbones.backbone import Backbone
 from tfzsl.backbones.building import backbone_for
-from tfzsl.backbones.features import cached_features
-from tfzsl.backbones.text_tower import tower_encoder, with_text
+from tfzsl.backbones.features import Extractor
+from tfzsl.backbones.text_tower import describe_tower, with_text
 from tfzsl.data.dataset import Dataset
 from tfzsl.progress import log
-from tfzsl.recipes.settings import DeepSettings, Settings
-from tfzsl.training import end_to_end, gradient
+from tfzsl.recipes.settings import ModelSettings, Settings
+from tfzsl.training import end_to_end, trainer
 from tfzsl.training.workspace import Workspace
 
 
@@ -23,8 +22,8 @@ def features_and_backbone(
     dataset, backbone = _with_features(dataset, settings, workspace)
     if dataset.classes.awaits_tower:
         assert backbone is not None
-        encoder = tower_encoder(backbone.record["name"], settings.prompt, backbone.width)
-        dataset = replace(dataset, classes=with_text(dataset.classes, encoder))
+        tower = describe_tower(backbone.record["name"], settings.prompt, backbone.width)
+        dataset = replace(dataset, classes=with_text(dataset.classes, tower))
     return dataset, backbone
 
 
@@ -39,15 +38,15 @@ def _with_features(dataset: Dataset, settings: Settings, workspace: Workspace) -
     backbone = workspace.own.backbone or backbone_for(
         dataset, *described, 0 if settings.needs_features else settings.seed
     )
-    if settings.fine_tunes:
-        _announce(dataset, backbone, cast(DeepSettings, settings), workspace)
+    if isinstance(settings, ModelSettings) and settings.deep:
+        _announce(dataset, backbone, settings)
     if settings.needs_features:
         record = json.loads(json.dumps(backbone.record))  # Keras's own containers cannot be pickled.
-        dataset = replace(dataset, features=cached_features(dataset.images or (), backbone), backbone=record)
+        dataset = replace(dataset, features=Extractor(backbone).features(dataset.images or ()), backbone=record)
     return dataset, backbone
 
 
-def _announce(dataset: Dataset, backbone: Backbone, settings: DeepSettings, workspace: Workspace) -> None:
+def _announce(dataset: Dataset, backbone: Backbone, settings: ModelSettings) -> None:
     log.info(
         "Fine-tuning %s at %d pixels in %s", settings.backbone, backbone.image_size, end_to_end.precision_of(settings)
     )
@@ -55,7 +54,7 @@ def _announce(dataset: Dataset, backbone: Backbone, settings: DeepSettings, work
         return
     count, folds = len(dataset.split.train), settings.folds if settings.validate else 0
     fitting = round(count * (1 - settings.validation_share) * 0.8)
-    steps = gradient.steps_per_epoch(count, settings) + folds * gradient.steps_per_epoch(fitting, settings)
-    validated = folds * count + count if settings.refits_head else settings.epochs * folds * (count - fitting)
+    steps = trainer.steps_per_epoch(count, settings) + folds * trainer.steps_per_epoch(fitting, settings)
+    validated = folds * count + count if settings.tunes_first else settings.epochs * folds * (count - fitting)
     read = validated + len(dataset.split.tested) + (len(dataset.labels) if settings.needs_features else 0)
     end_to_end.announce_duration(backbone, settings, settings.epochs * steps * settings.batch_size, read)

@@ -38,7 +38,7 @@ def checked_parts(objects: dict[str, Any], kind: type[Settings], given: dict[str
     ):
         if wrong := [value for value in values if not isinstance(value, expected)]:
             raise InputError(f"{name}: a {type(wrong[0]).__name__} cannot be used. Give {advice}.")
-    if (callbacks or optimizer is not None) and not kind.has_epochs:
+    if (callbacks or optimizer is not None) and not kind.takes_steps(given):
         raise InputError(
             f"{'callbacks' if callbacks else 'optimizer'}: this model is solved without steps. Leave it out."
         )

@@ -15,6 +15,7 @@ from tfzsl.data.checks import check_classes, refuse_leaks
 from tfzsl.data.dataset import Dataset, Split
 from tfzsl.datasets.loading import load_dataset, without_samples
 from tfzsl.errors import InputError
+from tfzsl.formats.prediction_inputs import as_paths, find_inputs
 from tfzsl.formats.presets import is_preset
 from tfzsl.limits import MAX_FEATURE_WIDTH
 from tfzsl.progress import log
@@ -26,10 +27,13 @@ from tfzsl.workflows.image_checks import with_readable_images
 _ONEDNN_ABOVE_PIXELS = 64
 
 
-def load_and_check(model: overrides.Model, data: Any, recipe: str, given: dict[str, Any]) -> tuple[Dataset, Settings]:
-    """Returns the checked dataset, and the settings for it."""
+def load_and_check(
+    model: overrides.Model, data: Any, recipe: str, given: dict[str, Any], begun: dict[str, Any] | None = None
+) -> tuple[Dataset, Settings]:
+    """Returns the checked dataset, and the settings for it. Those of a run that has `begun` replace the recipe's."""
     dataset = as_dataset(data, model, given)
     settings = settings_for(model, recipe, given, dataset)
+    settings = replace(settings, **{name: value for name, value in (begun or {}).items() if name not in given})
     if settings.fine_tunes and (
         brought := [item for item in dataset.fine_tuning_defaults.items() if item[0] not in given]
     ):
@@ -38,9 +42,9 @@ def load_and_check(model: overrides.Model, data: Any, recipe: str, given: dict[s
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     dataset = with_run_classes(dataset, settings)
     if not has_text_tower(dataset, settings) and (
-        "prompt" in given and given["prompt"] != Settings.prompt or not settings.learns
+        "prompt" in given and given["prompt"] != Settings.prompt or not settings.has_model
     ):
-        what = "--prompt" if settings.learns else "The names model"
+        what = "--prompt" if settings.has_model else "The names model"
         raise InputError(f"{what} needs a backbone with a text tower. Pass --backbone {DEFAULT_PRESET}.")
     if dataset.classes.awaits_tower and not has_text_tower(dataset, settings):
         raise InputError(
@@ -53,7 +57,7 @@ def load_and_check(model: overrides.Model, data: Any, recipe: str, given: dict[s
 
 def asks_for_text_tower(model: overrides.Model, given: dict[str, Any]) -> bool:
     """What is known before the data is read. Stored features may still bring such a backbone."""
-    return not overrides.method(model).learns or family_of(given.get("backbone")) is not None
+    return not overrides.method(model).has_model or family_of(given.get("backbone")) is not None
 
 
 def has_text_tower(dataset: Dataset, settings: Settings) -> bool:
@@ -85,7 +89,7 @@ def as_dataset(data: Any, model: overrides.Model, given: dict[str, Any], classes
 
 
 def require_classes(model: overrides.Model, data: Any, classes: Any) -> None:
-    if data is None and classes is None and not overrides.method(model).learns:
+    if data is None and classes is None and not overrides.method(model).has_model:
         raise InputError("The names model needs classes. Pass --classes, a file with one name a line.")
 
 
@@ -99,7 +103,7 @@ def uses_images(dataset: Dataset, settings: Settings) -> bool:
     asked = {"name": settings.backbone, "image_size": settings.image_size}
     asked["weights"] = None if settings.weights == "pretrained" else settings.weights
     wants_other_features = any(value not in (None, (dataset.backbone or {}).get(key)) for key, value in asked.items())
-    lacks_tower = not settings.learns and not (dataset.backbone or {}).get("has_text_tower")
+    lacks_tower = not settings.has_model and not (dataset.backbone or {}).get("has_text_tower")
     return settings.fine_tunes or dataset.features is None or wants_other_features or lacks_tower
 
 
@@ -108,7 +112,7 @@ def name_backbone(settings: Settings, dataset: Dataset, has_weights: bool = True
     if not uses_images(dataset, settings) or settings.backbone == OWN_BACKBONE:
         return settings
     known = dataset.backbone or {"name": None, "image_size": DEFAULT_IMAGE_SIZE}
-    is_usable = settings.learns or known.get("has_text_tower")
+    is_usable = settings.has_model or known.get("has_text_tower")
     name = settings.backbone or (known["name"] if is_usable else None) or settings.default_backbone
     if Path(name).is_dir() and is_preset(name):
         name = str(Path(name).resolve())
@@ -140,10 +144,12 @@ def _has_backbone(dataset: Dataset, settings: Settings) -> bool:
 def checked_dataset(dataset: Dataset, settings: Settings) -> Dataset:
     """Returns the dataset as the run will use it, or refuses it."""
     if not len(dataset.labels):
-        if settings.learns:
+        if settings.has_model:
             raise InputError(f"{dataset.name}: has classes and no samples. Pass --data, or train the names model.")
         return dataset
     refuse_leaks(dataset)
+    if settings.transductive and not (len(dataset.split.tested) and settings.validate):
+        raise InputError("--transductive: needs test samples and validation. Pass --unseen, or use --unlabelled.")
     if uses_images(dataset, settings):
         if dataset.images is None:
             lack = "features nor images" if dataset.features is None else "images for a backbone to read"
@@ -157,6 +163,15 @@ def checked_dataset(dataset: Dataset, settings: Settings) -> Dataset:
     if dataset.seen.sum() < 2:
         raise InputError(f"{dataset.name}: fewer than two classes have training samples. Add samples of other classes.")
     return with_run_split(dataset, settings)
+
+
+def check_unlabelled(inputs: Any, settings: Settings, dataset: Dataset) -> None:
+    """Refuses before training what would otherwise be refused after it."""
+    if inputs is not None and settings.has_model and not settings.validate:
+        raise InputError("--unlabelled: needs probabilities, which come from validation. Leave out --no-validate.")
+    for group in find_inputs(paths) if (paths := as_paths(inputs)) else ():
+        if not (group.has_rows or dataset.features is None or dataset.backbone):
+            raise InputError(f"--unlabelled: has images, and {dataset.name} has features. Give feature rows.")
 
 
 def with_run_split(dataset: Dataset, settings: Settings) -> Dataset:

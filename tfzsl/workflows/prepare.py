@@ -7,23 +7,22 @@ from typing import Any
 import numpy as np
 
 from tfzsl.backbones.backbone import Backbone
+from tfzsl.classifier.scorer import Scorer
 from tfzsl.data.dataset import Dataset
-from tfzsl.data.folds import Fold, Samples, make_folds, training_samples
+from tfzsl.data.folds import Fold, Samples, split_by_class, training_samples
 from tfzsl.errors import InputError
 from tfzsl.keras_files import copy_of
 from tfzsl.models import ZeroShotModel
 from tfzsl.recipes import overrides, preparing
-from tfzsl.recipes.settings import Settings
-from tfzsl.serving.classifier import Classifier
-from tfzsl.serving.network import Network
-from tfzsl.serving.storage import Parts
-from tfzsl.training import deviation, protocol
-from tfzsl.training.rehearsal import sources, text_score
-from tfzsl.training.rehearsal.calibration import calibrate
-from tfzsl.training.rehearsal.stage import Rehearsal
-from tfzsl.training.validation import Selection, Validator, spread_probe
+from tfzsl.recipes.settings import ModelSettings
+from tfzsl.serving.exportable import ExportableClassifier
+from tfzsl.training import protocol, sources, text_score
+from tfzsl.training.calibration import calibrate
+from tfzsl.training.cross_validation import Selection, cross_validate
+from tfzsl.training.fitter import model_scorer
 from tfzsl.training.workspace import Workspace
 from tfzsl.workflows import features, own_arguments, preflight
+from tfzsl.workflows.run import classifier_of
 
 
 class FittingData:
@@ -34,7 +33,7 @@ class FittingData:
         class_vectors: `[classes, width]`, the table to build the model with.
     """
 
-    def __init__(self, samples: Samples, settings: Settings) -> None:
+    def __init__(self, samples: Samples, settings: ModelSettings) -> None:
         self._samples, self._settings = samples, settings
         self._prepared = preparing.prepare(samples, settings)
         self.labels: np.ndarray = self._prepared.samples.labels
@@ -45,7 +44,7 @@ class FittingData:
         """`[samples, width]`."""
         return self._prepared.samples.rows.read(slice(None))
 
-    def _network(self, model: Any, argument: str) -> Network:
+    def _scorer(self, model: Any, argument: str) -> Scorer:
         if not isinstance(model, ZeroShotModel) or not model.built:
             raise InputError(f"{argument}: is not a fitted ZeroShotModel. Call its `fit` first.")
         own_table = model.class_vectors.numpy()
@@ -53,13 +52,13 @@ class FittingData:
         if not same or model.feature_width != self._prepared.feature_width:
             source = "prepared.validation" if argument == "validation_model" else "prepared"
             raise InputError(f"{argument}: was fitted on other data. Use {source}.class_vectors and {source}.features.")
-        return self._prepared.network(copy_of(model))
+        return model_scorer(self._prepared.term(copy_of(model)), self._samples, self._settings)
 
 
 class PreparedData(FittingData):
     """A dataset's training samples, prepared. It holds the test samples back."""
 
-    def __init__(self, dataset: Dataset, settings: Settings, backbone: Backbone | None) -> None:
+    def __init__(self, dataset: Dataset, settings: ModelSettings, backbone: Backbone | None) -> None:
         super().__init__(sources.weighted(training_samples(dataset), settings)[0], settings)
         self._dataset, self._backbone = dataset, backbone
 
@@ -70,9 +69,9 @@ class PreparedData(FittingData):
 
     @cached_property
     def _fold(self) -> Fold:
-        return make_folds(self._samples, 1, self._settings.validation_share, self._settings.seed)[0]
+        return split_by_class(self._samples, 1, self._settings.validation_share, self._settings.seed)[0]
 
-    def classifier(self, model: ZeroShotModel, validation_model: ZeroShotModel | None = None) -> Classifier:
+    def classifier(self, model: ZeroShotModel, validation_model: ZeroShotModel | None = None) -> ExportableClassifier:
         """Joins a model to this preparation, the backbone and the named classes.
 
         Args:
@@ -80,18 +79,13 @@ class PreparedData(FittingData):
             validation_model: Fitted likewise on `validation`. Without it the penalty is the `penalty` setting,
                 or 0, and there are no probabilities.
         """
-        network, settings, selection = self._network(model, "model"), self._settings, Selection({}, [], [])
+        scorer, settings, selection = self._scorer(model, "model"), self._settings, Selection()
         if validation_model is not None:
-            rehearsed, fold = self.validation._network(validation_model, "validation_model"), self._fold
-            spread = spread_probe(rehearsed, fold.fitting, settings).score_spread()
-            scored = Validator(rehearsed, fold.held_out, settings).score()
-            selection = Selection({}, [scored], [spread], rehearsals=[Rehearsal(fold, rehearsed)])
-            if self._samples.text_width:
-                selection = text_score.with_chosen_text(selection, settings)
-                network = text_score.with_text_score(network, self._samples, selection, settings)
-        final = calibrate(network.with_parts(backbone=self._backbone), self._samples, selection, settings)
-        described = (self._dataset, settings.train_on_seen_test)
-        return Classifier(Parts.for_dataset(final.network, final.calibration, final.statistics, *described))
+            fitted = self.validation._scorer(validation_model, "validation_model")
+            selection = Selection(results=cross_validate(lambda _: (fitted, None), [self._fold]))
+            selection = text_score.with_chosen_text(selection, settings)
+        final = calibrate(scorer, self._samples, selection, settings)
+        return classifier_of(protocol.Trained(final, selection, self._samples, self._backbone), self._dataset, settings)
 
 
 def prepare(
@@ -117,6 +111,7 @@ def prepare(
     if given.get("deep"):
         raise InputError("deep: prepare gives fixed features. To fine-tune a backbone, use tfzsl.train.")
     dataset, resolved = preflight.load_and_check(model, data, recipe, given)
+    if not isinstance(resolved, ModelSettings):
+        raise InputError("model: names has no model to fit. Use tfzsl.train.")
     dataset, backbone = features.features_and_backbone(dataset, resolved, Workspace(own=own))
-    resolved = deviation.settled(resolved, protocol.folds_for(training_samples(dataset), resolved))
     return PreparedData(dataset, resolved, backbone)

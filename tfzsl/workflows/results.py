@@ -1,6 +1,6 @@
-"""Scores a fitted classifier once, and writes its metrics, report and TensorBoard panels."""
+"""Sums a run up in its metrics, its report and its TensorBoard panels."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -8,115 +8,108 @@ import numpy as np
 
 from tfzsl import format_versions
 from tfzsl import run_layout as layout
+from tfzsl.classifier import testing, unlabelled
+from tfzsl.classifier.state import ClassifierState
 from tfzsl.data.dataset import Dataset
-from tfzsl.data.folds import Samples
-from tfzsl.evaluation.metrics import METRIC_NAMES, ScoredSamples, per_class_accuracy, seen_unseen_curve, summarise
-from tfzsl.evaluation.reliability import Reliability, auroc, calibration_error, measure
+from tfzsl.evaluation.metrics import METRIC_NAMES, seen_unseen_curve
+from tfzsl.evaluation.reliability import auroc, calibration_error
 from tfzsl.recipes.settings import Settings
 from tfzsl.reporting import boards
 from tfzsl.reporting.outcome import Outcome
 from tfzsl.reporting.report import write_report
 from tfzsl.reporting.score_map import log_score_map
-from tfzsl.serving.storage import Parts
-from tfzsl.serving.testing import inputs_for, score_test_samples
-from tfzsl.training.protocol import Fitted
-from tfzsl.training.rehearsal.stage import samples_that_fit, score_table
-from tfzsl.training.validation import in_dataset_classes, penalty_for, side_by_side
+from tfzsl.training.cross_validation import mean_figures, side_by_side
+from tfzsl.training.protocol import Trained
+from tfzsl.workflows.measuring import BY_CLASS, BY_SAMPLE, SAMPLES_IN_WORDS, TEST, Measured, measured
+
+_TRUST_WORTH_SAYING = 0.75
 
 
 def assess(
-    title: str, model: str, parts: Parts, fitted: Fitted, dataset: Dataset, settings: Settings
+    title: str, state: ClassifierState, trained: Trained, dataset: Dataset, settings: Settings
 ) -> tuple[dict[str, Any], Outcome | None]:
     """Returns the contents of `metrics.json`, and the scored samples behind them if there are any."""
-    penalty, held_out = parts.calibration.penalty, np.zeros(len(parts.classes), bool)
-    remarks = list(dataset.remarks)
-    scored: ScoredSamples | None = None
-    figures: dict[str, float | None] = dict.fromkeys(METRIC_NAMES)
-    measured_on, images, choices = "nothing", None, 0
-    if len(dataset.split.test_unseen):
-        scored, measured_on = score_test_samples(parts, dataset), "test samples"
-        figures, choices = summarise(scored, penalty), int((~parts.seen).sum())
-        images = dataset.images and tuple(dataset.images[i] for i in dataset.split.tested)
-        if settings.train_on_seen_test:
-            remarks.append("The seen test samples were trained on, as in ICINESS's T1 protocol, so there is no H.")
-    elif fitted.folds:
-        fold, measured_on = fitted.folds[0], "held-out seen classes"
-        scored, images = in_dataset_classes(fitted.selection.scored_folds[0], fold.class_ids), fold.held_out.images
-        # On the classifier's own scale, so that the report shows the penalty that it uses.
-        scored = replace(
-            scored, margin=scored.margin * (penalty / (penalty_for(fitted.selection.scored_folds, settings) or 1) or 1)
-        )
-        held_out[fold.class_ids[~fold.held_out.seen]] = True
-        figures, choices = figures | fitted.validation, int(held_out.sum())
-        count = len(fitted.folds)
-        folds = "one fold" if count == 1 else f"the mean of {count} folds; the report's charts show the first"
-        remarks.append(
-            f"There are no unseen test samples, so these figures are an estimate on held-out seen classes ({choices} "
-            f"at a time, {folds}). The same classes chose the settings, so it leans optimistic."
-        )
-    elif not len(dataset.labels):
-        remarks.append("There are no samples, so nothing was measured. `tfzsl evaluate RUN --data PHOTOS` can.")
-    else:
-        remarks.append("There are no unseen test samples and validation is off, so nothing was measured.")
-    at_chance = scored is not None and _is_at_chance(figures["t1"] or 0.0, scored, choices)
-    if at_chance:
-        remarks.append(
-            f"T1 is at chance ({100 / choices:.1f}%): the model tells unseen classes apart no better than guessing. "
-            "Check that the class vectors belong to these classes, and describe what tells them apart."
-            + (" Try the prototypes model too." if model != "prototypes" else "")
-        )
-    if fitted.selection.compared:
-        remarks.append(side_by_side(fitted.selection.compared))
-    if fitted.selection.chosen.get("fine_tuned") is False:
-        remarks.append("Fine-tuning lost on validation classes, so the classifier keeps the frozen backbone.")
-    if sources := fitted.selection.sources:
-        remarks.append(_used_sources(sources))
-    reliability = _reliability(parts, fitted, dataset)
-    metrics = {
+    found, selection, penalty = measured(state, trained, dataset), trained.selection, state.calibration.penalty
+    folds = [result.at_scale(trained.calibrated.scale) for result in trained.calibrated.results]
+    metrics: dict[str, Any] = {
         "format_version": format_versions.RUN,
-        **figures,
-        "accuracy": _accuracy(scored, penalty, fitted, settings, measured_on),
-        "measured_on": measured_on,
-        "chance": 100 / choices if choices else None,
-        "at_chance": at_chance,
-        "penalty": parts.calibration.penalty,
-        "chosen": fitted.selection.chosen,
-        "validation": fitted.validation,
-        "compared": fitted.selection.compared,
-        "sources": sources,
-        "ece": reliability and calibration_error(reliability.confidence, reliability.is_right),
-        "confidence_auroc": reliability and auroc(reliability.confidence, reliability.is_right),
-        "remarks": remarks,
+        **dict.fromkeys((*METRIC_NAMES, "accuracy", "chance", "ece", "confidence_auroc")),
+        "measured_on": found.on if found else "nothing",
+        "at_chance": False,
+        "penalty": penalty,
+        "chosen": selection.chosen,
+        "validation": mean_figures(folds, penalty) if folds else {},
+        "compared": selection.compared,
+        "sources": selection.sources,
+        "remarks": [*dataset.remarks, *[dataset.untestable] * bool(dataset.untestable)],
     }
-    if scored is None:
+    if found is None:
+        why = "there are no test samples, and validation is off" if len(dataset.labels) else "there are no samples"
+        metrics["remarks"].append(f"Nothing was measured: {why}. `tfzsl evaluate RUN --data PHOTOS` can measure it.")
         return metrics, None
-    if measured_on == "test samples" and figures["h"] is not None:
-        metrics["diagnostics"] = {"best_h_on_curve": float(seen_unseen_curve(scored).h.max())}
-    shown = asdict(settings) | fitted.selection.chosen | {"penalty": penalty}
+    metrics |= _figures(found, state, trained, metrics["validation"])
+    if dataset.untestable:
+        metrics |= dict.fromkeys(("s", "h", "ausuc"))
+    metrics["remarks"] += _remarks(metrics, state, trained, settings)
+    if reliability := found.reliability:
+        metrics["ece"] = calibration_error(reliability.confidence, reliability.is_right)
+        metrics["confidence_auroc"] = auroc(reliability.confidence, reliability.is_right)
+    if metrics["measured_on"] == TEST and metrics["h"] is not None:
+        metrics["diagnostics"] = {"best_h_on_curve": float(seen_unseen_curve(found.scored).h.max())}
+    if settings.transductive and found.rows is not None:
+        metrics["transductive"] = unlabelled.transductive_figures(state, found.rows, found.scored.labels)
+    metrics |= testing.in_words(state, found.mistakes, SAMPLES_IN_WORDS[found.on])
+    shown = asdict(settings) | ({} if settings.tunes_first else selection.chosen) | {"penalty": penalty}
+    seen, held_out = state.seen, found.held_out
     return metrics, Outcome(
-        title,
-        figures,
-        scored,
-        penalty,
-        parts.classes,
-        parts.seen,
-        held_out,
-        images,
-        shown,
-        tuple(remarks),
-        sources,
-        reliability,
+        title, metrics, found.scored, found.mistakes, state.classes, seen, held_out, found.images, shown, reliability, found.rows
     )
 
 
-def publish(folder: Path, outcome: Outcome, parts: Parts, fitted: Fitted, dataset: Dataset, model: str) -> None:
+def publish(folder: Path, outcome: Outcome, state: ClassifierState, trained: Trained) -> None:
     """Writes the report and the TensorBoard panels."""
     write_report(outcome, folder / layout.REPORT)
-    logs = folder / layout.LOGS
-    validation = {f"validation/{name}": value for name, value in fitted.validation.items()}
-    boards.log_hparams(logs, {"model": model} | outcome.settings, validation)
-    boards.log_outcome(logs, outcome)
-    log_score_map(logs, parts, dataset)
+    boards.log_outcome(folder / layout.LOGS, outcome)
+    samples = (outcome.rows, outcome.scored.labels) if outcome.rows else (trained.samples.rows, trained.samples.labels)
+    log_score_map(folder / layout.LOGS, state, *samples)
+
+
+def _figures(found: Measured, state: ClassifierState, trained: Trained, validation: dict[str, float]) -> dict[str, Any]:
+    figures: dict[str, Any] = testing.figures(state, found.scored)
+    scored, choices = found.scored, int((~state.seen).sum())
+    if found.on == BY_SAMPLE or state.seen.all() and found.on == TEST:
+        return figures | {"s": figures["s"] if found.on == TEST else None}
+    if scored.is_seen.all() or found.on == BY_CLASS:  # No unseen class has test samples.
+        if not validation:
+            return figures
+        first = trained.calibrated.results[0]
+        scored, choices = first.scored, int((~first.fold.held_out.seen).sum())
+        figures |= dict.fromkeys(METRIC_NAMES) | validation | {"measured_on": BY_CLASS}
+    is_at_chance = _is_at_chance(figures["t1"], int((~scored.is_seen).sum()), choices)
+    return figures | {"chance": 100 / choices, "at_chance": is_at_chance}
+
+
+def _remarks(metrics: dict[str, Any], state: ClassifierState, trained: Trained, settings: Settings) -> list[str]:
+    selection = trained.selection
+    said = {
+        "The seen test samples were trained on, as in ICINESS's T1 protocol, so there is no H.": settings.train_on_seen_test,
+        "No unseen class has test samples, so T1, u, s and H are an estimate from validation, in which some seen "
+        "classes stood in for unseen ones. The same folds chose the settings, so it leans optimistic.": metrics["measured_on"] == BY_CLASS,
+        "T1 is at chance: the model tells unseen classes apart no better than guessing. "
+        + _why_at_chance(settings): metrics["at_chance"],
+        "There were too few classes or samples to trust validation alone, so the penalty and the probabilities lean "
+        "toward safe values. More samples, of more classes, would settle them.": trained.calibrated.trust < _TRUST_WORTH_SAYING,
+        "Fine-tuning lost on validation classes, so the classifier keeps the frozen backbone.": selection.chosen.get("fine_tuned") is False,
+    }
+    remarks = [remark for remark, is_so in said.items() if is_so]
+    remarks += [side_by_side(selection.compared)] if selection.compared else []
+    return remarks + ([_used_sources(selection.sources)] if selection.sources else [])
+
+
+def _why_at_chance(settings: Settings) -> str:
+    if settings.weights == "none":
+        return "The backbone began from random weights, which need far more training. Leave out --weights none."
+    return "Check that the class vectors belong to these classes, and describe what tells them apart."
 
 
 def _used_sources(sources: dict[str, Any]) -> str:
@@ -130,36 +123,10 @@ def _used_sources(sources: dict[str, Any]) -> str:
     )
 
 
-def _reliability(parts: Parts, fitted: Fitted, dataset: Dataset) -> Reliability | None:
-    """Measures on the test samples, as many as fit one table, or without any on the first fold's."""
-    calibration, statistics, table = parts.calibration, parts.statistics, fitted.calibrated.held_out
-    if statistics is None or table is None or calibration.temperature is None:
-        return None
-    if len(dataset.split.test_unseen):
-        tested, classes = dataset.split.tested, parts.classes
-        # Samples are drawn evenly, so that seen and unseen ones keep their shares.
-        picked = np.sort(np.random.default_rng(0).permutation(tested)[: samples_that_fit(len(classes), len(tested))])
-        samples = Samples(inputs_for(parts, dataset, picked), None, dataset.labels[picked], classes.vectors, parts.seen)
-        table = score_table(parts.network, calibration, samples, statistics.average_class)
-    return measure(table, calibration.penalty, calibration.temperature, statistics.validation_evidence())
-
-
-def _accuracy(
-    scored: ScoredSamples | None, penalty: float, fitted: Fitted, settings: Settings, measured_on: str
-) -> float | None:
-    """The mean over every class that has samples, seen or not."""
-    folds = [scored] if scored else []
-    if folds and measured_on != "test samples":
-        folds, penalty = fitted.selection.scored_folds, penalty_for(fitted.selection.scored_folds, settings)
-    return (
-        float(np.mean([per_class_accuracy(one.labels, one.predictions(penalty)) for one in folds])) if folds else None
-    )
-
-
-def _is_at_chance(t1: float, scored: ScoredSamples, choices: int) -> bool:
+def _is_at_chance(t1: float, samples: int, choices: int) -> bool:
     """Whether T1 is within three standard errors of guessing, and not already halfway to perfect."""
     if choices < 2:
         return False
-    chance, samples = 1 / choices, np.count_nonzero(~scored.is_seen)
+    chance = 1 / choices
     within_noise = chance + 3 * np.sqrt(chance * (1 - chance) / samples)
     return bool(t1 / 100 <= min(max(within_noise, 1.25 * chance), (1 + chance) / 2))

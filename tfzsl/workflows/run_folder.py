@@ -5,28 +5,31 @@ import json
 import os
 import platform
 import re
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from tfzsl import format_versions
 from tfzsl import run_layout as layout
 from tfzsl.data.dataset import Dataset
-from tfzsl.data.fingerprint import fingerprint, has_fingerprint
+from tfzsl.data.fingerprint import files_digest, fingerprint, has_fingerprint
 from tfzsl.errors import InputError
 from tfzsl.files import read_versioned_json, write_json
+from tfzsl.formats.presets import weights_files
 from tfzsl.recipes import overrides
 from tfzsl.recipes.settings import Settings
+from tfzsl.settings_migration import run_settings
 from tfzsl.version import __version__
 from tfzsl.workflows.replacing import Contents
 
 _LIBRARIES = ("tensorflow", "keras", "numpy", "scipy", "pillow")
-_OWN_NAMES = (layout.METRICS, layout.CLASSIFIER, layout.REPORT, layout.CHECKPOINTS, layout.LOGS)
+_OWN_NAMES = (layout.METRICS, layout.CLASSIFIER, layout.REPORT, layout.CHECKPOINTS, layout.LOGS, layout.LOCATIONS)
+_FITS_OF_FOLDS = ("validation", "deviation", "frozen", "fine-tuning", "estimate")
 CHECKPOINT_FILES = tuple(
     f"{layout.CHECKPOINTS}/{fit}.npz"
-    for fit in ("refit", "fine-tuning", "validation-[0-9]*", "frozen-[0-9]*", "fine-tuning-[0-9]*")
+    for fit in ("refit", "refit-deviation", "fine-tuning", *(f"{fit}-[0-9]*" for fit in _FITS_OF_FOLDS))
 )
-CLASSIFIER_FILES = tuple(f"{layout.CLASSIFIER}/{name}" for name in layout.CLASSIFIER_FILES)
+CLASSIFIER_FILES = (layout.LOCATIONS, *(f"{layout.CLASSIFIER}/{name}" for name in layout.CLASSIFIER_FILES))
 EVENT_FILES = "**/events.out.tfevents.*.tfzsl"
 _LOG_FILES = (EVENT_FILES, "projector_config.pbtxt", "projector/points.tsv", "projector/labels.tsv")
 RUN = Contents(
@@ -63,9 +66,18 @@ def describe_run(model: str, recipe: str, settings: Settings, dataset: Dataset) 
             "is_demo": dataset.is_demo,
             "fingerprint": fingerprint(dataset),
         },
+        "outside_files": _outside_files(settings, dataset),
         "versions": versions,
     }
     return dict(json.loads(json.dumps(record)))
+
+
+def _outside_files(settings: Settings, dataset: Dataset) -> dict[str, str]:
+    """Returns the digests of the weights and encoders, which may change under one name."""
+    files = weights_files(settings.backbone, settings.weights) if settings.backbone and not dataset.backbone_file else []
+    digests = {"the backbone's weights": files_digest(files)} if files else {}
+    encoder = dataset.classes.encoder or {}
+    return digests | ({"the word vectors or the text encoder": encoder["digest"]} if "digest" in encoder else {})
 
 
 def check_available(folder: Path, resume: bool, overwrite: bool) -> None:
@@ -104,17 +116,13 @@ def begin(folder: Path, record: dict[str, Any], dataset: Dataset) -> None:
         write_json(folder / layout.SETTINGS, record)
 
 
-def earlier_settings(path: Path, version: int, model: overrides.Model, recipe: str) -> dict[str, Any]:
-    """Returns every setting of a run or search that an earlier release began, since its recipe may have changed."""
-    stored = read_record(path, version) if path.exists() else None
-    if not stored or stored["format_version"] == version or stored["model"] != overrides.name_of(model):
+def begun_settings(path: Path, version: int, model: overrides.Model) -> dict[str, Any]:
+    """Returns the settings that a run or search began with, since its recipe may have changed in a later release."""
+    if not path.exists() or (record := read_record(path, version))["model"] != overrides.name_of(model):
         return {}
-    if stored["recipe"] != recipe:
-        raise InputError(f"{path.parent}: cannot be resumed, because it has the {stored['recipe']} recipe. Name that.")
-    defaults = {one.name: one.default for one in fields(overrides.method(model))}
-    return defaults | overrides.checked(
-        model, {k: v for k, v in stored["settings"].items() if k != "search"}, f"{path}: "
-    )
+    stored = run_settings(record, overrides.method(model))
+    own = ("recipe", "optimizer") if "own_optimizer" in record else ("recipe",)
+    return overrides.checked(model, {name: stored[name] for name in stored if name not in own}, f"{path}: ")
 
 
 def read_record(path: Path, version: int) -> dict[str, Any]:
@@ -130,10 +138,12 @@ def read_record(path: Path, version: int) -> dict[str, Any]:
 def require_same(path: Path, version: int, record: dict[str, Any], dataset: Dataset) -> None:
     """Refuses to continue what was started with other data or settings."""
     stored = read_record(path, version)
-    before, now = ({"model": each["model"]} | each["settings"] for each in (stored, record))
+    before, now = ({key: each[key] for key in ("model", "recipe")} | each["settings"] for each in (stored, record))
     changes = [
-        f"{name} was {before[name]} and is now {now.get(name)}" for name in before if before[name] != now.get(name)
+        f"{name} was {before[name]} and is now {now[name]}" for name in now if before.get(name, now[name]) != now[name]
     ]
+    files = record["outside_files"]
+    changes += [f"{what} changed" for what, was in stored.get("outside_files", {}).items() if files.get(what, was) != was]
     if stored.get("own_optimizer") != record.get("own_optimizer"):
         changes.append("the optimizer differs")
     if not has_fingerprint(dataset, stored["data"]["fingerprint"]):

@@ -2,10 +2,10 @@
 
 import tempfile
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 from tfzsl.recipes import overrides
-from tfzsl.recipes.settings import GradientSettings, Settings
+from tfzsl.recipes.settings import ModelSettings
 
 # The oracle may propose settings that were already tried, which cost nothing and do not count.
 _PROPOSALS_PER_TRIAL = 20
@@ -14,7 +14,7 @@ _PROPOSALS_PER_TRIAL = 20
 def run_search(
     model: str,
     search: str,
-    base: Settings,
+    base: ModelSettings,
     run_trial: Callable[[dict[str, Any]], float | None],
     is_spent: Callable[[], bool],
     trials: int,
@@ -30,7 +30,7 @@ def run_search(
     proposals = trials * _PROPOSALS_PER_TRIAL
     common = {"objective": keras_tuner.Objective("figure", "max"), "hyperparameters": space, "seed": base.seed + 1}
     common["max_consecutive_failed_trials"] = proposals
-    first = {"epochs": cast(GradientSettings, base).epochs} if search == "hyperband" else {}
+    first = {"epochs": base.epochs} if search == "hyperband" else {}
     if search == "hyperband":
         oracle = keras_tuner.oracles.HyperbandOracle(max_epochs=first["epochs"], hyperband_iterations=trials, **common)
     elif search == "bayesian":

@@ -10,11 +10,11 @@ from tfzsl import format_versions, run_layout
 from tfzsl.data.dataset import Dataset
 from tfzsl.errors import InputError
 from tfzsl.recipes import overrides
-from tfzsl.recipes.settings import GradientSettings
+from tfzsl.recipes.settings import ModelSettings
 from tfzsl.workflows import own_arguments, preflight, replacing, run_folder
 
 if TYPE_CHECKING:
-    from tfzsl.serving.classifier import Classifier
+    from tfzsl.serving.exportable import ExportableClassifier
 
 PathLike = str | os.PathLike[str]
 STRATEGIES = ("single", "mirrored", "multi-worker")
@@ -26,6 +26,7 @@ def train(
     out: PathLike | None = None,
     *,
     classes: PathLike | Sequence[str] | None = None,
+    unlabelled: Any = None,
     recipe: str | None = None,
     config: PathLike | None = None,
     resume: bool = False,
@@ -34,7 +35,7 @@ def train(
     checkpoint_seconds: float = 30.0,
     callbacks: Sequence[Any] | None = None,
     **settings: Any,
-) -> "Classifier":
+) -> "ExportableClassifier":
     """Chooses settings on validation classes, refits on all training samples, and scores the test samples once.
 
     Args:
@@ -42,6 +43,7 @@ def train(
         data: A dataset or its path. The default is the built-in demo.
         out: The run folder. With None, nothing is written.
         classes: A class table, for a path as `data`. `names` needs no `data`, and also takes a list of names.
+        unlabelled: Samples without labels to adapt to, in any form that `Classifier.predict` takes.
         recipe: `tuned`, the default, or `paper`.
         config: A TOML or JSON file of settings.
         resume: Whether to continue the run in `out`.
@@ -69,18 +71,20 @@ def train(
     # On several workers only the chief may judge the folder, since it starts writing there at once.
     if folder is not None and strategy != "multi-worker":
         run_folder.check_available(folder, resume, overwrite)
+    begun = {}
     if folder is not None and resume:
         started = replacing.working_folder(folder, run_folder.RUN, overwrite, resume) / run_layout.SETTINGS
-        given = run_folder.earlier_settings(started, format_versions.RUN, model, recipe) | given
+        begun = run_folder.begun_settings(started, format_versions.RUN, model)
     own = own_arguments.checked_parts(objects, overrides.method(model), given) if objects else None
     given |= own_arguments.backbone_settings(own) if own else {}
     loaded = preflight.as_dataset(data, model, given, classes)
-    dataset, resolved = preflight.load_and_check(model, loaded, recipe, given)
+    dataset, resolved = preflight.load_and_check(model, loaded, recipe, given, begun)
     name = overrides.name_of(model)
-    if strategy != "single" and not resolved.has_epochs:
+    if strategy != "single" and not resolved.takes_steps(vars(resolved)):
         raise InputError(f"--strategy {strategy}: {name} is solved in one process. Leave the flag out.")
     if own and own.optimizer is not None:
-        resolved = replace(cast(GradientSettings, resolved), optimizer=type(own.optimizer).__name__)
+        resolved = replace(cast(ModelSettings, resolved), optimizer=type(own.optimizer).__name__)
+    preflight.check_unlabelled(unlabelled, resolved, dataset)
     record = run_folder.describe_run(name, recipe, resolved, dataset)
     record |= own.record() if own else {}
 
@@ -93,7 +97,7 @@ def train(
     with workspace.cluster.reporting_lost_workers():
         if folder is None or not workspace.cluster.is_chief:
             work = folder and replacing.working_folder(folder, run_folder.RUN, overwrite, resume)
-            return fit_and_score(record, dataset, resolved, replace(workspace, folder=work))
+            return fit_and_score(record, dataset, resolved, replace(workspace, folder=work), unlabelled)
         with replacing.writing(folder, run_folder.RUN, overwrite, resume, run_folder.check_available) as work:
             run_folder.begin(work, record, dataset)
-            return fit_and_score(record, dataset, resolved, replace(workspace, folder=work))
+            return fit_and_score(record, dataset, resolved, replace(workspace, folder=work), unlabelled)

@@ -16,12 +16,12 @@ from tfzsl.errors import InputError, TrainingError
 from tfzsl.files import read_versioned_json, write_json, write_text
 from tfzsl.progress import log
 from tfzsl.recipes import overrides
-from tfzsl.recipes.settings import Settings
+from tfzsl.recipes.settings import ModelSettings, Settings
 from tfzsl.workflows import preflight, replacing, run_folder
 from tfzsl.workflows.search import run_search
 
 if TYPE_CHECKING:
-    from tfzsl.serving.classifier import Classifier
+    from tfzsl.serving.exportable import ExportableClassifier
 
 SEARCHES = ("bayesian", "random", "hyperband")
 JOURNAL, BEST_CONFIG, TRIAL_LOGS = "search.json", "best.toml", "trials"
@@ -58,7 +58,7 @@ def tune(
     resume: bool = False,
     overwrite: bool = False,
     **settings: Any,
-) -> "Classifier":
+) -> "ExportableClassifier":
     """Searches, writes the best settings to `out/best.toml`, and trains them as the run in `out`.
 
     Args:
@@ -70,22 +70,23 @@ def tune(
     if not isinstance(model, str):
         raise InputError("tune: searches the built-in models, whose ranges it knows. Give a model's name.")
     recipe, given = overrides.gather(model, recipe, config, settings)
-    if not overrides.method(model).learns:
-        raise InputError(f"tune: {model} learns nothing, so it has no settings to search. Use `tfzsl train`.")
+    if not overrides.method(model).has_model:
+        raise InputError(f"tune: {model} has no model, so it has no settings to search. Use `tfzsl train`.")
     folder = Path(out)
     if search not in SEARCHES or trials < 1 or (minutes is not None and not minutes > 0):
         raise InputError(f"tune: needs a search among {', '.join(SEARCHES)}, and a budget above zero.")
     _check_available(folder, resume, overwrite)
     loaded = preflight.as_dataset(data, model, given)
     started = replacing.working_folder(folder, _SEARCH, overwrite, resume) / JOURNAL
-    earlier = run_folder.earlier_settings(started, format_versions.SEARCH, model, recipe) if resume else {}
+    earlier = run_folder.begun_settings(started, format_versions.SEARCH, model) if resume else {}
     # Its finished trials had the defaults of their day, so the rest get them too.
     today = asdict(preflight.settings_for(model, recipe, given, loaded))
     outdated = {name: value for name, value in earlier.items() if today[name] != value}
     dataset, base = preflight.load_and_check(model, loaded, recipe, outdated | given)
+    assert isinstance(base, ModelSettings)
     if not base.validate:
         raise InputError("tune: compares settings on validation folds. Leave out --no-validate.")
-    if search == "hyperband" and not base.has_epochs:
+    if search == "hyperband" and not base.takes_steps(vars(base)):
         raise InputError(f"--search hyperband: shares out epochs, and {model} has none. Use bayesian or random.")
     record = run_folder.describe_run(model, recipe, base, dataset)
     record["format_version"] = format_versions.SEARCH
@@ -111,7 +112,7 @@ def tune(
         best = overrides.checked(model, outdated | _best(journal["trials"], work) | given)
         write_text(work / BEST_CONFIG, overrides.config_text(model, recipe, best))
         write_json(work / JOURNAL, journal | {"ended": True})
-        best = run_folder.earlier_settings(work / layout.SETTINGS, format_versions.RUN, model, recipe) | best
+        best = run_folder.begun_settings(work / layout.SETTINGS, format_versions.RUN, model) | best
         final = preflight.settings_for(model, recipe, best, loaded)
         record = run_folder.describe_run(model, recipe, final, dataset)
         run_folder.begin(work, record, dataset)
@@ -149,8 +150,7 @@ def _trial_runner(
     """Returns a function from drawn settings to their figure, or None if they fail. It never repeats a trial."""
     from tfzsl.data.folds import training_samples
     from tfzsl.reporting import boards
-    from tfzsl.training import deviation, protocol, validation
-    from tfzsl.training.rehearsal import sources
+    from tfzsl.training import cross_validation, protocol, sources
     from tfzsl.training.workspace import Workspace
     from tfzsl.workflows import features
 
@@ -170,13 +170,13 @@ def _trial_runner(
                 return trial["figure"]
         trial = {"number": len(trials) + 1, "identity": identity, "drawn": drawn, "figure": None}
         try:
-            selection = protocol.select(folds, deviation.settled(settings, folds), backbone, Workspace())
-            figures = validation.mean_figures(selection.scored_folds, settings)
+            selection = protocol.select(folds, settings, backbone, Workspace())
+            figures = cross_validation.figures_of(selection.results, settings)
         except (TrainingError, ArithmeticError, ValueError, MemoryError) as error:
             trial["error"] = str(error)
             log.warning("Trial %d failed: %s", trial["number"], error)
         else:
-            trial |= {"figure": validation.objective(figures, settings), "validation": figures}
+            trial |= {"figure": cross_validation.objective(figures, settings), "validation": figures}
             logged = {f"validation/{name}": value for name, value in figures.items()}
             boards.log_hparams(folder / TRIAL_LOGS / f"{trial['number']:03}", asdict(settings), logged)
             log.info("Trial %d: %.2f with %s", trial["number"], trial["figure"], drawn or "the recipe")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tfzsl.reporting.outcome import Outcome
+from tfzsl.evaluation.metrics import ScoredSamples
 
 
 @dataclass(frozen=True)
@@ -17,11 +17,12 @@ class Confusion:
 
 
 class Mistakes:
-    """The predictions behind an outcome's figures, tallied.
+    """The predictions behind some figures, tallied.
 
     Attributes:
         labels: `[samples]`, the true classes.
-        predictions: `[samples]`, among all classes, or among the unseen ones if no seen sample was scored.
+        predictions: `[samples]`, among all classes.
+        choices: How many classes competed.
         as_seen: bool `[classes]`, the classes that competed as seen, which held-out ones did not.
         samples: `[classes]`, how many samples each class has.
         predicted: `[classes]`, how often each class was predicted.
@@ -29,11 +30,9 @@ class Mistakes:
         correct_in_group: `[classes]`, the same with seen competing only with seen, and unseen with unseen.
     """
 
-    def __init__(self, outcome: Outcome) -> None:
-        scored = outcome.scored
-        self.labels = scored.labels
-        self.predictions = scored.predictions(outcome.penalty) if scored.is_seen.any() else scored.unseen_class
-        self.as_seen = outcome.seen & ~outcome.held_out
+    def __init__(self, scored: ScoredSamples, penalty: float, as_seen: np.ndarray, choices: int | None = None) -> None:
+        self.labels, self.predictions = scored.labels, scored.predictions(penalty)
+        self.as_seen, self.choices = as_seen, choices or len(as_seen)
         in_group = np.where(scored.is_seen, scored.seen_class, scored.unseen_class)
         self.samples = self._count(self.labels)
         self.predicted = self._count(self.predictions)
@@ -50,12 +49,12 @@ class Mistakes:
         group = np.flatnonzero((self.as_seen == seen) & (self.samples > 0))
         return group[np.lexsort((-self.samples[group], self.accuracy[group]))]
 
-    def confusions(self, limit: int) -> list[Confusion]:
-        """Returns the most frequent mistakes."""
+    def confusions(self) -> list[Confusion]:
+        """Returns the mistakes, the most frequent first."""
         wrong, classes = self.labels != self.predictions, len(self.samples)
         codes = self.labels[wrong].astype(np.int64) * classes + self.predictions[wrong]
         codes, counts = np.unique(codes, return_counts=True)
-        top = np.argsort(-counts, kind="stable")[:limit]
+        top = np.argsort(-counts, kind="stable")
         return [Confusion(int(codes[i] // classes), int(codes[i] % classes), int(counts[i])) for i in top]
 
     def attractors(self) -> np.ndarray:
