@@ -28,6 +28,8 @@ _CONSTANT_WEIGHTS_AT_MOST = 250_000_000  # A graph must stay under protobuf's 2 
 _IMAGES_THAT_REPAY_FOLDING = 256
 _IMAGES_IN_WINDOW = 4096
 _SECONDS_BETWEEN_WRITES = 5
+# Goes up when some image file starts to give other pixels, so that its cached features are not used.
+_DECODING = 2
 Features: TypeAlias = tf.types.experimental.PolymorphicFunction
 
 
@@ -86,7 +88,7 @@ class Extractor:
     @functools.cached_property
     def _identity(self) -> bytes:
         """The weights themselves count, since a name says nothing of fine-tuning or of a file that has changed."""
-        digest = hashlib.sha256(json.dumps(portable(self.backbone.record), sort_keys=True).encode())
+        digest = hashlib.sha256(json.dumps([_DECODING, portable(self.backbone.record)], sort_keys=True).encode())
         for weight in self.backbone.weights:
             digest.update(np.ascontiguousarray(weight.numpy()).data)
         return digest.digest()[:16]

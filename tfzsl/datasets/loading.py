@@ -97,6 +97,16 @@ def load_dataset(
     return replace(dataset, notes=(*dataset.classes.notes, *dataset.notes))
 
 
+def load_labelled(path: PathLike, known: ClassTable) -> Dataset:
+    """Reads samples for a classifier to be scored on: any dataset, or class folders without a table."""
+    try:
+        return load_dataset(path, text_tower=known.tower is not None and find_class_table(Path(path)) is not None)
+    except NoClassTable:
+        from tfzsl.datasets.own.folder import labelled_folder
+
+        return labelled_folder(Path(path), known)
+
+
 def without_samples(name: str, classes: ClassTable, source: dict[str, Any]) -> Dataset:
     return Dataset(name, classes, NO_SPLIT.train, NO_SPLIT, images=(), source=source, notes=classes.notes)
 

@@ -36,8 +36,7 @@ def read_own_data(folder: Path, options: Options) -> Dataset:
         index = ClassIndex.of(classes, options.classes)
     samples = _read_samples(folder, index, options if is_sheet_of_samples else replace(options, sheet=None))
     if classes is None or index is None:
-        spellings = {name_key(label): unicodedata.normalize("NFC", label) for label in dict.fromkeys(samples.labels)}
-        names = sorted(spellings.values())
+        names = _class_names(samples)
         classes = Options(word_vectors=options.word_vectors).classes_for(names) or named(names)
         index = ClassIndex(names, folder)
     unseen, (is_tested, notes) = unseen_rows(index, options.unseen), samples.test_samples()
@@ -45,12 +44,17 @@ def read_own_data(folder: Path, options: Options) -> Dataset:
     return with_split(dataset, unseen, _originals(dataset, options.copies != "exact"), is_tested)
 
 
-def labelled_folder(folder: Path, classes: ClassTable, origin: object = "the classifier") -> Dataset:
-    """Reads samples of the given classes, all as test samples."""
-    index = ClassIndex.of(classes, origin)
-    dataset = _read_samples(folder, index, Options()).dataset(folder.name, classes, index)
-    split = replace(dataset.split, test_unseen=np.arange(len(dataset.labels)))
-    return replace(dataset, split=split, has_drawn_split=True)
+def labelled_folder(folder: Path, known: ClassTable) -> Dataset:
+    """Reads samples that come without a class table. They may be of classes that are not `known`."""
+    samples = _read_samples(folder, ClassIndex.of(known, folder), Options())
+    names = _class_names(samples)
+    dataset = samples.dataset(folder.name, named(names), ClassIndex(names, folder))
+    return replace(dataset, has_drawn_split=True)
+
+
+def _class_names(samples: Samples) -> list[str]:
+    spellings = {name_key(label): unicodedata.normalize("NFC", label) for label in dict.fromkeys(samples.labels)}
+    return sorted(spellings.values())
 
 
 def _read_samples(folder: Path, index: ClassIndex | None, options: Options) -> Samples:
