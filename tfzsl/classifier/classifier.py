@@ -11,7 +11,7 @@ import keras
 import numpy as np
 
 from tfzsl import devices, format_versions, run_layout
-from tfzsl.classifier import blocks, class_changes, explanation, storage, testing
+from tfzsl.classifier import blocks, class_changes, explanation, storage, testing, unlabelled
 from tfzsl.classifier import examples as labelled
 from tfzsl.classifier.keras_model import plain_model
 from tfzsl.classifier.new_classes import new_classes
@@ -155,6 +155,15 @@ class Classifier(ClassifierState):
             encoding: That of tables of feature rows which are not Unicode.
         """
         return labelled.with_examples(self, examples, encoding)
+
+    def with_unlabelled(self, inputs: Inputs, *, encoding: str | None = None) -> Self:
+        """Returns a classifier that has also learnt from unlabelled samples, in place of any given earlier.
+
+        Args:
+            inputs: What `predict` takes, or the paths of files of feature rows.
+            encoding: That of tables of feature rows which are not Unicode.
+        """
+        return unlabelled.with_unlabelled(self, inputs, encoding)
 
     def with_penalty(self, penalty: float) -> Self:
         """Returns a classifier with another seen-class penalty. A lower one favours the seen classes."""

@@ -112,7 +112,7 @@ def allowance(table: dict[int, np.ndarray], left_out_scores: np.ndarray) -> floa
 def own_scores(state: ClassifierState, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
     """Returns each example's score for its own class, and its baseline."""
     own, start = np.empty((2, len(examples.labels)), np.float32), 0
-    for scores, baseline, _ in state.scorer.subtotals(Rows(examples.features)):
+    for scores, baseline in state.scorer.subtotals(Rows(examples.features)):
         part = slice(start, start := start + len(scores))
         own[:, part] = scores[np.arange(len(scores)), examples.labels[part]], baseline[:, 0]
     return own[0], own[1]

@@ -117,15 +117,15 @@ class ClassSums:
         means = self.means + share[:, None] * apart
         return type(self)(counts, means, self.scatter + other.scatter + between, int(freedom))
 
-    def whitening(self, scaling: Preparation) -> Preparation:
+    def whitening(self, scaling: Preparation, ridge: float | None = None) -> Preparation:
         """Returns `scaling` followed by centring and whitening, which is milder the fewer the samples are."""
         layer, width = scaling.with_steps(whiten=True, length=1.0), scaling.width
         # One class more keeps the mean of a single class from being the centre itself.
         layer.mean.assign(self.means.sum(axis=0) / (np.count_nonzero(self.counts) + 1))
         whitener, variance = np.eye(width, dtype=np.float32), np.trace(self.scatter) / width
         if self.freedom and variance > 1e-9 * self.freedom:
-            ridge = np.float32(_RIDGE + _RIDGE_FOR_FEW * width / self.freedom)
-            lower = scipy.linalg.cholesky(self.scatter / variance + ridge * whitener, lower=True)
+            ridge = ridge or _RIDGE + _RIDGE_FOR_FEW * width / self.freedom
+            lower = scipy.linalg.cholesky(self.scatter / variance + np.float32(ridge) * whitener, lower=True)
             whitener = scipy.linalg.lapack.strtri(lower, lower=1)[0].T
         layer.whitener.assign(whitener)
         if layer.lift:

@@ -29,7 +29,7 @@ class Ranker:
         self._classes, self._penalties = tf.nest.map_structure(
             partial(tf.Variable, trainable=False), (scorer.classes, penalties.astype(np.float32))
         )
-        self._graphs: dict[tuple[bool, bool], Any] = {}
+        self._graphs: dict[bool, Any] = {}
 
     def top(self, features: tf.Tensor, k: int | tf.Tensor, added: Sources | None = None) -> Ranked:
         """Returns `scores`, `indices` and `probabilities`, each `[samples, k]`, best first.
@@ -52,20 +52,17 @@ class Ranker:
         names = ["scores", *["probabilities"] * bool(self._temperature), *["added_scores"] * (added is not None)]
         return blocks.in_blocks(for_block, features, size, dict.fromkeys(names, tf.float32) | {"indices": tf.int32})
 
-    def rank(self, features: np.ndarray, k: int, membership: np.ndarray | None = None) -> dict[str, np.ndarray]:
+    def rank(self, features: np.ndarray, k: int) -> dict[str, np.ndarray]:
         """Returns `top` for one block of samples."""
-        kind = self._scorer.repays_xla(len(features)), membership is not None
-        if kind not in self._graphs:
-            specs = [tf.TensorSpec((None, self._feature_width)), tf.TensorSpec((), tf.int32)]
-            specs += [tf.TensorSpec((None, None))] * kind[1]
-            graph = tf.function(partial(self._for_block, kind[0]), autograph=False)
-            self._graphs[kind] = graph.get_concrete_function(*specs)
-        inputs = (features, np.int32(min(k, self.listed)), *[membership] * kind[1])
-        return {name: value.numpy() for name, value in self._graphs[kind](*map(tf.constant, inputs)).items()}
+        if (xla := self._scorer.repays_xla(len(features))) not in self._graphs:
+            specs = tf.TensorSpec((None, self._feature_width)), tf.TensorSpec((), tf.int32)
+            self._graphs[xla] = tf.function(partial(self._for_block, xla), autograph=False).get_concrete_function(*specs)
+        ranked = self._graphs[xla](tf.constant(features), tf.constant(min(k, self.listed), tf.int32))
+        return {name: value.numpy() for name, value in ranked.items()}
 
-    def _for_block(self, xla: bool, features: tf.Tensor, k: tf.Tensor, membership: tf.Tensor = None) -> Ranked:
+    def _for_block(self, xla: bool, features: tf.Tensor, k: tf.Tensor) -> Ranked:
         scorer = Scorer(self._scorer.terms, tf.nest.map_structure(tf.convert_to_tensor, self._classes))
-        scores = scorer.subtotal(features, partial(blocks.score_in_blocks, xla=xla), membership).scores
+        scores = scorer.subtotal(features, partial(blocks.score_in_blocks, xla=xla)).scores
         return self._best(scores - self._penalties, k)
 
     def _best(self, scores: tf.Tensor, k: tf.Tensor) -> Ranked:

@@ -48,13 +48,13 @@ class Scorer:
             for name, term in self.terms.items()
         }
 
-    def subtotal(self, features: Tensor, score: ScoreTerm | None = None, membership: Tensor = None) -> Subtotal:
+    def subtotal(self, features: Tensor, score: ScoreTerm | None = None) -> Subtotal:
         """Adds up the terms, with plain Keras operations unless `score` runs each term in another way."""
         scores = baseline = ops.zeros_like(features[:, :1])
         for name, term in self.terms.items():
             samples, classes, blank = term.embed_samples(features), self.classes[name], term.blank()
             own = score(term, samples, classes) if score else term.score(samples, classes)
-            scores = term.add(own, Subtotal(scores, baseline, membership), classes)
+            scores = term.add(own, Subtotal(scores, baseline), classes)
             baseline = term.add(term.score(samples, blank), Subtotal(baseline, baseline), blank)
         return Subtotal(scores, baseline)
 
@@ -66,7 +66,7 @@ class Scorer:
         score = partial(blocks.score_in_blocks, xla=self.repays_xla(len(rows)))
         loaded = type(self)(self.terms, tree.map_structure(ops.convert_to_tensor, self.classes))
         for features in rows.blocks(blocks.samples_in_block(len(self))):
-            scores, baseline, _ = loaded.subtotal(ops.convert_to_tensor(features), score)
+            scores, baseline = loaded.subtotal(ops.convert_to_tensor(features), score)
             yield Subtotal(np.asarray(scores), np.asarray(baseline))
 
     def scores(self, rows: Rows) -> np.ndarray:

@@ -57,7 +57,8 @@ def assess(
     if metrics["measured_on"] == TEST and metrics["h"] is not None:
         metrics["diagnostics"] = {"best_h_on_curve": float(seen_unseen_curve(found.scored).h.max())}
     if settings.transductive and found.rows is not None:
-        metrics["transductive"] = unlabelled.transductive_figures(state, found.rows, found.scored.labels)
+        unseen = np.flatnonzero(np.isin(dataset.split.tested, dataset.split.test_unseen))
+        metrics["transductive"] = unlabelled.transductive_figures(state, found.rows, found.scored.labels, unseen)
     metrics |= testing.in_words(state, found.mistakes, SAMPLES_IN_WORDS[found.on])
     shown = asdict(settings) | ({} if settings.tunes_first else selection.chosen) | {"penalty": penalty}
     seen, held_out = state.seen, found.held_out

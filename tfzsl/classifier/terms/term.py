@@ -18,13 +18,10 @@ class Subtotal(NamedTuple):
     Attributes:
         scores: `[samples, classes]`.
         baseline: `[samples, 1]`, the same for a class that nothing describes.
-        membership: `[samples, classes]`, how much of each sample is in a class's share of the unlabelled pool.
-            None for samples that are not from the pool.
     """
 
     scores: Tensor
     baseline: Tensor
-    membership: Tensor = None
 
 
 class Term(keras.layers.Layer):
