@@ -24,7 +24,11 @@ class SSAEParameters:
     zero_start: bool = option(True, "start the encoder's output at zero", flag=False)
     class_noise: float = option(0.0, "noise on the encoder's input in training, relative to its length", at_least=0)
     prototype_length: float | None = option(
-        None, "scale prototypes to about this length for scoring; none: a plain dot product", unset="none", above=0, flag=False
+        None,
+        "scale prototypes to about this length for scoring; none: a plain dot product",
+        unset="none",
+        above=0,
+        flag=False,
     )
 
 

@@ -10,15 +10,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 import tensorflow as tf
+from tfzsl.serving.classifier import Classifier
+from tfzsl.serving.ranking import Calibration
+from tfzsl.serving.storage import Parts
 
 import tfzsl
 from benchmarking.timing import median_seconds
 from tfzsl.data.folds import training_samples
 from tfzsl.pipelines.batches import Shard
 from tfzsl.recipes.overrides import resolve
-from tfzsl.serving.classifier import Classifier
-from tfzsl.serving.ranking import Calibration
-from tfzsl.serving.storage import Parts
 from tfzsl.training.gradient import Trainer
 from tfzsl.training.workspace import Workspace
 

@@ -10,6 +10,9 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+from tfzsl.serving.answers import Answerer
+from tfzsl.serving.ranking import Calibration
+from tfzsl.serving.storage import Parts
 
 from benchmarking.plain_keras import PlainSSAE, plain_iciness
 from benchmarking.timing import median_seconds
@@ -22,9 +25,6 @@ from tfzsl.formats.images import find_images
 from tfzsl.pipelines.batches import Shard
 from tfzsl.pipelines.images import image_batches
 from tfzsl.recipes import overrides
-from tfzsl.serving.answers import Answerer
-from tfzsl.serving.ranking import Calibration
-from tfzsl.serving.storage import Parts
 from tfzsl.training.gradient import Trainer
 from tfzsl.training.workspace import Workspace
 

@@ -1,8 +1,8 @@
 import numpy as np
-
-from tfzsl.data.classes import ClassTable
 from tfzsl.serving.editing.extension import covering, extended
 from tfzsl.serving.storage import Parts
+
+from tfzsl.data.classes import ClassTable
 
 KNOWN = ClassTable(("011.Bird_10", "cat"), np.array([[1, 0, 2], [0, 1, 4]], np.float32), ("c=red", "c=tan", "legs"))
 PARTS = Parts(None, KNOWN, np.array([True, True]), None)

@@ -3,7 +3,6 @@ from dataclasses import replace
 import numpy as np
 from outcomes import large_outcome, small_outcome
 from sklearn.metrics import confusion_matrix
-
 from tfzsl.reporting.mistakes import Confusion, Mistakes
 
 

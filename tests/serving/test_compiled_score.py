@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from tfzsl.serving.network import Network
+from tfzsl.serving.ranking import Calibration
+from tfzsl.serving.scorer import Scorer
 
 from tfzsl.models import ICINESS
 from tfzsl.models.preparation.layer import Preparation
 from tfzsl.serving import compiled_score, ranking
-from tfzsl.serving.network import Network
-from tfzsl.serving.ranking import Calibration
-from tfzsl.serving.scorer import Scorer
 
 ACTIVATIONS = {"tanh": np.tanh, "relu": lambda x: np.maximum(x, 0), "softplus": lambda x: np.logaddexp(x, 0)}
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from tfzsl.serving.ranking import Calibration
 
 from tfzsl.models import ICINESS, SSAE
 from tfzsl.serving import ranking
-from tfzsl.serving.ranking import Calibration
 
 RANDOM = np.random.default_rng(0)
 

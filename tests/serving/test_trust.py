@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from scipy.special import softmax
+from tfzsl.serving.editing.cost import cost
+from tfzsl.training.rehearsal.calibration import _optimism
 from toys import QUICK, coloured_image, toy_arrays, toy_dataset
 
 import tfzsl
 from tfzsl.evaluation.reliability import ScoreTable, calibration_error
-from tfzsl.serving.editing.cost import cost
-from tfzsl.training.rehearsal.calibration import _optimism
 
 OPTIONS = {"classes": 60, "per_class": 40, "width": 70, "attributes": 12, "noise": 5.0}
 UNSEEN = [f"class {index}" for index in range(15)]

@@ -34,7 +34,7 @@ Features: TypeAlias = tf.types.experimental.PolymorphicFunction
 
 
 class Extractor:
-    """Gives a backbone's features of images. 
+    """Gives a backbone's features of images.
 
     Its weights must not change, except that `computed` follows them without `may_fold`.
     """

@@ -111,7 +111,9 @@ class Classifier(ClassifierState):
         rows = self.input_format.features(self.input_format.read(inputs))
         pairs = self._ranked(self.ranker(2, unseen_only), rows, 2)["indices"]
         samples = (sample for block in rows.blocks() for sample in block)
-        return [explanation.explain(self.scorer, self.classes, *each, count) for each in zip(samples, pairs, strict=True)]
+        return [
+            explanation.explain(self.scorer, self.classes, *each, count) for each in zip(samples, pairs, strict=True)
+        ]
 
     def with_classes(
         self,
@@ -216,7 +218,9 @@ class Classifier(ClassifierState):
             raise InputError("This classifier has no unseen classes. Add some with --classes, or rank all classes.")
         if unseen_only not in self._rankers:
             penalties = np.where(self.seen, np.inf if unseen_only else self.penalty, 0)
-            self._rankers[unseen_only] = Ranker(self.scorer, penalties, self.calibration.temperature, self.feature_width)
+            self._rankers[unseen_only] = Ranker(
+                self.scorer, penalties, self.calibration.temperature, self.feature_width
+            )
         return self._rankers[unseen_only]
 
     def thresholds(self, rate: float, unseen_only: bool, with_added: bool = False) -> np.ndarray:

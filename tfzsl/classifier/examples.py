@@ -46,7 +46,9 @@ def with_labelled(state: State, names: list[str], given: Examples) -> State:
         places = [next(fresh) if place is None else place for place in places]
         state = appended(state, table.with_sources(absent))
     assert state.photos is not None
-    examples = _latest(state.photos.examples, replace(given, labels=np.array(places)[given.labels]), state.classes.names)
+    examples = _latest(
+        state.photos.examples, replace(given, labels=np.array(places)[given.labels]), state.classes.names
+    )
     state = replace(state, photos=replace(state.photos, examples=examples))
     # A class that was only its examples has nothing left once all of them have moved.
     kept = np.flatnonzero(state.classes.is_described | np.isin(np.arange(len(state.classes)), examples.labels))
@@ -62,7 +64,9 @@ def relearnt(state: State) -> State:
 
 def _read(source: Any, form: InputFormat, encoding: str | None) -> tuple[list[str], Examples]:
     if isinstance(source, str | os.PathLike):
-        source = find_examples(Path(source), None if form.backbone else (form.names, form.width), encoding, schema=form.schema)
+        source = find_examples(
+            Path(source), None if form.backbone else (form.names, form.width), encoding, schema=form.schema
+        )
     if not isinstance(source, Mapping) or not source or not all(isinstance(n, str) and n.strip() for n in source):
         raise InputError("examples: cannot be used. Give a folder of class folders, or a dict from names to samples.")
     given: list[Any] = [form.read(inputs, f"examples[{name!r}]") for name, inputs in source.items()]
@@ -83,7 +87,9 @@ def _latest(old: Examples, new: Examples, names: tuple[str, ...]) -> Examples:
     _, from_end, sample = np.unique(both.digests[::-1], return_index=True, return_inverse=True)
     last = len(both.labels) - 1 - from_end
     final = both.labels[last][sample[::-1]]
-    if moved := [f"{names[was]!r} to {names[now]!r}" for was, now in zip(both.labels, final, strict=True) if was != now]:
+    if moved := [
+        f"{names[was]!r} to {names[now]!r}" for was, now in zip(both.labels, final, strict=True) if was != now
+    ]:
         log.warning("Examples given again under another class, whose later label counts: %s.", some(moved))
     return both.take(np.sort(last))
 

@@ -98,7 +98,9 @@ class InputFormat:
     def features_of(self, dataset: Dataset, samples: np.ndarray) -> Rows:
         """Returns some of a dataset's samples, from its features unless those are known to be another backbone's."""
         record = {} if self.backbone is None else portable(self.backbone.record)
-        is_other = record.get("fine_tuned") if dataset.backbone is None else record not in ({}, portable(dataset.backbone))
+        is_other = (
+            record.get("fine_tuned") if dataset.backbone is None else record not in ({}, portable(dataset.backbone))
+        )
         if dataset.features is not None and not is_other:
             if None not in (dataset.feature_names, self.names) and dataset.feature_names != self.names:
                 raise InputError(f"{dataset.name}: its feature columns differ from those in training. Use the same.")

@@ -151,7 +151,9 @@ def _with_examples(state: ClassifierState, stored: Arrays, statistics: Arrays, s
     weights, quantiles = Scorer.of({"photos": term}, state.classes.sources).classes["photos"], {}
 
     def read(table: str, count: int, is_described: bool) -> np.ndarray:
-        alone, described = (at_count(dict(zip(shots, statistics[table][:, kind], strict=True)), count) for kind in (0, 1))
+        alone, described = (
+            at_count(dict(zip(shots, statistics[table][:, kind], strict=True)), count) for kind in (0, 1)
+        )
         return alone + min(1.0, shots[-1] / count) * is_described * (described - alone)
 
     def class_row(own: np.ndarray, is_described: bool, learnt_from: int = 0, penalty: float = 0.0) -> tuple:
@@ -175,7 +177,9 @@ def _with_examples(state: ClassifierState, stored: Arrays, statistics: Arrays, s
             quantiles[name] = read("example_evidence", len(own), is_described)
             if len(own) > 1:
                 left_out = [left_out_score(own, at, is_described) for at in range(0, len(own), max(len(own) // 8, 1))]
-                quantiles[name] -= allowance({1: read("example_evidence", len(own) - 1, is_described)}, np.array(left_out))
+                quantiles[name] -= allowance(
+                    {1: read("example_evidence", len(own) - 1, is_described)}, np.array(left_out)
+                )
         if not is_described:  # Such a class held a copy of the first class's vector.
             state.classes.vectors[label] = 0
     assert state.photos is not None

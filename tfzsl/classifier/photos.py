@@ -103,7 +103,9 @@ class ClassSums:
     @classmethod
     def of(cls, rows: Rows, labels: np.ndarray, classes: int, scaling: Preparation) -> Self:
         if not len(labels):
-            return cls(np.zeros(classes, int), *(np.zeros((n, scaling.width), "f") for n in (classes, scaling.width)), 0)
+            return cls(
+                np.zeros(classes, int), *(np.zeros((n, scaling.width), "f") for n in (classes, scaling.width)), 0
+            )
         measured = moments(rows, labels, classes, True, lambda block: np.asarray(scaling.scaled(block)))
         means, scatter = measured.means_of(slice(None)), measured.within_class_covariance * len(labels)
         freedom = len(labels) - np.count_nonzero(measured.counts)
@@ -174,7 +176,9 @@ class Photos:
         """Returns the sums of all labelled samples, and of those that count as photos."""
         if not len(self.examples.labels) and self.rule.uses_training:
             return self.training, self.training
-        added = ClassSums.of(Rows(self.examples.features), self.examples.labels, len(self.training.counts), self.scaling)
+        added = ClassSums.of(
+            Rows(self.examples.features), self.examples.labels, len(self.training.counts), self.scaling
+        )
         everything = self.training + added
         return everything, everything if self.rule.uses_training else added
 

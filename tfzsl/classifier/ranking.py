@@ -56,7 +56,9 @@ class Ranker:
         """Returns `top` for one block of samples."""
         if (xla := self._scorer.repays_xla(len(features))) not in self._graphs:
             specs = tf.TensorSpec((None, self._feature_width)), tf.TensorSpec((), tf.int32)
-            self._graphs[xla] = tf.function(partial(self._for_block, xla), autograph=False).get_concrete_function(*specs)
+            self._graphs[xla] = tf.function(partial(self._for_block, xla), autograph=False).get_concrete_function(
+                *specs
+            )
         ranked = self._graphs[xla](tf.constant(features), tf.constant(min(k, self.listed), tf.int32))
         return {name: value.numpy() for name, value in ranked.items()}
 

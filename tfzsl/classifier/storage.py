@@ -124,7 +124,9 @@ def _state(folder: Path, description: dict[str, Any]) -> ClassifierState:
     if rule := description["photo_rule"]:
         scaling = Preparation.from_config(description["photo_scaling"])
         scaling.set_weights(list(stored["scaling"].values()))
-        examples = Examples(**_read(folder / _EXAMPLES)["examples"]) if _EXAMPLES in files else Examples.none(scaling.width)
+        examples = (
+            Examples(**_read(folder / _EXAMPLES)["examples"]) if _EXAMPLES in files else Examples.none(scaling.width)
+        )
         rule = PhotoRule(**rule | {"strengths": Strengths(**rule["strengths"])})
         photos = Photos(scaling, rule, ClassSums(**stored["training"]), examples)
     return ClassifierState(

@@ -68,7 +68,10 @@ def figures(state: ClassifierState, scored: ScoredSamples) -> dict[str, float | 
 def in_words(state: ClassifierState, mistakes: Mistakes, samples: str) -> dict[str, Any]:
     """Returns `summary`, `advice`, `classes` and `confusions`. In `samples`, {} stands for photos or samples."""
     names, noun = state.classes.names, "samples" if state.input_format.backbone is None else "photos"
-    said = {"summary": summary.headline(mistakes, samples.format(noun)), "advice": summary.weak_classes(mistakes, names)}
+    said = {
+        "summary": summary.headline(mistakes, samples.format(noun)),
+        "advice": summary.weak_classes(mistakes, names),
+    }
     return said | summary.by_class(mistakes, names)
 
 

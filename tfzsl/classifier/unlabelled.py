@@ -146,7 +146,9 @@ def _term(whitening: Preparation, pool: Pool, result: Adapted, temperature: floa
 
 
 def _say_what_changed(state: ClassifierState, pool: Pool, result: Adapted, is_listed: np.ndarray, unknown: int) -> None:
-    before, after = (pool.candidates[np.arange(len(each)), each.argmax(axis=1)] for each in (pool.logits, result.logits))
+    before, after = (
+        pool.candidates[np.arange(len(each)), each.argmax(axis=1)] for each in (pool.logits, result.logits)
+    )
     said = f"Adapted to {len(after):,} unlabelled samples. Answers that changed: {np.sum(before != after):,}."
     said += f" Left out, as of no listed class: {unknown:,}." if unknown else ""
     if empty := [repr(state.classes.names[each]) for each in np.setdiff1d(np.flatnonzero(is_listed), after)]:

@@ -26,9 +26,7 @@ def predict(options: Namespace) -> None:
     groups = find_inputs(options.inputs)
     classifier = _changed(_loaded(options), options)
     # Everything is read and checked before the first line is printed.
-    batches = [
-        classifier.input_format.read_group(group, options.encoding) for group in groups
-    ]
+    batches = [classifier.input_format.read_group(group, options.encoding) for group in groups]
     for group, (names, inputs) in zip(groups, batches, strict=True):
         try:
             prediction = classifier.predict(inputs, **_ranking(options))
@@ -55,7 +53,9 @@ def extend(options: Namespace) -> None:
     after.save(options.out)
     show(f"Saved a classifier of {len(after.classes)} classes to {options.out}")
     if set(after.classes.names) - set(before.classes.names):
-        show(f"New classes can take photos from the old ones. To check, run `tfzsl evaluate {options.out} --data PHOTOS`.")
+        show(
+            f"New classes can take photos from the old ones. To check, run `tfzsl evaluate {options.out} --data PHOTOS`."
+        )
 
 
 def export(options: Namespace) -> None:

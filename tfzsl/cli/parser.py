@@ -157,7 +157,12 @@ def _add_extract(parser: argparse.ArgumentParser) -> None:
 
 def _add_new_classes(parser: argparse.ArgumentParser, required: bool = False) -> None:
     parser.add_argument(
-        "--classes", type=Path, required=required, metavar="FILE", action="store" if required else "append", help="a table of classes to add, or a list of names"
+        "--classes",
+        type=Path,
+        required=required,
+        metavar="FILE",
+        action="store" if required else "append",
+        help="a table of classes to add, or a list of names",
     )
     parser.add_argument("--word-vectors", metavar="FILE", help="the word vectors used in training, if they moved")
     parser.add_argument("--text-encoder", metavar="NAME", help="the sentence encoder or text tower, if it moved")
@@ -172,7 +177,9 @@ def _add_unlabelled(parser: argparse.ArgumentParser) -> None:
 
 def _add_changes(parser: argparse.ArgumentParser) -> None:
     _add_new_classes(parser)
-    parser.add_argument("--examples", type=Path, action="append", metavar="DIR", help="class folders of photos, of known or new classes")
+    parser.add_argument(
+        "--examples", type=Path, action="append", metavar="DIR", help="class folders of photos, of known or new classes"
+    )
     _add_unlabelled(parser)
     parser.add_argument("--only", nargs="+", action="extend", metavar="CLASS", help="keep only these classes")
     parser.add_argument("--remove", nargs="+", action="extend", metavar="CLASS", help="leave these classes out")

@@ -32,7 +32,12 @@ class Reliability:
 
 def measure(scores: np.ndarray, labels: np.ndarray, seen: np.ndarray, calibration: Calibration) -> Reliability:
     """`scores` are `[samples, classes]`, before the penalty."""
-    evidence, penalty, temperature, is_seen = calibration.evidence, calibration.penalty, calibration.temperature, seen[labels]
+    evidence, penalty, temperature, is_seen = (
+        calibration.evidence,
+        calibration.penalty,
+        calibration.temperature,
+        seen[labels],
+    )
     assert evidence is not None
     scores = scores - penalty * seen
     is_right, unlisted = scores.argmax(axis=1) == labels, np.unique(labels[~is_seen])[1::2]

@@ -34,7 +34,9 @@ class HeadSettings(GradientSettings):
 
     @classmethod
     def of(cls, run: ModelSettings) -> Self:
-        return cls(**run.values_of(Settings) | run.values_of(StepSettings) | run.values_of(DeepSettings), class_length=None)
+        return cls(
+            **run.values_of(Settings) | run.values_of(StepSettings) | run.values_of(DeepSettings), class_length=None
+        )
 
     @property
     def reads_unseen_vectors(self) -> bool:

@@ -77,7 +77,9 @@ class ICINESSSettings(ICINESSParameters, GradientSettings):
     recipes = ("tuned", "paper")
 
     start: str = option("linear", "linear: from the closed-form solution", choices=("linear", "random"))
-    near_negatives: int = option(0, "how many of the negatives come from the 30 nearest classes", at_least=0, flag=False)
+    near_negatives: int = option(
+        0, "how many of the negatives come from the 30 nearest classes", at_least=0, flag=False
+    )
     joint: bool = option(False, "under --deep, train the network and the backbone together", flag=False)
     class_mixing: float = option(
         0.0, "how much of two other classes is mixed into a sample and its classes", at_least=0

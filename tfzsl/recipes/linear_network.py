@@ -18,7 +18,9 @@ from tfzsl.recipes.preparing import Prepared
 MEASURED_SAMPLES = 4096
 
 
-def linear_network(prepared: Prepared, model_for: Callable[[np.ndarray], ICINESS], max_rank: int, seed: int) -> ModelTerm:
+def linear_network(
+    prepared: Prepared, model_for: Callable[[np.ndarray], ICINESS], max_rank: int, seed: int
+) -> ModelTerm:
     """The class side becomes a fixed step that predicts prototypes, as section 3.4 of the paper allows."""
     rows, labels = prepared.samples.rows, prepared.samples.labels
     projection, predictor, prototypes = solved(prepared, max_rank)

@@ -108,7 +108,9 @@ class PreparationSettings:
         3.0, "ridge of within-class whitening, in mean eigenvalues; none: off", unset="none", above=0
     )
     project: bool = option(False, "keep only the directions in which the seen classes' means differ", flag=False)
-    feature_length: float | None = option(1.0, "each sample's length; none: as it is", unset="none", above=0, flag=False)
+    feature_length: float | None = option(
+        1.0, "each sample's length; none: as it is", unset="none", above=0, flag=False
+    )
     standardise_classes: bool | None = option(
         None, "scale each class-vector column; auto: if they are few or uneven", flag=False
     )

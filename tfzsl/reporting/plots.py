@@ -96,9 +96,7 @@ def plot_named_confusion(mistakes: Mistakes, names: Sequence[str], unseen_name: 
     """Draws the confusion matrix of all classes if their names fit, and otherwise of the most confused ones."""
     shown, title = np.flatnonzero(mistakes.samples + mistakes.predicted), "Confusion matrix"
     if len(shown) > MAX_NAMED_CLASSES:
-        confused = [
-            index for pair in mistakes.confusions() for index in (pair.true, pair.predicted)
-        ]
+        confused = [index for pair in mistakes.confusions() for index in (pair.true, pair.predicted)]
         shown = np.array(list(dict.fromkeys(confused + shown.tolist()))[:MAX_NAMED_CLASSES])
         title = "The most confused classes"
     shown = shown[np.argsort(~mistakes.as_seen[shown], kind="stable")]
@@ -166,6 +164,8 @@ def _finished(axes: Axes) -> Figure:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
     axes.set_axisbelow(True)
-    axes.legend(loc="lower left", bbox_to_anchor=(-0.08, 1), ncols=2, frameon=False, columnspacing=0.8, handlelength=1.4)
+    axes.legend(
+        loc="lower left", bbox_to_anchor=(-0.08, 1), ncols=2, frameon=False, columnspacing=0.8, handlelength=1.4
+    )
     assert isinstance(axes.figure, Figure)
     return axes.figure

@@ -83,7 +83,9 @@ def calibrate(scorer: Scorer, samples: Samples, selection: Selection, settings: 
             [result.fold for result in results],
         )
     calibration = _from_folds(results, scale, trust, first if settings.photos else safe, settings.penalty)
-    calibration = replace(calibration, example_quantiles={count: each * rule.temperature for count, each in won.items()})
+    calibration = replace(
+        calibration, example_quantiles={count: each * rule.temperature for count, each in won.items()}
+    )
     return replace(final, calibration=calibration, results=tuple(results), trust=trust)
 
 

@@ -46,4 +46,6 @@ def model_scorer(term: ModelTerm, samples: Samples, settings: ModelSettings) -> 
 def for_prepared(term: ModelTerm) -> ModelTerm:
     """Returns the term without its preparation, for samples that are scored again and again."""
     model = term.model
-    return ModelTerm(model, Preparation(term.sample_preparation.output_width), Preparation(model.class_vectors.shape[1]))
+    return ModelTerm(
+        model, Preparation(term.sample_preparation.output_width), Preparation(model.class_vectors.shape[1])
+    )

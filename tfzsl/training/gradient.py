@@ -27,7 +27,11 @@ class GradientFitter(Fitter[GradientSettings]):
             return model_scorer(trainer.term, fold.held_out, settings), trainer.backbone
 
         results = cross_validate(fit, folds)
-        rivals = {"start": mean_figures(starts, settings.penalty), "trained": figures_of(results, settings)} if starts else {}
+        rivals = (
+            {"start": mean_figures(starts, settings.penalty), "trained": figures_of(results, settings)}
+            if starts
+            else {}
+        )
         return Selection({"epochs": statistics.median_high(epochs)}, results, rivals)
 
     def fit(self, samples: Samples, chosen: dict[str, Any], name: str) -> tuple[Scorer, Backbone | None]:

@@ -36,7 +36,9 @@ class HeldOut(NamedTuple):
     def of(cls, samples: Samples, scorer: Scorer, photos: Photos) -> "HeldOut":
         scores, baselines, _ = zip(*scorer.subtotals(samples.rows), strict=True)
         logits = (np.concatenate(part) / np.float32(photos.rule.temperature) for part in (scores, baselines))
-        return cls(samples, Subtotal(*logits), np.asarray(photos.scaling.scaled(samples.rows.read(slice(None)))), photos)
+        return cls(
+            samples, Subtotal(*logits), np.asarray(photos.scaling.scaled(samples.rows.read(slice(None)))), photos
+        )
 
 
 class Trial(NamedTuple):
@@ -54,13 +56,19 @@ def fit_rule(folds: Sequence[HeldOut], start: PhotoRule) -> tuple[PhotoRule, dic
     """Returns the rule, and by their number of examples the quantiles of the logits with which new classes won."""
     random, spaces = np.random.default_rng(0), [each.photos.training.whitening(each.photos.scaling) for each in folds]
     points = [directions(space, each.scaled) for space, each in zip(spaces, folds, strict=True)]
-    rule = replace(start, likeness=float(np.mean([likeness(p, f.samples.labels) for p, f in zip(points, folds, strict=True)])))
-    sizes = np.concatenate([np.bincount(each.samples.labels, minlength=len(each.samples.seen))[~each.samples.seen] for each in folds])
+    rule = replace(
+        start, likeness=float(np.mean([likeness(p, f.samples.labels) for p, f in zip(points, folds, strict=True)]))
+    )
+    sizes = np.concatenate(
+        [np.bincount(each.samples.labels, minlength=len(each.samples.seen))[~each.samples.seen] for each in folds]
+    )
     shots = np.unique(np.minimum(_SHOTS, max(int(np.median(sizes[sizes > 0])) - 2, 1))).tolist()
     counts, trials = [*shots, 0, *shots[:2], 0], []
     for turn, count in enumerate(counts):
         fold = turn % len(folds)
-        trials.append(_drawn(folds[fold], functools.partial(directions, spaces[fold]), points[fold], count, rule, random))
+        trials.append(
+            _drawn(folds[fold], functools.partial(directions, spaces[fold]), points[fold], count, rule, random)
+        )
     evidence = np.minimum(sizes, _MOST_SAMPLES_A_CLASS_COUNTS_FOR).sum()
     rule = replace(rule, strengths=fit_strengths(trials, rule.penalty / rule.temperature, evidence))
     won = {count: [trial for trial, at in zip(trials, counts, strict=True) if at == count] for count in shots}
@@ -73,7 +81,9 @@ def fit_strengths(trials: Sequence[Trial], penalty: float, evidence: float) -> S
 
     def loss_and_gradient(steps: np.ndarray) -> tuple[float, np.ndarray]:
         values = tf.constant([*(defaults + steps[:-1] * _DEVIATIONS), 1 + steps[-1] / 5, penalty], tf.float32)
-        loss, gradient = (np.mean(part, axis=0, dtype=float) for part in zip(*(_loss()(values, *t) for t in tensors), strict=True))
+        loss, gradient = (
+            np.mean(part, axis=0, dtype=float) for part in zip(*(_loss()(values, *t) for t in tensors), strict=True)
+        )
         return loss + steps @ steps / 2 / evidence, gradient[:-1] * [*_DEVIATIONS, 1 / 5] + steps / evidence
 
     bounds = [
@@ -81,14 +91,18 @@ def fit_strengths(trials: Sequence[Trial], penalty: float, evidence: float) -> S
         for pair, default, deviation in zip(_BOUNDS, defaults, _DEVIATIONS, strict=True)
     ]
     options = {"maxiter": 30, "ftol": 1e-5}
-    steps = minimize(loss_and_gradient, np.zeros(len(bounds) + 1), jac=True, bounds=[*bounds, (-4, None)], options=options).x
+    steps = minimize(
+        loss_and_gradient, np.zeros(len(bounds) + 1), jac=True, bounds=[*bounds, (-4, None)], options=options
+    ).x
     return Strengths(*(defaults + steps[:-1] * _DEVIATIONS).tolist())
 
 
 def logits_of(trial: Trial, strengths: Strengths, penalty: float) -> tf.Tensor:
     classes = weigh(strengths, 1.0, penalty, *tf.unstack(trial.kinds, 5))
     own = trial.cosines * classes["match"]
-    return with_photos(own, Subtotal(trial.scores, trial.baseline), classes, 1.0, strengths.sharing) - classes["penalty"]
+    return (
+        with_photos(own, Subtotal(trial.scores, trial.baseline), classes, 1.0, strengths.sharing) - classes["penalty"]
+    )
 
 
 @functools.cache
@@ -104,7 +118,12 @@ def _loss() -> Callable[..., tuple[tf.Tensor, tf.Tensor]]:
         return total, tape.gradient(total, values)
 
     matrices = [tf.TensorSpec((None, None))] * 4
-    specs = [tf.TensorSpec((len(Strengths()) + 2,)), *matrices, tf.TensorSpec((None,), tf.int64), tf.TensorSpec((None,))]
+    specs = [
+        tf.TensorSpec((len(Strengths()) + 2,)),
+        *matrices,
+        tf.TensorSpec((None,), tf.int64),
+        tf.TensorSpec((None,)),
+    ]
     return tf.function(loss, specs, autograph=False)
 
 
@@ -138,7 +157,9 @@ def _winning_quantiles(trials: Sequence[Trial], rule: PhotoRule) -> np.ndarray:
         logits = logits_of(trial, rule.strengths, rule.penalty / rule.temperature).numpy()
         is_new = (trial.kinds[0] > 0) & (trial.kinds[-1] == 0)
         # Classes that never won are judged by their own samples, or failing those by all.
-        wins = next(each for each in (is_new[logits.argmax(axis=1)], is_new[trial.labels], trial.labels >= 0) if each.any())
+        wins = next(
+            each for each in (is_new[logits.argmax(axis=1)], is_new[trial.labels], trial.labels >= 0) if each.any()
+        )
         scores.append(logits.max(axis=1)[wins])
         weights.append(trial.weights[wins])
     return np.quantile(np.concatenate(scores), QUANTILES, weights=np.concatenate(weights), method="inverted_cdf")

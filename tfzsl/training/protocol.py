@@ -54,7 +54,9 @@ def folds_for(samples: Samples, settings: Settings) -> list[Fold]:
     return split_by_class(samples, settings.folds, settings.validation_share, settings.seed)
 
 
-def fit(samples: Samples, settings: Settings, backbone: Backbone | None, workspace: Workspace, is_tested: bool) -> Trained:
+def fit(
+    samples: Samples, settings: Settings, backbone: Backbone | None, workspace: Workspace, is_tested: bool
+) -> Trained:
     """`is_tested` says whether there are test samples. Otherwise an estimate has to come from the folds."""
     samples, in_model = sources.weighted(samples, settings)
     folds = folds_for(samples, settings)

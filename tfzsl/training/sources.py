@@ -22,10 +22,14 @@ _POINTS_TO_JOIN = 0.5
 
 def weighted(samples: Samples, settings: Settings) -> tuple[Samples, dict[str, Any]]:
     """Returns the samples with their `source_weights`, and for each source its weight and its figures alone."""
-    if not (len(samples.sources) > 1 and isinstance(settings, ModelSettings) and settings.validate and samples.features):
+    if not (
+        len(samples.sources) > 1 and isinstance(settings, ModelSettings) and settings.validate and samples.features
+    ):
         return samples, {}
     quick = PrototypesSettings(class_length=None, deviation=False, objective=settings.objective)
-    folds = [_prepared(fold, quick) for fold in split_by_class(samples, _FOLDS, settings.validation_share, settings.seed)]
+    folds = [
+        _prepared(fold, quick) for fold in split_by_class(samples, _FOLDS, settings.validation_share, settings.seed)
+    ]
     sources, unchanged = learnable(sources_at(samples.sources, samples.seen)), Preparation(folds[0].fitting.rows.width)
 
     def tried(weights: tuple[float, ...]) -> Figures:

@@ -44,7 +44,9 @@ def with_chosen_text(selection: Selection, settings: Settings) -> Selection:
         alone.append([scored_samples([scores], labels, seen) for scores in texts])
     fitting = results[0].fold.fitting
     given = learnable(sources_at(fitting.sources, fitting.seen))
-    fitted = fit_weights(choices, [POSITIVE, POSITIVE if "description" in given else ZERO, *[POSITIVE, FREE] * has_model])
+    fitted = fit_weights(
+        choices, [POSITIVE, POSITIVE if "description" in given else ZERO, *[POSITIVE, FREE] * has_model]
+    )
     if has_model:
         weights = (fitted[:2] / max(fitted[2], _LEAST_MODEL_WEIGHT)).tolist()
     else:

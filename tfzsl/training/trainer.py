@@ -46,7 +46,11 @@ class Trainer:
     """
 
     def __init__(
-        self, samples: Samples, settings: GradientSettings, workspace: Workspace, sample_layer: Preparation | None = None
+        self,
+        samples: Samples,
+        settings: GradientSettings,
+        workspace: Workspace,
+        sample_layer: Preparation | None = None,
     ) -> None:
         workspace.cluster.check_batch_size(settings.batch_size)
         keras.utils.set_random_seed(settings.seed)
@@ -70,7 +74,9 @@ class Trainer:
             self.model = copy_of(self.term.model)
             steps = settings.epochs * self.steps_per_epoch
             # Keras cannot run several steps a call under a strategy.
-            self._compile(self._workspace.own.fresh_optimizer() or make_optimizer(settings, steps), cluster.is_distributed)
+            self._compile(
+                self._workspace.own.fresh_optimizer() or make_optimizer(settings, steps), cluster.is_distributed
+            )
         self._plain_weights, self._trained_weights = self.term.model.weights, self.model.weights
         return self
 
@@ -110,7 +116,11 @@ class Trainer:
         return state.best_epoch
 
     def _validation(self, held_out: Samples) -> Callable[[], Validated]:
-        settings, term, extractor = self._settings, self.term, self.backbone and Extractor(self.backbone, may_fold=False)
+        settings, term, extractor = (
+            self._settings,
+            self.term,
+            self.backbone and Extractor(self.backbone, may_fold=False),
+        )
         if not extractor:
             held_out, term = applied(held_out, term.sample_preparation, term.class_preparation), for_prepared(term)
 

@@ -68,10 +68,14 @@ def _on_folds(on: str, results: tuple[FoldResult, ...], state: ClassifierState, 
     samples: list[Samples] = [result.fold.held_out for result in results]
     images = first.images and tuple(image for each in samples for image in each.images or ())
     samples = [each.take(_some(len(each), len(ids) * len(results))) for each in samples]
-    scores = [result.scorer.scores(each.rows) * scale / result.scale for result, each in zip(results, samples, strict=True)]
+    scores = [
+        result.scorer.scores(each.rows) * scale / result.scale for result, each in zip(results, samples, strict=True)
+    ]
     labels = np.concatenate([each.labels for each in samples])
     mistakes = Mistakes(scored, state.calibration.penalty, state.seen & ~held_out, len(ids))
-    return Measured(on, scored, mistakes, held_out, images, measure(np.concatenate(scores), labels, first.seen, state.calibration))
+    return Measured(
+        on, scored, mistakes, held_out, images, measure(np.concatenate(scores), labels, first.seen, state.calibration)
+    )
 
 
 def _some(samples: int, classes: int) -> np.ndarray:

@@ -63,7 +63,17 @@ def assess(
     shown = asdict(settings) | ({} if settings.tunes_first else selection.chosen) | {"penalty": penalty}
     seen, held_out = state.seen, found.held_out
     return metrics, Outcome(
-        title, metrics, found.scored, found.mistakes, state.classes, seen, held_out, found.images, shown, reliability, found.rows
+        title,
+        metrics,
+        found.scored,
+        found.mistakes,
+        state.classes,
+        seen,
+        held_out,
+        found.images,
+        shown,
+        reliability,
+        found.rows,
     )
 
 
@@ -95,12 +105,19 @@ def _remarks(metrics: dict[str, Any], state: ClassifierState, trained: Trained, 
     said = {
         "The seen test samples were trained on, as in ICINESS's T1 protocol, so there is no H.": settings.train_on_seen_test,
         "No unseen class has test samples, so T1, u, s and H are an estimate from validation, in which some seen "
-        "classes stood in for unseen ones. The same folds chose the settings, so it leans optimistic.": metrics["measured_on"] == BY_CLASS,
+        "classes stood in for unseen ones. The same folds chose the settings, so it leans optimistic.": metrics[
+            "measured_on"
+        ]
+        == BY_CLASS,
         "T1 is at chance: the model tells unseen classes apart no better than guessing. "
         + _why_at_chance(settings): metrics["at_chance"],
         "There were too few classes or samples to trust validation alone, so the penalty and the probabilities lean "
-        "toward safe values. More samples, of more classes, would settle them.": trained.calibrated.trust < _TRUST_WORTH_SAYING,
-        "Fine-tuning lost on validation classes, so the classifier keeps the frozen backbone.": selection.chosen.get("fine_tuned") is False,
+        "toward safe values. More samples, of more classes, would settle them.": trained.calibrated.trust
+        < _TRUST_WORTH_SAYING,
+        "Fine-tuning lost on validation classes, so the classifier keeps the frozen backbone.": selection.chosen.get(
+            "fine_tuned"
+        )
+        is False,
     }
     remarks = [remark for remark, is_so in said.items() if is_so]
     remarks += [side_by_side(selection.compared)] if selection.compared else []

@@ -74,7 +74,9 @@ def describe_run(model: str, recipe: str, settings: Settings, dataset: Dataset) 
 
 def _outside_files(settings: Settings, dataset: Dataset) -> dict[str, str]:
     """Returns the digests of the weights and encoders, which may change under one name."""
-    files = weights_files(settings.backbone, settings.weights) if settings.backbone and not dataset.backbone_file else []
+    files = (
+        weights_files(settings.backbone, settings.weights) if settings.backbone and not dataset.backbone_file else []
+    )
     digests = {"the backbone's weights": files_digest(files)} if files else {}
     encoder = dataset.classes.encoder or {}
     return digests | ({"the word vectors or the text encoder": encoder["digest"]} if "digest" in encoder else {})
@@ -143,7 +145,9 @@ def require_same(path: Path, version: int, record: dict[str, Any], dataset: Data
         f"{name} was {before[name]} and is now {now[name]}" for name in now if before.get(name, now[name]) != now[name]
     ]
     files = record["outside_files"]
-    changes += [f"{what} changed" for what, was in stored.get("outside_files", {}).items() if files.get(what, was) != was]
+    changes += [
+        f"{what} changed" for what, was in stored.get("outside_files", {}).items() if files.get(what, was) != was
+    ]
     if stored.get("own_optimizer") != record.get("own_optimizer"):
         changes.append("the optimizer differs")
     if not has_fingerprint(dataset, stored["data"]["fingerprint"]):

@@ -68,7 +68,9 @@ def _write(classifier: Classifier, target: Path, archive: Any, ranking: dict[str
 
 def _example_requests(classifier: Classifier) -> Requests:
     random, largest = np.random.default_rng(0), classifier.input_format.largest
-    requests = {"features": {"features": tf.constant(random.uniform(0.2, 0.8, (2, len(largest))) * largest, tf.float32)}}
+    requests = {
+        "features": {"features": tf.constant(random.uniform(0.2, 0.8, (2, len(largest))) * largest, tf.float32)}
+    }
     if classifier.takes_images:
         images = [_encoded(random.integers(0, 256, (6, 8, 3), np.uint8), form) for form in ("JPEG", "PNG")]
         requests = {"images": {"image_bytes": tf.constant(images)}} | requests
@@ -102,7 +104,9 @@ def _verify(folder: Path, requests: Requests, classifier: Classifier, ranking: d
     extended = classifier.with_classes({_EXAMPLE_CLASS: vector})
     for signature, inputs in requests.items():
         outputs = loaded.signatures[signature](**inputs)
-        prediction = (extended if "class_vectors" in inputs else classifier).predict(next(iter(inputs.values())), **ranking)
+        prediction = (extended if "class_vectors" in inputs else classifier).predict(
+            next(iter(inputs.values())), **ranking
+        )
         names, scores = prediction.classes, prediction.scores
         slack = TOLERANCE * max(1.0, np.abs(scores).max())
         # Classes whose scores are within rounding of each other may change places.

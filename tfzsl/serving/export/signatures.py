@@ -49,7 +49,9 @@ def serving_archive(
     def with_classes(features: tf.Tensor, class_names: tf.Tensor, vectors: tf.Tensor) -> Ranked:
         mismatch = "class_names and class_vectors must have one entry for each class"
         vectors = required(vectors, tf.size(class_names) == tf.shape(vectors)[0], mismatch)
-        vectors = required(vectors, tf.reduce_all(tf.abs(vectors) < _LARGEST_CLASS_VALUE), "class_vectors must be finite")
+        vectors = required(
+            vectors, tf.reduce_all(tf.abs(vectors) < _LARGEST_CLASS_VALUE), "class_vectors must be finite"
+        )
         ranked = ranker.top(features, top_k, unpacked(vectors, classes))
         new_scores = {"new_class_scores": ranked.pop("added_scores")}
         return named(ranked, tf.concat([names, class_names], 0), True) | new_scores
