@@ -103,9 +103,8 @@ class ClassSums:
     @classmethod
     def of(cls, rows: Rows, labels: np.ndarray, classes: int, scaling: Preparation) -> Self:
         if not len(labels):
-            return cls(
-                np.zeros(classes, int), *(np.zeros((n, scaling.width), "f") for n in (classes, scaling.width)), 0
-            )
+            width = scaling.width
+            return cls(np.zeros(classes, int), np.zeros((classes, width), "f"), np.zeros((width, width), "f"), 0)
         measured = moments(rows, labels, classes, True, lambda block: np.asarray(scaling.scaled(block)))
         means, scatter = measured.means_of(slice(None)), measured.within_class_covariance * len(labels)
         freedom = len(labels) - np.count_nonzero(measured.counts)

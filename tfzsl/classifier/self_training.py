@@ -68,9 +68,8 @@ def adapt(pool: Pool, prior: Sums) -> Adapted:
         left_out = (products - shares) / np.sqrt(np.maximum(squared - 2 * shares * products + shares**2, 1e-6))
         logits = (1 - fullness / 2) * pool.logits + _MATCH * (left_out - (1 - fullness) * without_pool)
     vectors = _MATCH * (sums.directions - (1 - fullness) * prior.directions)
-    parts = 1 - fullness / 2, vectors, logits, _MATCH * (products / np.sqrt(squared) - left_out)
-    sharpness = _honest_sharpness(pool.logits, logits)
-    return Adapted(*(sharpness * part for part in parts))
+    own_gains, sharpness = _MATCH * (products / np.sqrt(squared) - left_out), _honest_sharpness(pool.logits, logits)
+    return Adapted(sharpness * (1 - fullness / 2), sharpness * vectors, sharpness * logits, sharpness * own_gains)
 
 
 def _honest_sharpness(before: np.ndarray, after: np.ndarray) -> float:

@@ -85,6 +85,6 @@ def _is_trained_on(state: ClassifierState, dataset: Dataset, samples: np.ndarray
     known += [state.trained_on.digests] if state.trained_on else []
     known += [state.photos.examples.digests] if state.photos else []
     if dataset.groups is None:
-        return np.isin(sample_digests(dataset, samples), np.concatenate(known)).any(axis=0)
+        return np.isin(sample_digests(dataset, samples), np.concatenate(known)).sum(axis=0) > 0
     is_known = np.isin(sample_digests(dataset, np.arange(len(dataset.labels))), np.concatenate(known)).any(axis=0)
     return np.isin(dataset.groups[samples], dataset.groups[is_known])

@@ -119,7 +119,8 @@ def _prior(state: ClassifierState, labelled: ClassSums, whitening: Preparation) 
     means, predicted = directions(whitening, labelled.means), _predicted_directions(state, labelled, whitening)
     length = np.float32(np.sqrt(state.photos.rule.likeness))  # That of a mean of many unit points of one class.
     vectors = PRIOR_SAMPLES * predicted + labelled.counts[:, None] * means
-    return Sums(length * vectors.astype(np.float32), length * np.float32(PRIOR_SAMPLES) * ~predicted.any(axis=1))
+    unknown = np.where(predicted.any(axis=1), 0, PRIOR_SAMPLES)
+    return Sums(length * vectors.astype(np.float32), length * unknown.astype(np.float32))
 
 
 def _predicted_directions(state: ClassifierState, labelled: ClassSums, whitening: Preparation) -> np.ndarray:

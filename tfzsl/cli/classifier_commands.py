@@ -44,7 +44,7 @@ def extend(options: Namespace) -> None:
     is_adding = options.classes or options.examples
     if not (is_adding or options.unlabelled or options.only or options.remove) and options.penalty is None:
         raise InputError(
-            "extend: there is nothing to change. Pass --classes, --examples, --unlabelled, --only, --remove or --penalty."
+            "extend: nothing to change. Pass --classes, --examples, --unlabelled, --only, --remove or --penalty."
         )
     if (options.out / run_layout.CLASSIFIER).exists() and any((options.out / run_layout.CLASSIFIER).glob("*")):
         raise InputError(f"{options.out}: already holds a classifier. Choose another folder.")
@@ -53,9 +53,7 @@ def extend(options: Namespace) -> None:
     after.save(options.out)
     show(f"Saved a classifier of {len(after.classes)} classes to {options.out}")
     if set(after.classes.names) - set(before.classes.names):
-        show(
-            f"New classes can take photos from the old ones. To check, run `tfzsl evaluate {options.out} --data PHOTOS`."
-        )
+        show(f"New classes can take photos from old ones. To check, run `tfzsl evaluate {options.out} --data PHOTOS`.")
 
 
 def export(options: Namespace) -> None:

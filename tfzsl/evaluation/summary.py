@@ -35,7 +35,7 @@ def by_class(mistakes: Mistakes, names: Sequence[str]) -> dict[str, Any]:
     return {
         "classes": {
             names[index]: {"samples": int(mistakes.samples[index]), "accuracy": float(accuracy[index])}
-            for index in np.flatnonzero(mistakes.samples)
+            for index in np.flatnonzero(mistakes.samples).tolist()
         },
         "confusions": [
             {"true": names[pair.true], "predicted": names[pair.predicted], "count": pair.count}

@@ -50,7 +50,8 @@ def resolve(model: Model, recipe: str, given: dict[str, Any]) -> Settings:
     steps = {one.name for one in fields(StepSettings)}
     if not kind.takes_steps(given) and (unused := sorted(steps & given.keys())):
         raise InputError(f"{unused[0]}: {name_of(model)} is solved without steps. Leave it out, or add --deep.")
-    return kind(**(kind.defaults(recipe, given) | given | {"recipe": recipe}))
+    values: dict[str, Any] = kind.defaults(recipe, given) | given | {"recipe": recipe}
+    return kind(**values)
 
 
 def gather(

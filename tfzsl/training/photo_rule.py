@@ -34,7 +34,7 @@ class HeldOut(NamedTuple):
 
     @classmethod
     def of(cls, samples: Samples, scorer: Scorer, photos: Photos) -> "HeldOut":
-        scores, baselines, _ = zip(*scorer.subtotals(samples.rows), strict=True)
+        scores, baselines = zip(*scorer.subtotals(samples.rows), strict=True)
         logits = (np.concatenate(part) / np.float32(photos.rule.temperature) for part in (scores, baselines))
         return cls(
             samples, Subtotal(*logits), np.asarray(photos.scaling.scaled(samples.rows.read(slice(None)))), photos
@@ -140,7 +140,7 @@ def _drawn(
         if turn % 3 < 2 and len(given := own[: min(shots, len(own) - 1)]):
             counts[label], means[label], is_asked[given] = len(given), fold.scaled[given].mean(axis=0), False
             is_described[label] = turn % 3 == 0
-    (scores, baseline, _), labels = fold.subtotal, samples.labels[is_asked]
+    (scores, baseline), labels = fold.subtotal, samples.labels[is_asked]
     return Trial(
         np.where(is_described, scores, baseline)[is_asked],
         baseline[is_asked],

@@ -71,7 +71,8 @@ def _dataset(source: dict[str, Any], classifier: "Classifier", settings: Setting
     if set(source) == {"path"}:
         dataset = load_labelled(source["path"], classifier.classes)
     else:
-        dataset = load_dataset(**source | ({"text_tower": True} if has_tower and source else {}))
+        tower: dict[str, Any] = {"text_tower": True} if has_tower and source else {}
+        dataset = load_dataset(**source | tower)
     refuse_leaks(dataset)
     if (encoder := dataset.classes.encoder) and encoder["kind"] == (classifier.classes.encoder or {}).get("kind"):
         require_unchanged(encoder, classifier.classes)

@@ -101,25 +101,24 @@ def _figures(found: Measured, state: ClassifierState, trained: Trained, validati
 
 
 def _remarks(metrics: dict[str, Any], state: ClassifierState, trained: Trained, settings: Settings) -> list[str]:
-    selection = trained.selection
-    said = {
-        "The seen test samples were trained on, as in ICINESS's T1 protocol, so there is no H.": settings.train_on_seen_test,
-        "No unseen class has test samples, so T1, u, s and H are an estimate from validation, in which some seen "
-        "classes stood in for unseen ones. The same folds chose the settings, so it leans optimistic.": metrics[
-            "measured_on"
-        ]
-        == BY_CLASS,
-        "T1 is at chance: the model tells unseen classes apart no better than guessing. "
-        + _why_at_chance(settings): metrics["at_chance"],
-        "There were too few classes or samples to trust validation alone, so the penalty and the probabilities lean "
-        "toward safe values. More samples, of more classes, would settle them.": trained.calibrated.trust
-        < _TRUST_WORTH_SAYING,
-        "Fine-tuning lost on validation classes, so the classifier keeps the frozen backbone.": selection.chosen.get(
-            "fine_tuned"
+    selection, remarks = trained.selection, []
+    if settings.train_on_seen_test:
+        remarks.append("The seen test samples were trained on, as in ICINESS's T1 protocol, so there is no H.")
+    if metrics["measured_on"] == BY_CLASS:
+        remarks.append(
+            "No unseen class has test samples, so T1, u, s and H are an estimate from validation, in which some seen "
+            "classes stood in for unseen ones. The same folds chose the settings, so it leans optimistic."
         )
-        is False,
-    }
-    remarks = [remark for remark, is_so in said.items() if is_so]
+    if metrics["at_chance"]:
+        why = _why_at_chance(settings)
+        remarks.append(f"T1 is at chance: the model tells unseen classes apart no better than guessing. {why}")
+    if trained.calibrated.trust < _TRUST_WORTH_SAYING:
+        remarks.append(
+            "There were too few classes or samples to trust validation alone, so the penalty and the probabilities "
+            "lean toward safe values. More samples, of more classes, would settle them."
+        )
+    if selection.chosen.get("fine_tuned") is False:
+        remarks.append("Fine-tuning lost on validation classes, so the classifier keeps the frozen backbone.")
     remarks += [side_by_side(selection.compared)] if selection.compared else []
     return remarks + ([_used_sources(selection.sources)] if selection.sources else [])
 

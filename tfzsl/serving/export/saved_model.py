@@ -74,7 +74,7 @@ def _example_requests(classifier: Classifier) -> Requests:
     if classifier.takes_images:
         images = [_encoded(random.integers(0, 256, (6, 8, 3), np.uint8), form) for form in ("JPEG", "PNG")]
         requests = {"images": {"image_bytes": tf.constant(images)}} | requests
-    vector = packed(classifier.classes.take(classifier.classes.is_described.argmax(keepdims=True)))
+    vector = packed(classifier.classes.take(classifier.classes.is_described.argmax(0, keepdims=True)))
     vector = vector if vector.any() else np.ones_like(vector)
     classes = {"class_names": tf.constant([_EXAMPLE_CLASS]), "class_vectors": tf.constant(vector)}
     with_classes = {f"{name}_with_classes": inputs | classes for name, inputs in requests.items()}
