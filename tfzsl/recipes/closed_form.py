@@ -34,7 +34,7 @@ class ESZSLSettings(ClosedFormSettings):
     def build(self, prepared: "Prepared") -> "ModelTerm":
         from tfzsl.models import ESZSL
 
-        return prepared.term(ESZSL(prepared.vectors))
+        return prepared.unsolved(ESZSL)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,4 +49,4 @@ class PrototypesSettings(ClosedFormSettings):
     def build(self, prepared: "Prepared") -> "ModelTerm":
         from tfzsl.models import Prototypes
 
-        return prepared.term(Prototypes(prepared.vectors))
+        return prepared.unsolved(Prototypes)

@@ -10,6 +10,7 @@ from tfzsl.data.folds import Samples
 from tfzsl.data.rows import Rows
 from tfzsl.models import ZeroShotModel
 from tfzsl.models.chain import Chain
+from tfzsl.models.closed_form import ClosedFormModel
 from tfzsl.models.preparation.fitter import PreparationFitter
 from tfzsl.models.preparation.layer import Preparation
 from tfzsl.models.preparation.sources import SourceMix, class_inputs
@@ -39,6 +40,10 @@ class Prepared:
 
     def term(self, model: ZeroShotModel) -> ModelTerm:
         return ModelTerm(model, self.sample_preparation, self.class_preparation)
+
+    def unsolved(self, kind: type[ClosedFormModel]) -> ModelTerm:
+        seen_count = len(np.unique(self.samples.labels))
+        return self.term(kind(self.vectors, feature_width=self.feature_width, seen_count=seen_count))
 
 
 def prepare(samples: Samples, settings: ModelSettings, sample_layer: Preparation | None = None) -> Prepared:
