@@ -29,7 +29,7 @@ def predict(options: Namespace) -> None:
     batches = [classifier.input_format.read_group(group, options.encoding) for group in groups]
     for group, (names, inputs) in zip(groups, batches, strict=True):
         try:
-            prediction = classifier.predict(inputs, **_ranking(options))
+            names, inputs, prediction = _answers(classifier, names, inputs, options)
         except InputError as error:
             raise InputError(str(error).replace("inputs:", f"{group.paths[0]}:", 1)) from error
         if options.csv:
@@ -38,6 +38,22 @@ def predict(options: Namespace) -> None:
         explanations = classifier.explain(inputs, unseen_only=options.unseen_only) if options.explain else None
         printing.print_predictions(names, prediction, explanations, options.json)
     _note_missing_probabilities(classifier)
+
+
+def _answers(classifier: "Classifier", names: list[str], inputs: Any, options: Namespace) -> tuple[list[str], Any, Any]:
+    """A broken photo among good ones is named and passed over."""
+    from tfzsl.workflows.image_checks import bad_images
+
+    try:
+        return names, inputs, classifier.predict(inputs, **_ranking(options))
+    except InputError:
+        problems = bad_images(tuple(map(str, inputs))) if classifier.takes_images and isinstance(inputs, list) else {}
+        if len(problems) in (0, len(names)):
+            raise
+    for problem in problems.values():
+        printing.note(f"No answer for {problem}")
+    names, inputs = ([each for at, each in enumerate(part) if at not in problems] for part in (names, inputs))
+    return names, inputs, classifier.predict(inputs, **_ranking(options))
 
 
 def extend(options: Namespace) -> None:
