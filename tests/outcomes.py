@@ -3,23 +3,31 @@
 import numpy as np
 
 from tfzsl.data.classes import ClassTable
+from tfzsl.data.rows import Rows
+from tfzsl.evaluation import summary
 from tfzsl.evaluation.metrics import ScoredSamples, summarise
+from tfzsl.evaluation.mistakes import Mistakes
 from tfzsl.reporting.outcome import Outcome
 
 AWKWARD_NAMES = ("<img src=x onerror=alert(1)>", r"$\broken{$", "plain", "柴犬 brûlée", "</table><b>", "tab\tand\nline")
 
 
 def outcome_of(scored, classes, seen, penalty=0.0):
+    mistakes = Mistakes(scored, penalty, seen)
+    metrics = summarise(scored, penalty) | {"penalty": penalty, "measured_on": "test samples", "remarks": []}
+    metrics["summary"] = summary.headline(mistakes, "test samples")
+    metrics["advice"] = summary.weak_classes(mistakes, classes.names)
     return Outcome(
         title="a model on some data",
-        metrics=summarise(scored, penalty),
+        metrics=metrics,
         scored=scored,
-        penalty=penalty,
+        mistakes=mistakes,
         classes=classes,
         seen=seen,
         held_out=np.zeros_like(seen),
         images=None,
         settings={"rate": 0.001, "layers": (8, 4), "backbone": None},
+        rows=Rows(np.zeros((len(scored.labels), 1), np.float32)),
     )
 
 

@@ -7,7 +7,7 @@ from toys import QUICK, toy_dataset
 import tfzsl
 from tfzsl import devices
 from tfzsl.recipes.overrides import resolve
-from tfzsl.training import gradient
+from tfzsl.training import trainer
 from tfzsl.training.optimizers import uses_xla
 
 
@@ -26,7 +26,7 @@ def test_running_out_of_memory_gets_advice(monkeypatch):
     def exhausted(*_):
         raise tf.errors.ResourceExhaustedError(None, None, "OOM when allocating tensor with shape[32,64,112,112]")
 
-    monkeypatch.setattr(gradient, "run_fit", exhausted)
+    monkeypatch.setattr(trainer, "run_fit", exhausted)
     with pytest.raises(tfzsl.TrainingError, match="ran out of memory. Lower --batch-size or --image-size"):
         tfzsl.train("ssae", toy_dataset(), **QUICK["ssae"])
 

@@ -1,9 +1,14 @@
 """Small datasets whose classes follow from their vectors, so that any working model beats chance."""
 
+import json
+
+import huggingface_hub
 import numpy as np
+import pytest
 from PIL import Image
 
 import tfzsl
+from tfzsl.classifier.keras_model import ScoreModel
 
 # Settings that make each model train in a moment.
 QUICK = {
@@ -16,8 +21,9 @@ QUICK = {
         "batch_size": 32,
         "learning_rate": 1e-2,
         "folds": 1,
+        "deviation": False,
     },
-    "iciness": {"fusion_units": (32,), "epochs": 2, "folds": 1},
+    "iciness": {"fusion_units": (32,), "epochs": 2, "folds": 1, "deviation": False},
 }
 QUICK_DEEP = {
     "deep": True,
@@ -42,6 +48,31 @@ def flags(settings):
         return f"--{name}={','.join(map(str, value)) if isinstance(value, tuple) else value}"
 
     return [flag(name, value) for name, value in settings.items()]
+
+
+def weights_of(classifier):
+    """Returns the weights of every term and of the backbone, as one vector."""
+    parts = filter(None, [ScoreModel.of(classifier.scorer), classifier.input_format.backbone])
+    return np.concatenate([np.ravel(weight) for part in parts for weight in part.get_weights()])
+
+
+def saved_contents(classifier, folder):
+    """Returns all that saving writes, by name. Keras files hold a date and layer numbers, so their weights stand in."""
+    classifier.save(folder)
+    contents = json.loads((folder / "classifier" / "classifier.json").read_text())
+    for name in contents.pop("files"):
+        if name.endswith(".npz"):
+            with np.load(folder / "classifier" / name) as arrays:
+                contents |= {f"{name}/{key}": value for key, value in arrays.items()}
+    return contents | {"weights": weights_of(tfzsl.load(folder))}
+
+
+def skip_without_download(preset):
+    """Skips only if the weights cannot be fetched, so that a fault in building the model still fails."""
+    try:
+        huggingface_hub.hf_hub_download(preset.removeprefix("hf://"), "model.safetensors")
+    except OSError as error:
+        pytest.skip(f"{preset} cannot be downloaded: {error}")
 
 
 def toy_arrays(classes=24, per_class=15, width=12, attributes=5, noise=0.3, seed=0):

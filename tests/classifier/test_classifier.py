@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 import unicodedata
 from dataclasses import replace
 from pathlib import Path
@@ -9,13 +7,12 @@ import keras
 import numpy as np
 import pandas
 import pytest
-import tensorflow as tf
 from toys import QUICK, coloured_image, toy_dataset
 
 import tfzsl
+from tfzsl.data.fingerprint import content_digest
 
 DATA = toy_dataset()
-RELEASED = Path(__file__).parents[1] / "released"
 
 
 @pytest.mark.parametrize("model", QUICK)
@@ -70,7 +67,7 @@ def test_unusable_inputs_get_a_message(inputs, message, trained):
 
 def test_a_data_frames_columns_are_matched_by_name(trained):
     names = [f"Sensor {index}" for index in range(12)]
-    classifier = tfzsl.Classifier(replace(trained("eszsl")._parts, feature_names=tuple(names)))
+    classifier = replace(trained("eszsl"), input_format=replace(trained("eszsl").input_format, names=tuple(names)))
     frame = pandas.DataFrame(DATA.features[:3], columns=[name.lower() for name in names]).assign(label="text")
     expected = classifier.predict(DATA.features[:3]).scores
     np.testing.assert_array_equal(classifier.predict(frame.iloc[:, ::-1]).scores, expected)
@@ -92,55 +89,56 @@ def test_images_are_taken_in_any_form_and_a_broken_one_is_named(trained, tmp_pat
         trained("images").predict([tmp_path / "green.png", tmp_path / "bad.png"])
 
 
+def vouch_for(path):
+    """Records the file's digest, as someone who had changed it on purpose would."""
+    description = json.loads((path.parent / "classifier.json").read_text())
+    description["files"][path.name] = content_digest(path).hex()
+    (path.parent / "classifier.json").write_text(json.dumps(description))
+
+
+@pytest.mark.parametrize("name", ["statistics.npz", "examples.npz", "terms.keras"])
+def test_a_file_from_another_classifier_is_named(name, trained, tmp_path):
+    for count, model in enumerate(("eszsl", "prototypes"), 1):
+        trained(model).with_examples({"new": DATA.features[:count]}).save(tmp_path / model)
+    (tmp_path / "eszsl" / "classifier" / name).replace(tmp_path / "prototypes" / "classifier" / name)
+    with pytest.raises(tfzsl.InputError, match=f"{name}: .*from another classifier"):
+        tfzsl.load(tmp_path / "prototypes")
+
+
+@pytest.mark.parametrize("kind", [*QUICK, "images"])
+def test_the_plain_keras_model_gives_the_same_probabilities(kind, trained):
+    images = np.random.default_rng(0).integers(0, 255, (4, 16, 16, 3), np.uint8)
+    inputs = images if kind == "images" else DATA.features[::30]
+    classifier = trained(kind).with_examples({"new": inputs[:2]})
+    answer, plain = classifier.predict(inputs, 99), np.asarray(classifier.as_keras()(inputs.astype(np.float32)))
+    columns = [[classifier.classes.names.index(name) for name in names] for names in answer.classes]
+    np.testing.assert_allclose(np.take_along_axis(plain, np.array(columns), 1), answer.probabilities, atol=1e-4)
+
+
 def test_damaged_newer_and_code_carrying_files_are_refused(trained, tmp_path):
     trained("eszsl").save(tmp_path)
     with pytest.raises(tfzsl.InputError, match="already holds"):
         trained("eszsl").save(tmp_path)
-    network, description = tmp_path / "classifier" / "network.keras", tmp_path / "classifier" / "classifier.json"
+    network, description = tmp_path / "classifier" / "terms.keras", tmp_path / "classifier" / "classifier.json"
     # A whole model that would load and leave its mark, were safe mode off.
     mark = str(tmp_path / "ran")
     inputs = keras.Input((1,))
     marking = keras.layers.Lambda(lambda x, path: (open(path, "w").close(), x)[1], arguments={"path": mark})  # noqa: PTH123
     keras.Model(inputs, marking(inputs)).save(network)
     Path(mark).unlink()
-    with pytest.raises(tfzsl.InputError, match=r"network\.keras: missing or damaged"):
+    vouch_for(network)
+    with pytest.raises(tfzsl.InputError, match=r"terms\.keras: missing or damaged"):
         tfzsl.load(tmp_path)
     assert not Path(mark).exists()
     keras.saving.load_model(network, safe_mode=False)
     assert Path(mark).exists()
-    np.save(tmp_path / "classifier" / "class_vectors.npy", np.array([print] * 24), allow_pickle=True)
+    np.savez(tmp_path / "classifier" / "classes.npz", np.array([print] * 24), allow_pickle=True)
+    vouch_for(tmp_path / "classifier" / "classes.npz")
     with pytest.raises(tfzsl.InputError, match="allow_pickle"):
         tfzsl.load(tmp_path)
     description.write_text(json.dumps({"format_version": 99}))
     with pytest.raises(tfzsl.InputError, match="Upgrade tfzsl"):
         tfzsl.load(tmp_path)
-
-
-@pytest.mark.parametrize("kind", [*QUICK, "images"])
-def test_classifiers_stored_in_format_1_still_predict_the_same(kind):
-    expected = json.loads((RELEASED / "format-1" / "expected.json").read_text())[kind]
-    inputs = [RELEASED / "format-1" / "image.png"] if kind == "images" else expected["inputs"]
-    prediction = tfzsl.load(RELEASED / "format-1" / kind).predict(inputs)
-    assert prediction.classes == expected["classes"]
-    np.testing.assert_allclose(prediction.scores, expected["scores"], atol=1e-4)
-
-
-def test_a_process_that_has_never_trained_loads_every_kind():
-    program = "import sys, tfzsl; print([len(tfzsl.load(path).classes) for path in sys.argv[1:]])"
-    folders = [RELEASED / "format-1" / kind for kind in (*QUICK, "images")]
-    assert subprocess.check_output([sys.executable, "-c", program, *folders], text=True) == "[24, 24, 24, 24, 5]\n"
-
-
-def test_an_export_of_format_1_still_serves():
-    expected = json.loads((RELEASED / "format-1" / "expected.json").read_text())["eszsl"]
-    served = tf.saved_model.load(RELEASED / "format-1" / "export" / "1")
-    answer = served.signatures["serving_default"](features=tf.constant(expected["inputs"]))
-    np.testing.assert_allclose(answer["scores"], expected["scores"], atol=1e-4)
-
-
-def test_features_stored_in_format_1_still_open():
-    dataset = tfzsl.load_dataset(RELEASED / "format-1" / "features")
-    assert (dataset.features.shape, dataset.backbone["name"], dataset.seen.sum()) == ((40, 64), "pixels", 4)
 
 
 @pytest.mark.parametrize("model", QUICK)

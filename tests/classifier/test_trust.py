@@ -9,12 +9,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from scipy.special import softmax
-from tfzsl.serving.editing.cost import cost
-from tfzsl.training.rehearsal.calibration import _optimism
-from toys import QUICK, coloured_image, toy_arrays, toy_dataset
+from toys import COLOURS, QUICK, coloured_image, toy_arrays, toy_dataset
 
 import tfzsl
-from tfzsl.evaluation.reliability import ScoreTable, calibration_error
+from tfzsl.classifier.photos import Photos
+from tfzsl.evaluation.reliability import calibration_error
 
 OPTIONS = {"classes": 60, "per_class": 40, "width": 70, "attributes": 12, "noise": 5.0}
 UNSEEN = [f"class {index}" for index in range(15)]
@@ -77,8 +76,8 @@ def test_probabilities_are_a_calibrated_softmax_over_all_classes(classifier, dat
     tested = data.split.tested
     answer = classifier.predict(data.features[tested], 60)
     assert calibration_error(answer.probabilities[:, 0], is_right(answer, data, tested)) < 0.1
-    expected = softmax(answer.scores / classifier._parts.calibration.temperature, axis=1)
-    monkeypatch.setattr("tfzsl.serving.ranking._MAX_CLASSES_IN_BLOCK", 7)
+    expected = softmax(answer.scores / classifier.calibration.temperature, axis=1)
+    monkeypatch.setattr("tfzsl.classifier.blocks._MAX_CLASSES_IN_BLOCK", 7)
     in_blocks = classifier.with_penalty(classifier.penalty).predict(data.features[tested], 2)
     np.testing.assert_allclose(in_blocks.probabilities, expected[:, :2], atol=1e-5)
 
@@ -110,23 +109,40 @@ def test_the_export_gives_the_same_probabilities_and_unknowns(classifier, data, 
     assert 0 < expected.unknown.sum() < len(rows)
 
 
-def test_the_expected_cost_is_near_the_real_one(classifier, data):
-    before, tested = classifier.without(UNSEEN), data.split.test_seen
-    after = classifier.with_penalty(2 * classifier.penalty)
-    real = [100 * is_right(each.predict(data.features[tested]), data, tested).mean() for each in (before, after)]
-    expected = cost(before._parts, after._parts)
-    assert real[0] - real[1] > 10 and [expected.before, expected.after] == pytest.approx(real, abs=8)
-    assert expected.losers[0][1] in UNSEEN
+def test_a_removed_class_can_come_back_from_examples(trained):
+    features, labels, _ = toy_arrays()
+    own = features[labels == 10]
+    back = trained("prototypes").without(["class 10"]).with_examples({"class 10": own[:5]})
+    assert [names[0] for names in back.predict(own[5:]).classes] == ["class 10"] * 10
+    assert not any("class 10" in names for names in back.predict(features[labels == 0], 1).classes)
 
 
-def test_the_optimism_makes_training_samples_right_as_often_as_held_out_ones():
-    def table(*margins):
-        scores = np.array([[1.0 + margin, 0.0] for margin in margins])
-        return ScoreTable(scores, np.zeros(len(margins)), np.zeros(len(margins), int), np.array([True, False]))
+def test_a_sample_given_again_under_another_class_takes_the_later_label(classifier, data, caplog):
+    first, second = data.features[data.labels == 0][:3], data.features[data.labels == 1][:3]
+    corrected = classifier.with_examples({"a": [*first, second[0]], "b": second[1:]}).with_examples({"b": second[:1]})
+    right = classifier.with_examples({"a": first, "b": second})
+    np.testing.assert_allclose(*(each.predict(second, 62).scores for each in (corrected, right)), atol=1e-4)
+    assert "'a'" in caplog.text and "'b'" in caplog.text
 
-    # A quarter of the held-out samples is missed, and 2 is the lower quartile of the training margins.
-    assert _optimism(table(1, 2, 7, 8, 9), table(-1, 1, 2, 2), penalty=1.0) == pytest.approx(2.0)
-    assert _optimism(table(5, 6, 7), table(4, 5, 6), penalty=1.0) == pytest.approx(1.0)
+
+def test_loading_learns_nothing_again(classifier, data, tmp_path, monkeypatch):
+    changed = classifier.with_examples(examples(data, 2))
+    changed.save(tmp_path)
+    monkeypatch.delattr(Photos, "added_to")
+    np.testing.assert_array_equal(*(each.predict(data.features[:9]).scores for each in (changed, tfzsl.load(tmp_path))))
+
+
+def test_repeated_flags_add_up_and_a_broken_photo_loses_no_other(trained, cli, write, tmp_path):
+    trained("images").save(run := tmp_path / "run")
+    for name, colour in (("pink", (1, 0, 1)), ("black", (0, 0, 0))):
+        (tmp_path / name / name).mkdir(parents=True)
+        coloured_image(colour, np.random.default_rng(0)).save(tmp_path / name / name / "1.png")
+    flags = ["--remove", "red", "--remove", "blue", "--examples", tmp_path / "pink", "--examples", tmp_path / "black"]
+    assert cli("extend", run, *flags, "--out", tmp_path / "more")[0] == 0
+    assert set(tfzsl.load(tmp_path / "more").classes.names) == set(COLOURS) - {"red", "blue"} | {"pink", "black"}
+    write("pink/pink/0.png", "no image")
+    _, out, err = cli("predict", tmp_path / "more", tmp_path / "pink", "--json")
+    assert json.loads(out)["classes"][0] == "pink" and "0.png" in err
 
 
 def test_the_commands_take_examples_a_penalty_and_a_subset(trained, cli, tmp_path):
@@ -136,7 +152,7 @@ def test_the_commands_take_examples_a_penalty_and_a_subset(trained, cli, tmp_pat
     for path in (*(folder / f"{number}.png" for number in range(3)), photo := tmp_path / "photo.png"):
         coloured_image((1, 0, 1), random).save(path)
     status, out, err = cli("extend", run, "--examples", folder.parent, "--remove", "cyan", "--out", tmp_path / "more")
-    assert status == 0 and "Expected accuracy on the seen classes" in out and "Images extracted: 3." in err
+    assert status == 0 and "Images extracted: 3." in err
     flags = ["--only", name, "red", "--reject", 0.05]
     header, row = csv.reader(io.StringIO(cli("predict", tmp_path / "more", photo, *flags, "--csv")[1]))
     assert header[:5] == ["input", "unknown", "class_1", "score_1", "probability_1"] and row[2::3] == [
@@ -145,7 +161,7 @@ def test_the_commands_take_examples_a_penalty_and_a_subset(trained, cli, tmp_pat
     ]
     penalty = trained("images").penalty + 1
     status, out, err = cli("predict", run, photo, "--examples", folder.parent, *flags, "--penalty", penalty, "--json")
-    assert "Images extracted: 0." in err and json.loads(out)["unknown"] in (True, False)
+    assert "Images extracted: 0." in err and json.loads(out)["unknown"] is False
     assert json.loads(out)["scores"] == pytest.approx([float(row[3]), float(row[6]) - 1], abs=1e-4)
     for flags, message in (
         (["--only", "rde"], "Did you mean 'red'"),

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from tfzsl.evaluation.calibration import choose_penalty
 from tfzsl.evaluation.metrics import ScoredSamples
+from tfzsl.evaluation.penalty import choose_penalty
 
 
 def scored(seen_margins, unseen_margins):

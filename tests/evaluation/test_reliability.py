@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from tfzsl.evaluation.rejection import Evidence
 from tfzsl.evaluation.reliability import auroc, calibration_error
-from tfzsl.evaluation.softmax_fit import FREE, POSITIVE, Episode, fit_weights
+from tfzsl.evaluation.softmax_fit import FREE, POSITIVE, Choices, fit_weights
 
 
 def test_the_calibration_error_of_four_answers():
@@ -27,10 +27,10 @@ def test_two_classes_give_logistic_regression_and_a_harmful_term_gets_zero():
     random = np.random.default_rng(0)
     inputs = random.normal(size=(500, 2)) * [1, 30]
     labels = (inputs @ [2, -0.05] + random.logistic(size=500) > 0).astype(int)
-    episode = Episode([np.outer(column, [0, 1]) for column in inputs.T], labels, np.full(500, 1 / 500))
+    choices = Choices([np.outer(column, [0, 1]) for column in inputs.T], labels, np.full(500, 1 / 500))
     expected = LogisticRegression(C=1e9, fit_intercept=False).fit(inputs, labels).coef_[0]
-    np.testing.assert_allclose(fit_weights([episode], [FREE, FREE]), expected, rtol=0.01)
-    assert fit_weights([episode], [POSITIVE, POSITIVE])[1] == 0
+    np.testing.assert_allclose(fit_weights([choices], [FREE, FREE]), expected, rtol=0.01)
+    assert fit_weights([choices], [POSITIVE, POSITIVE])[1] == 0
 
 
 def test_each_kind_of_top_class_has_its_own_threshold():

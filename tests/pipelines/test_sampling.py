@@ -10,7 +10,7 @@ from toys import toy_dataset
 
 import tfzsl
 from tfzsl import limits
-from tfzsl.data.folds import Samples, make_folds, training_samples
+from tfzsl.data.folds import Samples, split_by_class, training_samples
 from tfzsl.data.rows import Rows
 from tfzsl.pipelines.batches import Shard, training_batches
 from tfzsl.pipelines.images import Resize
@@ -86,8 +86,8 @@ def test_kept_images_are_not_read_again_and_the_limit_changes_no_pixel(tmp_path,
 def test_copies_of_an_image_stay_on_one_side_of_a_fold():
     labels = np.repeat(np.arange(6), 20)
     digests = np.repeat(np.arange(60, dtype=np.uint8), 2 * 32).reshape(120, 32)
-    samples = Samples(None, None, labels, np.eye(6), np.ones(6, bool), digests=digests)
-    for fold in make_folds(samples, 3, 0.25, 0):
+    samples = Samples(None, None, labels, {}, np.ones(6, bool), groups=digests)
+    for fold in split_by_class(samples, 3, 0.25, 0):
         assert not set(fold.fitting.digests[:, 0]) & set(fold.held_out.digests[:, 0])
 
 
@@ -126,7 +126,7 @@ def test_folds_partition_the_samples_and_hold_out_whole_classes(sizes, seed):
     samples = Samples(
         Rows(np.arange(len(labels))[:, None]), None, labels, np.eye(len(sizes)), np.ones(len(sizes), bool)
     )
-    for fold in make_folds(samples, 2, 0.25, seed):
+    for fold in split_by_class(samples, 2, 0.25, seed):
         identities = np.concatenate([part.rows.read(slice(None)) for part in (fold.fitting, fold.held_out)])
         assert sorted(identities.ravel()) == list(range(len(labels)))
         assert set(fold.fitting.labels) == set(np.flatnonzero(fold.fitting.seen))
@@ -134,7 +134,7 @@ def test_folds_partition_the_samples_and_hold_out_whole_classes(sizes, seed):
 
 
 def test_a_fold_keeps_a_fifth_aside_and_two_classes_are_too_few():
-    fold = make_folds(training_samples(toy_dataset(unseen=0, per_class=20)), 1, 0.25, 0)[0]
+    fold = split_by_class(training_samples(toy_dataset(unseen=0, per_class=20)), 1, 0.25, 0)[0]
     np.testing.assert_array_equal(np.bincount(fold.held_out.labels), np.where(fold.fitting.seen, 4, 20))
     with pytest.raises(tfzsl.InputError, match="--no-validate"):
-        make_folds(training_samples(toy_dataset(unseen=0, classes=2)), 1, 0.25, 0)
+        split_by_class(training_samples(toy_dataset(unseen=0, classes=2)), 1, 0.25, 0)

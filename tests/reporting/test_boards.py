@@ -15,6 +15,7 @@ from tensorboard.plugins.projector.projector_plugin import ProjectorPlugin
 from toys import toy_dataset
 from werkzeug.test import Client
 
+from tfzsl.data.rows import Rows
 from tfzsl.reporting import boards, score_map
 from tfzsl.reporting.projector import log_projector
 
@@ -76,11 +77,11 @@ def test_each_run_below_a_folder_has_one_row_with_its_latest_values(tmp_path):
 
 def test_outcome_with_awkward_names_is_drawn_without_warnings(tmp_path):
     boards.log_outcome(tmp_path, small_outcome(AWKWARD_NAMES))
-    assert set(images(tmp_path)) == {"test/confusion_by_name", "test/seen_unseen_curve"}
+    assert set(images(tmp_path)) == {"test/confusion_by_name", "test/seen_unseen_curve", "test/accuracy_by_penalty"}
 
 
 def test_held_out_outcome_without_seen_samples_has_no_curve_and_is_not_called_a_test(tmp_path):
-    outcome = replace(small_outcome(keep=slice(4, None)), seen=np.ones(6, bool), held_out=np.arange(6) >= 3)
+    outcome = replace(small_outcome(keep=slice(4, None)), seen=np.ones(6, bool), held_out=np.arange(6) >= 3, rows=None)
     boards.log_outcome(tmp_path, outcome)
     assert set(images(tmp_path)) == {"held_out_estimate/confusion_by_name"}
 
@@ -127,7 +128,8 @@ def test_projector_narrows_but_keeps_samples_at_their_prototypes(tmp_path):
 def test_a_thinned_projector_keeps_the_few_unseen_classes(trained, tmp_path, monkeypatch):
     monkeypatch.setattr(score_map, "_PROJECTED_CLASSES", 12)
     monkeypatch.setattr(score_map, "_PROJECTED_SAMPLES", 40)
-    score_map.log_score_map(tmp_path, trained("eszsl")._parts, toy_dataset())
+    data = toy_dataset()
+    score_map.log_score_map(tmp_path, trained("eszsl"), Rows(data.features), data.labels)
     _, rows = projected(tmp_path)
     groups = {name: group for name, group, kind in rows if kind == "prototype"}
     assert sorted(groups.values()) == ["seen"] * 6 + ["unseen"] * 6

@@ -36,7 +36,9 @@ def with_images(outcome, folder):
 
 
 def test_every_section_tells_the_outcome(tmp_path):
-    text = sections(page_of(replace(small_outcome(), remarks=("Only a demo.",)), tmp_path))
+    outcome = small_outcome()
+    outcome.metrics["remarks"].append("Only a demo.")
+    text = sections(page_of(outcome, tmp_path))
     assert re.search(r"Only a demo\. T1 75\.0 .* U 12\.5 .* S 75\.0 .* H 21\.4 .* AUSUC 59\.4", text["figures"])
     assert "estimate" not in text["figures"]
     assert "elk cat seen 0.000" in text["descriptions"]
@@ -58,6 +60,7 @@ def test_blank_and_strange_descriptions_are_named(tmp_path):
 
 def test_held_out_figures_are_labelled_as_an_estimate(tmp_path):
     outcome = replace(small_outcome(), seen=np.arange(6) < 5, held_out=np.isin(np.arange(6), [3, 4]))
+    outcome.metrics["measured_on"] = "held-out seen classes"
     text = sections(page_of(outcome, tmp_path))
     assert "an estimate on held-out seen classes" in text["figures"]
     assert re.search("Held-out classes, .* owl .* Seen classes, .* dog", text["accuracy"])
@@ -100,7 +103,7 @@ def test_memory_and_page_size_stay_small_with_20000_classes(tmp_path):
 
 
 def test_the_curve_marks_the_chosen_penalty_and_the_best_h():
-    trade, sweep = plot_curve(small_outcome().scored, 0.5).axes
+    trade, sweep = (figure.axes[0] for figure in plot_curve(small_outcome().scored, 0.5).values())
     marks = {line.get_label(): line.get_xydata().tolist() for line in trade.lines}
     assert marks["chosen penalty"] == [[12.5, 75]]
     assert marks["best H, 75.0 (diagnostic)"] == [[75, 75]]

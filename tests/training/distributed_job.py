@@ -22,7 +22,7 @@ import tfzsl
 SGD = {"optimizer": "sgd", "learning_rate": 1e-3}
 DEEP = {"learning_rate": 0.05, "backbone_rate": 0.5, "frozen_batch_norm": False, "validate": False}
 # No fitted preparation, which would magnify rounding in directions where the toy images never vary.
-DEEP |= {"refit_head": False, "start": "random", "power": 1, "whitening": None, "centre": False}
+DEEP |= {"joint": True, "start": "random", "power": 1, "whitening": None, "centre": False}
 JOBS = {
     "ssae": ("ssae", toys.QUICK["ssae"] | SGD | {"epochs": 2}),
     "shallow": (
@@ -41,12 +41,8 @@ def train_all(strategy, folder):
             tfzsl.load_dataset(folder / "colours", unseen=toys.UNSEEN_COLOURS) if name == "deep" else toys.toy_dataset()
         )
         out = folder / "run" if (name, strategy) == ("ssae", "multi-worker") else None
-        weights[name] = weights_of(tfzsl.train(model, data, out, strategy=strategy, **settings))
+        weights[name] = toys.weights_of(tfzsl.train(model, data, out, strategy=strategy, **settings))
     return weights
-
-
-def weights_of(classifier):
-    return np.concatenate([weight.ravel() for weight in classifier._parts.network.get_weights()])
 
 
 def step_that_overflows_on_the_second_replica():
@@ -91,7 +87,7 @@ def disturb_second_worker(index, folder):
     except KeyboardInterrupt:
         with np.load(folder / "interrupted" / "checkpoints" / "refit.npz") as stored:
             step = json.loads(str(stored["state"]))["step"]
-        resumed = weights_of(train(out=folder / "interrupted", resume=True))
+        resumed = toys.weights_of(train(out=folder / "interrupted", resume=True))
         np.savez(folder / f"resumed-{index}.npz", shallow=resumed, step=step)
     try:
         train(lambda: os._exit(0))

@@ -17,7 +17,7 @@ def colours(tmp_path):
 
 def changes(classifier, start):
     """Returns how far each named weight of the backbone moved."""
-    trained = classifier._parts.network.backbone.network
+    trained = classifier.input_format.backbone.network
     return {
         f"{layer.name}/{before.name}": np.abs(after.numpy() - before.numpy()).max()
         for layer, twin in zip(start.network.layers, trained.layers, strict=True)
@@ -71,18 +71,18 @@ def test_the_backbone_moves_at_its_own_rate_from_a_head_on_cached_features(colou
     )
     # Each of Adam's four steps moves a weight by at most about its rate.
     assert 1e-5 < max(changes(classifier, start).values()) < 5e-4
-    assert classifier._parts.network.backbone.network.layers[1].compute_dtype == "float32"
+    assert classifier.input_format.backbone.network.layers[1].compute_dtype == "float32"
 
 
 def test_deep_all_has_a_class_network_and_each_image_passes_the_backbone_once(colours):
     from tfzsl.data.folds import training_samples
     from tfzsl.pipelines.batches import Shard
-    from tfzsl.training.gradient import Trainer
+    from tfzsl.training.trainer import Trainer
     from tfzsl.training.workspace import Workspace
     from tfzsl.workflows.preflight import load_and_check
 
     data, settings = load_and_check("iciness", colours, "paper", QUICK_DEEP | {"class_units": (8, 4)})
-    trainer = Trainer(training_samples(data), settings, build_backbone("small", "none", 16), Workspace())
+    trainer = Trainer(training_samples(data), settings, Workspace()).on_images(build_backbone("small", "none", 16))
     backbone, passed = trainer.model.backbone.links[0], []
     call = backbone.call
     backbone.call = lambda pixels, training=False: passed.append(len(pixels)) or call(pixels, training)

@@ -4,7 +4,7 @@ from dataclasses import replace
 import keras
 import numpy as np
 import pytest
-from toys import UNSEEN_COLOURS, write_image_data
+from toys import UNSEEN_COLOURS, skip_without_download, write_image_data
 
 import tfzsl
 from tfzsl.backbones.building import build_backbone
@@ -29,14 +29,14 @@ def test_a_backbone_that_fine_tuning_ruins_is_kept_frozen_as_it_was_extracted(cl
         blind.network.layers[1].kernel.assign(0 * blind.network.layers[1].kernel)
         return blind
 
-    monkeypatch.setattr(fine_tuning, "_fine_tuned", ruined)
+    monkeypatch.setattr(fine_tuning, "fine_tuned", ruined)
     with caplog.at_level(logging.INFO, "tfzsl"):
         classifier = tfzsl.train("iciness", tmp_path / "features", deep=True)
     compared = classifier.metrics["compared"]
     assert len(tuned) == 1 and compared["fine_tuned"]["t1"] == pytest.approx(50) and compared["frozen"]["h"] > 10
     assert f"frozen {compared['frozen']['t1']:.1f} / {compared['frozen']['h']:.1f}, fine-tuned 50.0" in caplog.text
     assert "keeps the frozen backbone" in classifier.metrics["remarks"][-1]
-    for backbone in (tuned[0], classifier._parts.network.backbone):
+    for backbone in (tuned[0], classifier.input_format.backbone):
         np.testing.assert_array_equal(backbone.get_weights()[0], start.get_weights()[0])
 
 
@@ -47,10 +47,8 @@ def test_default_fine_tuning_does_not_ruin_a_pretrained_backbone_on_real_photos(
     photos = photos.without(np.setdiff1d(np.arange(len(photos.labels)), kept))
     given = {"deep": True, "backbone": "hf://timm/resnet18.a1_in1k", "image_size": 64, "validation_share": 0.4}
     photos, settings = preflight.load_and_check("iciness", photos, "tuned", given)
-    try:
-        photos, backbone = features.features_and_backbone(photos, settings, Workspace())
-    except tfzsl.InputError as error:
-        pytest.skip(f"the pretrained weights are out of reach: {error}")
+    skip_without_download(given["backbone"])
+    photos, backbone = features.features_and_backbone(photos, settings, Workspace())
     # Fewer steps than the default, at its rates, and the figures from before the guard chooses.
     settings = replace(settings, epochs=1, steps_per_epoch=10)
     folds = protocol.folds_for(training_samples(photos), settings)

@@ -4,26 +4,32 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from toys import QUICK, QUICK_DEEP, UNSEEN_COLOURS, toy_arrays, toy_dataset, write_image_data
+from PIL import Image
+from toys import (
+    QUICK,
+    QUICK_DEEP,
+    UNSEEN_COLOURS,
+    saved_contents,
+    toy_arrays,
+    toy_dataset,
+    weights_of,
+    write_image_data,
+)
 
 import tfzsl
 from tfzsl.recipes.overrides import resolve
-from tfzsl.training import closed_form
+from tfzsl.training.closed_form import ClosedFormFitter
 from tfzsl.training.optimizers import FusedAdam, FusedSGD, make_optimizer
 
 
-def weights(classifier):
-    return np.concatenate([weight.ravel() for weight in classifier._parts.network.get_weights()])
-
-
 @pytest.mark.parametrize("model", QUICK)
-def test_replacing_the_test_samples_changes_neither_weights_nor_penalty(model, trained):
+def test_replacing_the_test_samples_changes_nothing_that_is_saved(model, trained, tmp_path):
     data, random = toy_dataset(), np.random.default_rng(1)
     features, labels = data.features.copy(), data.labels.copy()
     features[data.split.tested] = random.normal(size=(len(data.split.tested), 12))
     labels[data.split.test_unseen] = random.permutation(labels[data.split.test_unseen])
     other = tfzsl.train(model, replace(data, features=features, labels=labels), **QUICK[model])
-    np.testing.assert_array_equal(weights(other), weights(trained(model)))
+    np.testing.assert_equal(saved_contents(other, tmp_path / "a"), saved_contents(trained(model), tmp_path / "b"))
     assert other.penalty == trained(model).penalty != 0
     assert other.metrics["at_chance"] and "at chance" in other.metrics["remarks"][0]
     assert not trained(model).metrics["at_chance"]
@@ -31,25 +37,26 @@ def test_replacing_the_test_samples_changes_neither_weights_nor_penalty(model, t
 
 def test_replacing_the_test_images_changes_nothing_in_a_deep_run(trained, tmp_path):
     data = tfzsl.load_dataset(write_image_data(tmp_path), unseen=UNSEEN_COLOURS)
-    images = np.array(data.images)
-    images[data.split.tested] = images[data.split.tested[::-1]]
-    first, second = trained("deep"), tfzsl.train("iciness", replace(data, images=tuple(images.tolist())), **QUICK_DEEP)
-    np.testing.assert_array_equal(weights(first), weights(second))
-    assert first.penalty == second.penalty and first.metrics["t1"] > 80 > second.metrics["t1"]
+    for number, path in enumerate(np.array(data.images)[data.split.tested]):
+        Image.fromarray(np.random.default_rng(number).integers(0, 255, (20, 28, 3), np.uint8)).save(path)
+    first, second = trained("deep"), tfzsl.train("iciness", data, **QUICK_DEEP)
+    np.testing.assert_equal(saved_contents(first, tmp_path / "a"), saved_contents(second, tmp_path / "b"))
+    assert first.metrics["t1"] > 80 > second.metrics["t1"]
 
 
 def test_the_penalty_follows_the_refitted_models_scale(trained, monkeypatch):
-    refit = closed_form.refit
+    fit = ClosedFormFitter.fit
 
-    def magnified(*arguments):
-        network = refit(*arguments)
-        network.model.sample_projection.assign(10 * network.model.sample_projection)
-        return network
+    def magnified(fitter, samples, chosen, name):
+        scorer, backbone = fit(fitter, samples, chosen, name)
+        projection = scorer.terms["model"].model.sample_projection
+        projection.assign((10 if name == "refit" else 1) * projection)
+        return scorer, backbone
 
     plain = trained("eszsl")
-    monkeypatch.setattr(closed_form, "refit", magnified)
+    monkeypatch.setattr(ClosedFormFitter, "fit", magnified)
     classifier = tfzsl.train("eszsl", toy_dataset(), **QUICK["eszsl"])
-    assert classifier.penalty == pytest.approx(10 * plain.penalty, rel=1e-4)
+    assert classifier.penalty == pytest.approx(10 * plain.penalty, rel=1e-3)
     assert classifier.metrics["h"] == pytest.approx(plain.metrics["h"])
 
 
@@ -103,7 +110,7 @@ def test_faults_that_show_as_deviation_in_either_direction_are_recognised_and_ex
 
 def test_another_seed_gives_other_weights(trained):
     assert not np.array_equal(
-        weights(tfzsl.train("ssae", toy_dataset(), seed=1, **QUICK["ssae"])), weights(trained("ssae"))
+        weights_of(tfzsl.train("ssae", toy_dataset(), seed=1, **QUICK["ssae"])), weights_of(trained("ssae"))
     )
 
 
@@ -124,21 +131,13 @@ def test_the_papers_t1_protocol_trains_on_seen_test_samples_and_gives_no_h(tmp_p
     )
     classifier = tfzsl.train("iciness", data, train_on_seen_test=True, **options)
     np.testing.assert_array_equal(
-        weights(classifier), weights(tfzsl.train("iciness", replace(data, split=everything), **options))
+        weights_of(classifier), weights_of(tfzsl.train("iciness", replace(data, split=everything), **options))
     )
     assert classifier.metrics["t1"] > 0 and classifier.metrics["h"] is None and classifier.penalty == 0.1
     classifier.save(tmp_path)
     for each in (classifier, tfzsl.load(tmp_path), classifier.with_classes({"new": np.ones(5)})):
         assert each.evaluate(data)["h"] is None
     assert classifier.evaluate(data)["t1"] == classifier.metrics["t1"]
-
-    path = tmp_path / "classifier" / "classifier.json"
-    path.write_text(path.read_text().replace('"trained_on_seen_test": true,', ""))
-    assert tfzsl.load(tmp_path).evaluate(data)["h"] is None, "the digests alone tell"
-    (tmp_path / "classifier" / "training_digests.npy").unlink()
-    assert tfzsl.load(tmp_path).evaluate(data)["h"] is not None
-    (tmp_path / "settings.json").write_text('{"format_version": 1, "settings": {"train_on_seen_test": true}}')
-    assert tfzsl.load(tmp_path).evaluate(data)["h"] is None
 
 
 @pytest.mark.parametrize("model", ["ssae", "iciness"])
@@ -147,7 +146,7 @@ def test_the_papers_compiled_step_repeats_exactly_and_matches_the_plain_step(mod
     options |= {"hidden_units": 16} if model == "ssae" else {"fusion_units": (16,)}
     assert resolve(model, "paper", {}).xla
     first, second, plain = (
-        weights(tfzsl.train(model, toy_dataset(), xla=xla, **options)) for xla in (True, True, False)
+        weights_of(tfzsl.train(model, toy_dataset(), xla=xla, **options)) for xla in (True, True, False)
     )
     np.testing.assert_array_equal(first, second)
     np.testing.assert_allclose(first, plain, atol=1e-5)

@@ -73,9 +73,9 @@ def test_the_fingerprint_follows_the_texts_and_not_the_rounding_of_their_embeddi
     assert has_fingerprint(data, fingerprint(replace(data, classes=replace(data.classes, texts=None))))
 
 
-def test_an_estimates_report_has_the_runs_penalty_and_folds(finished, tmp_path, monkeypatch):
+def test_an_estimates_report_has_the_runs_penalty(finished, tmp_path, monkeypatch):
     shown = []
     monkeypatch.setattr(results, "publish", lambda _, outcome, *__: shown.append(outcome))
     classifier = tfzsl.train("eszsl", finished[0] / "data", tmp_path, folds=2)
-    assert shown[0].penalty == shown[0].settings["penalty"] == classifier.penalty != 0
-    assert "the mean of 2 folds" in shown[0].remarks[0]
+    assert shown[0].metrics["penalty"] == shown[0].settings["penalty"] == classifier.penalty != 0
+    assert "an estimate from validation" in shown[0].metrics["remarks"][0]

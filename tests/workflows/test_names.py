@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from tiny_siglip import WIDTH
-from toys import COLOURS, QUICK, UNSEEN_COLOURS, toy_arrays, write_image_data
+from toys import COLOURS, QUICK, UNSEEN_COLOURS, saved_contents, skip_without_download, toy_arrays, write_image_data
 
 import tfzsl
 from tfzsl.backbones.building import build_backbone
 from tfzsl.backbones.image_text import DEFAULT_PRESET, siglip
-from tfzsl.backbones.text_tower import tower_encoder, with_text
+from tfzsl.backbones.text_tower import describe_tower, with_text
 from tfzsl.class_vectors.class_tables import read_class_table
 from tfzsl.pipelines.images import image_batches
 
@@ -39,10 +39,8 @@ def by_name(tiny_preset):
 
 
 def test_siglip_matches_pytorch(real_data):
-    try:
-        backbone = build_backbone(DEFAULT_PRESET, "pretrained", 224)
-    except tfzsl.InputError as error:
-        pytest.skip(f"the preset is unavailable: {error}")
+    skip_without_download(DEFAULT_PRESET)
+    backbone = build_backbone(DEFAULT_PRESET, "pretrained", 224)
     reference = np.load(real_data / "parity" / "siglip_base.npz")
     paths = [real_data / "parity" / f"image_{number}.jpg" for number in ("06734", "06749", "06764", "05092")]
     assert np.sum(unit(image_features(backbone, paths)) * unit(reference["images"]), axis=1).min() >= 0.99
@@ -52,16 +50,28 @@ def test_siglip_matches_pytorch(real_data):
 
 def test_names_alone_score_by_the_cosine_with_each_prompt(by_name, tiny_preset, colours):
     photo = colours / "images" / "red" / "1.png"
-    feature = unit(image_features(by_name._parts.network.backbone, [photo]))[0]
+    feature = unit(image_features(by_name.input_format.backbone, [photo]))[0]
     cosines = texts(tiny_preset, "the red fox", "the dog", "the cat", "the owl", "a brown bird") @ feature
     expected = {"001.Red_Fox": cosines[0], "dog": cosines[1], "=cat": cosines[2]}
     expected |= {"owl": 0.75 * cosines[3] + 0.25 * cosines[4]}
     answer = by_name.with_classes({"owl": "a brown bird", "Red Fox": None}).predict(photo)
     assert dict(zip(answer.classes[0], answer.scores[0], strict=True)) == pytest.approx(expected, abs=1e-5)
     np.testing.assert_allclose(answer.probabilities, tf.nn.softmax(50 * answer.scores), atol=1e-5)
-    assert by_name.with_examples({"mine": photo}).only(["mine"]).predict(photo).classes == [["mine"]]
-    with pytest.raises(tfzsl.InputError, match=r"--reject: .*train it again"):
-        by_name.predict(photo, reject=0.05)
+    mine = by_name.with_examples({name: sorted((colours / "images" / name).iterdir())[:4] for name in ("red", "blue")})
+    others = [colours / "images" / name / "7.png" for name in ("red", "blue")]
+    assert mine.predict(others, 1).classes == [["red"], ["blue"]]
+
+
+def test_evaluate_scores_a_run_of_names_on_a_folder_with_the_classes_that_it_has(tiny_preset, colours, cli, tmp_path):
+    every = tfzsl.train("names", classes=list(COLOURS), backbone=tiny_preset)
+    (fewer := every.without(["red"])).save(tmp_path)
+    photos = [path for path in sorted((colours / "images").glob("*/*")) if path.parent.name != "red"]
+    is_right = [names[0] == path.parent.name for names, path in zip(fewer.predict(photos).classes, photos, strict=True)]
+    figures = json.loads(cli("evaluate", tmp_path, "--data", colours / "images", "--json")[1])
+    assert figures["scored"] == 48 and "'red'" in " ".join(figures["remarks"])
+    assert (
+        figures["accuracy"] == fewer.evaluate(colours / "images")["accuracy"] == pytest.approx(100 * np.mean(is_right))
+    )
 
 
 def test_two_commands_give_an_answer_and_only_new_text_needs_the_tower(tiny_preset, colours, cli, write, tmp_path):
@@ -116,6 +126,15 @@ def test_validation_finds_the_source_that_tells(tiny_preset):
     assert metrics["sources"]["text_score"]["name"]["weight"] > 0
 
 
+def test_with_a_text_tower_the_test_samples_change_nothing_that_is_saved(tiny_preset, tmp_path):
+    data = aligned_data(tiny_preset, True)
+    noise = data.features.copy()
+    noise[data.split.tested] = np.random.default_rng(1).normal(size=(len(data.split.tested), WIDTH))
+    first, second = (tfzsl.train("prototypes", each, folds=1) for each in (data, replace(data, features=noise)))
+    np.testing.assert_equal(saved_contents(first, tmp_path / "a"), saved_contents(second, tmp_path / "b"))
+    assert "text" in first.scorer.terms and first.metrics["t1"] > 2 * second.metrics["t1"]
+
+
 def test_opaque_names_do_no_harm_and_a_new_row_may_lack_sources(tiny_preset, write):
     data = aligned_data(tiny_preset, False)
     coded, plain = (
@@ -125,10 +144,10 @@ def test_opaque_names_do_no_harm_and_a_new_row_may_lack_sources(tiny_preset, wri
     assert coded.metrics["h"] >= plain.metrics["h"] - 1.5 > 70
     known = data.classes.names[0]
     table = write("new.csv", f"name,z,y,x,w,v,description\nfull,5,4,3,2,1,brown\nbare,,,,,,\n{known},,,,,,lazy\n")
-    vectors = coded.with_classes(table).classes.vectors
-    np.testing.assert_array_equal(vectors[-2:, :5], [[1, 2, 3, 4, 5], [0] * 5])
-    np.testing.assert_array_equal(vectors[0, : 5 + WIDTH], coded.classes.vectors[0, : 5 + WIDTH])
-    np.testing.assert_allclose(vectors[[0, -2], -WIDTH:], texts(tiny_preset, "lazy", "brown"), atol=1e-5)
+    sources = coded.with_classes(table).classes.sources
+    np.testing.assert_array_equal(sources["attributes"].vectors[[-2, 0]], [[1, 2, 3, 4, 5], coded.classes.vectors[0]])
+    assert [source.present[-1] for source in sources.values()] == [False, True, False]
+    np.testing.assert_allclose(sources["description"].vectors[[0, -2]], texts(tiny_preset, "lazy", "brown"), atol=1e-5)
 
 
 def test_several_descriptions_are_averaged(tiny_preset, write):
@@ -137,8 +156,8 @@ def test_several_descriptions_are_averaged(tiny_preset, write):
         write("a.csv", "name,description 1,description 2\nfox,quick,lazy\ndog,,\n"),
         write("a.json", '[{"name": "fox", "description": ["quick", "lazy"]}, {"name": "dog"}]'),
     ):
-        classes = with_text(read_class_table(table, for_tower=True), tower_encoder(tiny_preset, "{}", WIDTH))
-        np.testing.assert_allclose(classes.vectors[:, WIDTH:], [expected, np.zeros(WIDTH)], atol=1e-5)
+        classes = with_text(read_class_table(table, for_tower=True), describe_tower(tiny_preset, "{}", WIDTH))
+        np.testing.assert_allclose(classes.sources["description"].vectors, [expected, np.zeros(WIDTH)], atol=1e-5)
 
 
 @pytest.mark.parametrize(

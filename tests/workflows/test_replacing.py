@@ -64,7 +64,7 @@ def test_a_run_stays_until_its_replacement_is_whole_and_the_users_files_stay_for
     after = contents(tmp_path)
     assert after.keys() == before.keys() and after.items() > mine.items()
     assert json.loads(after["settings.json"])["model"] == "prototypes"
-    assert type(tfzsl.load(tmp_path)._parts.network.model).__name__ == "Prototypes"
+    assert type(tfzsl.load(tmp_path).scorer.terms["model"].model).__name__ == "Prototypes"
 
 
 def test_extraction_replaces_its_own_files_alone(cli, write, tmp_path):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from toys import QUICK, QUICK_DEEP, UNSEEN_COLOURS, flags, toy_dataset, write_image_data, write_table_data
+from toys import QUICK, QUICK_DEEP, UNSEEN_COLOURS, flags, toy_dataset, weights_of, write_image_data, write_table_data
 
 import tfzsl
 from tfzsl.files import locked
@@ -54,8 +54,7 @@ def test_ctrl_c_in_any_fit_resumes_to_the_same_weights(kind, tmp_path, monkeypat
     resumed = tfzsl.train(model, data, tmp_path / "run", resume=True, checkpoint_seconds=0, **settings)
     assert len(saved) == len(set(saved)), "a step was taken twice"
     assert resumed.metrics == whole.metrics
-    for ours, theirs in zip(*(each._parts.network.get_weights() for each in (resumed, whole)), strict=True):
-        np.testing.assert_array_equal(ours, theirs)
+    np.testing.assert_array_equal(weights_of(resumed), weights_of(whole))
 
 
 def test_ctrl_c_during_the_last_save_of_a_fit_is_not_lost(tmp_path, monkeypatch):

@@ -24,6 +24,9 @@ def start_as_linear(model: ICINESS, projection: np.ndarray, scale: float, bias: 
         kernel = np.array(ops.convert_to_numpy(layer.kernel))
         kernel[:, used] = start
         layer.kernel.assign(kernel)
+    first_bias = np.array(ops.convert_to_numpy(model.class_half.bias))
+    first_bias[used] = 0
+    model.class_half.bias.assign(first_bias)
     output = np.zeros(model.later_layers[-1].kernel.shape)
     output[used, 0] = np.repeat([scale / 4, -scale / 4], rank)
     model.later_layers[-1].set_weights([output, np.array([bias])])
