@@ -12,6 +12,7 @@ import tfzsl
 from tfzsl.backbones import cache, features
 from tfzsl.backbones.building import build_backbone
 from tfzsl.formats.images import find_images, read_image
+from tfzsl.pipelines.images import image_batches
 
 WRITER = """
 import sys, numpy as np
@@ -28,19 +29,16 @@ def empty_cache(tmp_path, monkeypatch):
 
 
 def test_an_image_is_extracted_once_even_after_an_interruption(tmp_path, monkeypatch):
-    paths, counted, traced = find_images(write_image_data(tmp_path / "colours")), [], features.traced
+    paths, counted = find_images(write_image_data(tmp_path / "colours")), []
 
-    def counting(backbone, count):
-        def run(pixels):
+    def counting(*arguments):
+        for pixels in image_batches(*arguments):
             counted.append(0 if len(counted) == 1 else len(pixels))
             if not counted[-1]:
                 raise KeyboardInterrupt
-            return function(pixels)
+            yield pixels
 
-        function = traced(backbone, count)
-        return run
-
-    monkeypatch.setattr(features, "traced", counting)
+    monkeypatch.setattr(features, "image_batches", counting)
     backbone = build_backbone("pixels", "none", 8)
     with pytest.raises(KeyboardInterrupt):
         features.Extractor(backbone).features(paths[:50])

@@ -17,9 +17,8 @@ def test_tallies_worked_out_on_paper():
 
 
 def test_at_an_infinite_penalty_only_unseen_classes_compete_as_in_t1():
-    assert Mistakes(small_outcome(keep=slice(4, None)).scored, np.inf, np.arange(6) < 3).confusions() == [
-        Confusion(4, 5, 1)
-    ]
+    scored = small_outcome(keep=slice(4, None)).scored
+    assert Mistakes(scored, np.inf, np.arange(6) < 3).confusions() == [Confusion(4, 5, 1)]
 
 
 def test_pairs_of_high_int32_classes_do_not_overflow():

@@ -85,10 +85,9 @@ def test_kept_images_are_not_read_again_and_the_limit_changes_no_pixel(tmp_path,
 
 def test_copies_of_an_image_stay_on_one_side_of_a_fold():
     labels = np.repeat(np.arange(6), 20)
-    digests = np.repeat(np.arange(60, dtype=np.uint8), 2 * 32).reshape(120, 32)
-    samples = Samples(None, None, labels, {}, np.ones(6, bool), groups=digests)
+    samples = Samples(None, None, labels, {}, np.ones(6, bool), groups=np.repeat(np.arange(60), 2))
     for fold in split_by_class(samples, 3, 0.25, 0):
-        assert not set(fold.fitting.digests[:, 0]) & set(fold.held_out.digests[:, 0])
+        assert not set(fold.fitting.groups) & set(fold.held_out.groups)
 
 
 def test_more_negatives_than_classes_repeat_but_never_name_the_own_class():
@@ -123,9 +122,7 @@ def test_augmentation_mirrors_and_turns():
 @given(st.lists(st.integers(1, 12), min_size=3, max_size=15), st.integers(0, 100))
 def test_folds_partition_the_samples_and_hold_out_whole_classes(sizes, seed):
     labels = np.repeat(np.arange(len(sizes)), sizes)
-    samples = Samples(
-        Rows(np.arange(len(labels))[:, None]), None, labels, np.eye(len(sizes)), np.ones(len(sizes), bool)
-    )
+    samples = Samples(Rows(np.arange(len(labels))[:, None]), None, labels, {}, np.ones(len(sizes), bool))
     for fold in split_by_class(samples, 2, 0.25, seed):
         identities = np.concatenate([part.rows.read(slice(None)) for part in (fold.fitting, fold.held_out)])
         assert sorted(identities.ravel()) == list(range(len(labels)))

@@ -12,7 +12,7 @@ import numpy as np
 from tfzsl.class_vectors.class_tables import named
 from tfzsl.classifier.class_changes import appended
 from tfzsl.classifier.inputs import InputFormat, digests_of
-from tfzsl.classifier.photos import Examples
+from tfzsl.classifier.photos import Examples, directions
 from tfzsl.classifier.state import ClassifierState, State
 from tfzsl.data.checks import check_classes, some
 from tfzsl.data.classes import Source
@@ -21,7 +21,6 @@ from tfzsl.data.rows import Rows
 from tfzsl.errors import InputError
 from tfzsl.evaluation.calibration import NEEDS_VALIDATION, QUANTILES, at_count
 from tfzsl.formats.prediction_inputs import find_examples
-from tfzsl.models.base import unit_length
 from tfzsl.progress import log
 
 
@@ -125,13 +124,17 @@ def own_scores(state: ClassifierState, examples: Examples) -> tuple[np.ndarray, 
 
 
 def _left_out_scores(state: ClassifierState, examples: Examples) -> np.ndarray:
-    """Scores each example for its own class as if the class's mean were that of its other examples."""
+    """Scores each example for its own class as if the class's mean were that of its other examples.
+
+    Whitening that had seen an example would play its oddness down, so this uses that of training alone.
+    """
     assert state.photos is not None
-    whitening, vectors = state.scorer.terms["photos"].preparation, state.scorer.classes["photos"]["vector"]
-    scaled, labels = np.asarray(whitening.scaled(examples.features)), examples.labels
+    term, vectors = state.scorer.terms["photos"], state.scorer.classes["photos"]["vector"]
+    scaled, labels = np.asarray(state.photos.scaling.scaled(examples.features)), examples.labels
     sums = np.zeros((len(vectors), scaled.shape[1]), np.float32)
     np.add.at(sums, labels, scaled)
     others = (sums[labels] - scaled) / np.maximum(np.bincount(labels)[labels, None] - 1, 1).astype(np.float32)
-    points, others = (np.asarray(unit_length(whitening.centred(rows))) for rows in (scaled, others))
-    shift = others * np.linalg.norm(vectors[labels], axis=1, keepdims=True) - vectors[labels]
-    return own_scores(state, examples)[0] + np.sum(points * shift, axis=1)
+    whitening = state.photos.training.whitening(state.photos.scaling)
+    cosines = np.sum(directions(whitening, scaled) * directions(whitening, others), axis=1)
+    with_itself = np.sum(directions(term.preparation, scaled) * vectors[labels], axis=1)
+    return own_scores(state, examples)[0] - with_itself + cosines * np.linalg.norm(vectors[labels], axis=1)

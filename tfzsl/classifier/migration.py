@@ -23,7 +23,7 @@ from tfzsl.data.rows import Rows
 from tfzsl.evaluation.calibration import Calibration, at_count
 from tfzsl.evaluation.rejection import Evidence
 from tfzsl.files import read_versioned_json
-from tfzsl.keras_files import read_keras_file
+from tfzsl.keras_files import copy_of, read_keras_file
 from tfzsl.models.closed_form import ClosedFormModel
 from tfzsl.models.preparation.layer import Preparation
 from tfzsl.run_layout import SETTINGS
@@ -147,7 +147,7 @@ def _with_examples(state: ClassifierState, stored: Arrays, statistics: Arrays, s
         raise ValueError("examples.npz is from another classifier")
     (scores, baselines), points = own_scores(state, examples), _points(space, examples.features)
     trained = dict(zip(statistics.get("trained_names", ()), statistics.get("trained_counts", ()), strict=True))
-    term, shots = PhotoTerm(space), statistics["shots"].tolist()
+    term, shots = PhotoTerm(copy_of(space)), statistics["shots"].tolist()
     weights, quantiles = Scorer.of({"photos": term}, state.classes.sources).classes["photos"], {}
 
     def read(table: str, count: int, is_described: bool) -> np.ndarray:
