@@ -14,7 +14,12 @@ AWKWARD_NAMES = ("<img src=x onerror=alert(1)>", r"$\broken{$", "plain", "柴犬
 
 def outcome_of(scored, classes, seen, penalty=0.0):
     mistakes = Mistakes(scored, penalty, seen)
-    metrics = summarise(scored, penalty) | {"penalty": penalty, "measured_on": "test samples", "remarks": []}
+    metrics = summarise(scored, penalty) | {
+        "penalty": penalty,
+        "measured_on": "test samples",
+        "remarks": [],
+        "sources": {},
+    }
     metrics["summary"] = summary.headline(mistakes, "test samples")
     metrics["advice"] = summary.weak_classes(mistakes, classes.names)
     return Outcome(

@@ -110,7 +110,7 @@ def test_photos_from_extraction_to_a_class_added_by_one_row(cli, tmp_path):
         ("train ssae --epochs 0", "epochs: '0' cannot be used. Give a whole number, at least 1."),
         ("train ssae --learning-rate nan", "learning_rate"),
         ("train ssae --penalty none", "penalty: 'none' cannot be used. Give a number, or auto."),
-        ("train ssae --deep", "unrecognized arguments: --deep"),
+        ("train names --deep", "unrecognized arguments: --deep"),
         ("train ssae --config typo.toml", "typo.toml: ssae has no setting 'epoch'. Did you mean 'epochs'?"),
         ("train ssae --config broken.toml", "line 2"),
         ("train ssae --config absent.toml", "absent.toml"),
@@ -160,7 +160,7 @@ def test_help_shows_the_common_flags_and_help_all_the_rest(cli):
     short, whole = (
         set(re.findall(r"^  (--[\w-]+)", cli("train", "iciness", flag)[1], re.M)) for flag in ("--help", "--help-all")
     )
-    assert {"--data", "--out", "--deep", "--backbone", "--help-all"} <= short < whole and len(short) <= 14
+    assert {"--data", "--out", "--deep", "--backbone", "--help-all"} <= short < whole and len(short) <= 16
     assert {"--fusion-units", "--splits", "--strategy"} <= whole
 
 

@@ -122,7 +122,8 @@ def test_chart_labels_are_short_and_drawable(name, label):
 def test_a_browser_shows_names_as_text_and_fetches_nothing(tmp_path, browser_page):
     tag = AWKWARD_NAMES[0]
     outcome = with_images(small_outcome(AWKWARD_NAMES), tmp_path)
-    write_report(replace(outcome, title=tag, remarks=(tag,), settings={tag: tag}), tmp_path / "report.html")
+    outcome.metrics["remarks"].append(tag)
+    write_report(replace(outcome, title=tag, settings={tag: tag}), tmp_path / "report.html")
     address, requests, messages = (tmp_path / "report.html").as_uri(), [], []
     with browser_page as page:
         page.on("request", lambda request: requests.append(request.url))

@@ -78,4 +78,4 @@ def test_an_estimates_report_has_the_runs_penalty(finished, tmp_path, monkeypatc
     monkeypatch.setattr(results, "publish", lambda _, outcome, *__: shown.append(outcome))
     classifier = tfzsl.train("eszsl", finished[0] / "data", tmp_path, folds=2)
     assert shown[0].metrics["penalty"] == shown[0].settings["penalty"] == classifier.penalty != 0
-    assert "an estimate from validation" in shown[0].metrics["remarks"][0]
+    assert shown[0].metrics["measured_on"] == "cross-validation" and len(shown[0].scored.labels) == 360

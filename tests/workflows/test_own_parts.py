@@ -35,7 +35,7 @@ def test_an_own_model_optimizer_and_callback_give_a_run_that_reloads_and_exports
 
     optimizer = keras.optimizers.RMSprop(0.05)
     classifier = tfzsl.train(
-        Bilinear, DATA, tmp_path, width=5, optimizer=optimizer, callbacks=[Stopping()], patience=None
+        Bilinear, DATA, tmp_path, width=5, optimizer=optimizer, callbacks=[Stopping()], patience=None, deviation=False
     )
     assert seen == [(epoch, validating, "RMSprop", 10 * epoch + 10) for validating in (True, False) for epoch in (0, 1)]
     assert classifier.metrics["t1"] > 60 and (tmp_path / "report.html").exists() and not optimizer.built

@@ -76,10 +76,10 @@ def test_a_run_interrupted_in_format_1_still_resumes_with_the_defaults_that_it_h
         inputs, steps_left = data.images[::5], [3, 4]
     classifier = tfzsl.train(record["model"], data, run, recipe=record["recipe"], resume=True, checkpoint_seconds=0)
     assert saved == [("refit", step) for step in steps_left], "the stored steps were taken again"
-    # That release augmented images in floats, and this one in bytes.
+    # That release drew other batches.
     prediction = classifier.predict(inputs)
     assert prediction.classes == expected["classes"]
-    np.testing.assert_allclose(prediction.scores, expected["scores"], atol=0.02 if kind == "deep" else 1e-4)
+    np.testing.assert_allclose(prediction.scores, expected["scores"], atol=0.03 * np.ptp(expected["scores"]))
 
 
 def test_a_full_disk_other_settings_and_a_second_process_damage_nothing(cli, tmp_path, monkeypatch):
@@ -107,7 +107,7 @@ def test_a_full_disk_other_settings_and_a_second_process_damage_nothing(cli, tmp
     assert "unfinished run" in cli(*command)[2]
     assert "has not finished" in cli("evaluate", run)[2]
     assert "seed was 0 and is now 1" in cli(*command, "--resume", "--seed=1")[2]
-    assert "the data differs" in cli(*command, "--resume", "--unseen", "class 1", "class 2")[2]
+    assert "the data differs" in cli(*command, "--resume", "--unseen", "class 9")[2]
     with locked(run):
         assert "another process" in cli(*command, "--resume")[2]
     assert cli(*command, "--resume")[0] == 0

@@ -34,20 +34,20 @@ def tried(monkeypatch):
     def quick_select(folds, settings, *rest):
         settings_seen.append(settings)
         first.extend([] if first else [select(folds, settings, *rest)])
-        scored = first[0].scored_folds[0]
-        guesses = scored.unseen_class.copy()
+        result = first[0].results[0]
+        guesses = result.scored.unseen_class.copy()
         guesses[: int(len(guesses) * getattr(settings, "class_noise", 0))] = -1
-        return replace(first[0], scored_folds=[replace(scored, unseen_class=guesses)])
+        return replace(first[0], results=[replace(result, scored=replace(result.scored, unseen_class=guesses))])
 
     monkeypatch.setattr(protocol, "select", quick_select)
     return settings_seen
 
 
 def test_the_best_trial_is_refitted_and_its_config_trains_the_same_model(tmp_path):
-    tuned = tfzsl.tune("prototypes", DATA, tmp_path, search="random", trials=3, folds=2, objective="h", photos=False)
+    tuned = tfzsl.tune("prototypes", DATA, tmp_path, search="random", trials=3, folds=2, objective="t1", photos=False)
     trials = trials_of(tmp_path)
     assert len(trials) == 3 and trials[0]["drawn"] == {}
-    assert tuned.metrics["validation"]["h"] == max(trial["figure"] for trial in trials)
+    assert tuned.metrics["validation"]["t1"] == max(trial["figure"] for trial in trials)
     assert tfzsl.train("prototypes", DATA, config=tmp_path / "best.toml").metrics == tuned.metrics
     assert len(list((tmp_path / "trials").glob("*/hparams/*"))) == 3
 

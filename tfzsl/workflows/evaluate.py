@@ -15,6 +15,7 @@ from tfzsl.errors import InputError
 from tfzsl.evaluation.mistakes import Mistakes
 from tfzsl.files import read_versioned_json
 from tfzsl.progress import log
+from tfzsl.recipes import overrides
 from tfzsl.recipes.settings import Settings
 from tfzsl.workflows import preflight, run_folder
 from tfzsl.workflows.image_checks import with_readable_images
@@ -35,7 +36,8 @@ def evaluate_run(run: Path, data: str | None, flags: dict[str, Any]) -> dict[str
     if "classes" in flags:
         reading = {name: flags.get(name) for name in ("word_vectors", "text_encoder", "encoding", "sheet")}
         classifier = classifier.with_classes(flags["classes"], **reading)
-    settings = Settings(**settings_migration.run_settings(record, Settings)) if record else Settings()
+    stored = settings_migration.run_settings(record, Settings) if record else {}
+    settings = Settings(**overrides.checked("names", stored, f"{path}: "))
     dataset = _dataset(source | flags, classifier, settings)
     is_same = record is not None and has_fingerprint(dataset, record["data"]["fingerprint"]) and "classes" not in flags
     if is_same and not len(dataset.split.tested):
