@@ -161,7 +161,7 @@ def test_the_commands_take_examples_a_penalty_and_a_subset(trained, cli, tmp_pat
     ]
     penalty = trained("images").penalty + 1
     status, out, err = cli("predict", run, photo, "--examples", folder.parent, *flags, "--penalty", penalty, "--json")
-    assert "Images extracted: 0." in err and json.loads(out)["unknown"] is False
+    assert "Images extracted: 0." in err and json.loads(out)["classes"][0] == name
     assert json.loads(out)["scores"] == pytest.approx([float(row[3]), float(row[6]) - 1], abs=1e-4)
     for flags, message in (
         (["--only", "rde"], "Did you mean 'red'"),

@@ -94,6 +94,9 @@ def test_the_commands_take_a_pool(classifier, data, cli, tmp_path):
     classifier.save(run := tmp_path / "run")
     np.save(pool := tmp_path / "pool.npy", rows := data.features[data.split.tested])
     assert cli("extend", run, "--unlabelled", pool, "--out", tmp_path / "more")[0] == 0
-    assert cli("predict", run, pool, "--adapt", "--csv")[1] == cli("predict", tmp_path / "more", pool, "--csv")[1]
+    assert (
+        cli("predict", run, pool, "--unlabelled", pool, "--csv")[1]
+        == cli("predict", tmp_path / "more", pool, "--csv")[1]
+    )
     expected = classifier.with_unlabelled(rows).predict(rows).scores
     np.testing.assert_allclose(tfzsl.load(tmp_path / "more").predict(rows).scores, expected, atol=1e-5)

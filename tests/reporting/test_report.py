@@ -10,6 +10,7 @@ import pytest
 from outcomes import AWKWARD_NAMES, large_outcome, small_outcome
 from PIL import Image
 
+from tfzsl.evaluation.mistakes import Mistakes
 from tfzsl.reporting.plots import drawable_name, plot_curve
 from tfzsl.reporting.report import write_report
 
@@ -39,7 +40,7 @@ def test_every_section_tells_the_outcome(tmp_path):
     outcome = small_outcome()
     outcome.metrics["remarks"].append("Only a demo.")
     text = sections(page_of(outcome, tmp_path))
-    assert re.search(r"Only a demo\. T1 75\.0 .* U 12\.5 .* S 75\.0 .* H 21\.4 .* AUSUC 59\.4", text["figures"])
+    assert re.search(r"Only a demo\. .* T1 75\.0 .* U 12\.5 .* S 75\.0 .* H 21\.4 .* AUSUC 59\.4", text["figures"])
     assert "estimate" not in text["figures"]
     assert "elk cat seen 0.000" in text["descriptions"]
     assert "Diagnostic only: the best H on this curve is 75.0, at a penalty of 2." in text["curve"]
@@ -58,18 +59,17 @@ def test_blank_and_strange_descriptions_are_named(tmp_path):
     assert re.search(r"Unlike every seen class .* bat fox seen 1\.370 wings, fur, tail", text)
 
 
-def test_held_out_figures_are_labelled_as_an_estimate(tmp_path):
+def test_held_out_classes_are_not_called_unseen(tmp_path):
     outcome = replace(small_outcome(), seen=np.arange(6) < 5, held_out=np.isin(np.arange(6), [3, 4]))
-    outcome.metrics["measured_on"] = "held-out seen classes"
     text = sections(page_of(outcome, tmp_path))
-    assert "an estimate on held-out seen classes" in text["figures"]
     assert re.search("Held-out classes, .* owl .* Seen classes, .* dog", text["accuracy"])
     assert "owl held-out cat seen" in text["confusions"]
     assert "elk cat seen" in text["descriptions"]
 
 
 def test_without_seen_samples_there_is_only_t1(tmp_path):
-    page = page_of(small_outcome(keep=slice(4, 8)), tmp_path)
+    outcome = small_outcome(keep=slice(4, 8))
+    page = page_of(replace(outcome, mistakes=Mistakes(outcome.scored, np.inf, outcome.seen)), tmp_path)
     assert re.findall("<strong>(.*?)</strong>", page) == ["100.0"]
     assert "curve" not in sections(page)
     assert "Every scored sample was predicted rightly" in page

@@ -77,12 +77,14 @@ def test_the_backbone_moves_at_its_own_rate_from_a_head_on_cached_features(colou
 def test_deep_all_has_a_class_network_and_each_image_passes_the_backbone_once(colours):
     from tfzsl.data.folds import training_samples
     from tfzsl.pipelines.batches import Shard
+    from tfzsl.training.cross_validation import through
     from tfzsl.training.trainer import Trainer
     from tfzsl.training.workspace import Workspace
     from tfzsl.workflows.preflight import load_and_check
 
     data, settings = load_and_check("iciness", colours, "paper", QUICK_DEEP | {"class_units": (8, 4)})
-    trainer = Trainer(training_samples(data), settings, Workspace()).on_images(build_backbone("small", "none", 16))
+    start = build_backbone("small", "none", 16)
+    trainer = Trainer(through(start, training_samples(data)), settings, Workspace()).on_images(start)
     backbone, passed = trainer.model.backbone.links[0], []
     call = backbone.call
     backbone.call = lambda pixels, training=False: passed.append(len(pixels)) or call(pixels, training)

@@ -35,7 +35,7 @@ def test_a_backbone_that_fine_tuning_ruins_is_kept_frozen_as_it_was_extracted(cl
     compared = classifier.metrics["compared"]
     assert len(tuned) == 1 and compared["fine_tuned"]["t1"] == pytest.approx(50) and compared["frozen"]["h"] > 10
     assert f"frozen {compared['frozen']['t1']:.1f} / {compared['frozen']['h']:.1f}, fine-tuned 50.0" in caplog.text
-    assert "keeps the frozen backbone" in classifier.metrics["remarks"][-1]
+    assert "keeps the frozen backbone" in " ".join(classifier.metrics["remarks"])
     for backbone in (tuned[0], classifier.input_format.backbone):
         np.testing.assert_array_equal(backbone.get_weights()[0], start.get_weights()[0])
 
