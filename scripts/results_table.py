@@ -15,12 +15,13 @@ from tfzsl.recipes import METHODS
 
 
 def main() -> None:
+    models = [name for name, method in METHODS.items() if method.has_model]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--data", type=Path, nargs="+", required=True, help="xlsa17, its subfolders, or extracted features"
     )
     parser.add_argument("--out", type=Path, default=Path("runs/table"))
-    parser.add_argument("--models", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--models", nargs="+", choices=models, default=models)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--part", choices=("tuned", "paper", "ablations"), default="tuned", help="which table to make")
     options = parser.parse_args()

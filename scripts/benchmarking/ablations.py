@@ -14,14 +14,14 @@ from tfzsl.files import atomic
 
 # The ablations are of the papers' networks, so they go without the default recipes' additions to them. ICINESS's
 # report T1 alone, as in its paper, and share one length of training.
-_PLAIN: dict[str, Any] = {"project": False, "min_steps_per_epoch": 10}
+_PLAIN: dict[str, Any] = {"project": False, "min_steps_per_epoch": 10, "photos": False}
 _PLAIN_SSAE = _PLAIN | {"prototype_length": None, "unseen_in_softmax": True, "classification_weight": 30}
 _PLAIN_SSAE |= {"class_power": 1, "learning_rate": 4.5e-4, "schedule": "constant", "epochs": 12, "patience": 2}
 _RANDOM_START = _PLAIN | {"start": "random", "fusion_units": 512, "first_layer_deviation": 0.3}
 _RANDOM_START |= {"class_mixing": 0, "class_noise": 0, "near_negatives": 0, "batch_size": 32, "weight_decay": 0}
 _RANDOM_START |= {"learning_rate": 1e-3, "schedule": "cosine", "epochs": 15, "validate": False, "penalty": 0}
 _ON_DEMO = _RANDOM_START | {"epochs": 6, "learning_rate": 3e-3}
-_END_TO_END = _ON_DEMO | {"deep": True, "refit_head": False, "hard_negatives": False, "softmax_weight": 0}
+_END_TO_END = _ON_DEMO | {"deep": True, "joint": True, "hard_negatives": False, "softmax_weight": 0}
 _END_TO_END |= {"fusion_units": "256,256"}
 
 

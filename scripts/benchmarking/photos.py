@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 import tfzsl
-from tfzsl.backbones.features import cached_features
 from tfzsl.backbones.image_text import family_of
 from tfzsl.data.dataset import Split
 from tfzsl.evaluation.metrics import harmonic_mean, per_class_accuracy
@@ -34,7 +33,7 @@ class Trial:
         classes, random = self._data.classes, np.random.default_rng(0)
         codes = tuple(f"SKU-{number}" for number in 1000 + random.permutation(9000)[: len(classes)])
         coded = self._trained(replace(self._data, classes=replace(classes, names=codes)))
-        features = cached_features(self._data.images or (), coded._parts.network.backbone)  # type: ignore[arg-type]
+        features = coded.input_format.extractor.features(self._data.images or ())
         plain = replace(self._data, classes=replace(classes, awaits_tower=False), features=features)
         alone = tfzsl.train(self._model, plain, standardise=False)
         found = {"codes for names": coded.metrics or {}, "attributes alone": alone.metrics or {}}
@@ -84,9 +83,7 @@ class Trial:
         return self._features_of([(self._data.images or ())[sample] for sample in self._data.split.tested])
 
     def _features_of(self, images: list[Any]) -> np.ndarray:
-        backbone = self._classifier._parts.network.backbone
-        assert backbone is not None
-        return cached_features(images, backbone)
+        return self._classifier.input_format.extractor.features(images)
 
     def _trained(self, data: tfzsl.Dataset) -> tfzsl.Classifier:
         return tfzsl.train(self._model, data, backbone=self._backbone)

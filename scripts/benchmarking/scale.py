@@ -10,16 +10,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 import tensorflow as tf
-from tfzsl.serving.classifier import Classifier
-from tfzsl.serving.ranking import Calibration
-from tfzsl.serving.storage import Parts
 
 import tfzsl
 from benchmarking.timing import median_seconds
+from benchmarking.unvalidated import unvalidated
 from tfzsl.data.folds import training_samples
 from tfzsl.pipelines.batches import Shard
 from tfzsl.recipes.overrides import resolve
-from tfzsl.training.gradient import Trainer
+from tfzsl.training.trainer import Trainer
 from tfzsl.training.workspace import Workspace
 
 ATTRIBUTES, RANKED = 85, 10_000
@@ -32,7 +30,7 @@ def stages(path: Path, model: str, recipe: str, classes: int) -> list[str]:
     data = _dataset(features, classes, with_test=False)
     trainer, preparing = _timed(lambda: _trainer(data, model, recipe))
     _, epoch = _timed(_traced_epoch(trainer))
-    classifier = Classifier(Parts(trainer.network, data.classes, data.seen, Calibration()))
+    classifier = unvalidated(trainer.term, data)
     _, ranking = _timed(lambda: classifier.predict(features[:RANKED]))
     return [preparing, epoch, ranking, _peak_memory()]
 
@@ -59,7 +57,7 @@ def whole_run(path: Path, model: str, recipe: str, classes: int) -> list[str]:
 
 def _trainer(data: tfzsl.Dataset, model: str, recipe: str) -> Trainer:
     settings: Any = resolve(model, recipe, {"steps_per_epoch": None})
-    return Trainer(training_samples(data), settings, None, Workspace())
+    return Trainer(training_samples(data), settings, Workspace()).on_features()
 
 
 def _traced_epoch(trainer: Trainer) -> Callable[[], object]:

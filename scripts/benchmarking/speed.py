@@ -10,12 +10,10 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
-from tfzsl.serving.answers import Answerer
-from tfzsl.serving.ranking import Calibration
-from tfzsl.serving.storage import Parts
 
 from benchmarking.plain_keras import PlainSSAE, plain_iciness
 from benchmarking.timing import median_seconds
+from benchmarking.unvalidated import unvalidated
 from tfzsl.backbones.building import build_backbone
 from tfzsl.backbones.features import BATCH_SIZE, traced
 from tfzsl.data.dataset import Dataset
@@ -25,7 +23,7 @@ from tfzsl.formats.images import find_images
 from tfzsl.pipelines.batches import Shard
 from tfzsl.pipelines.images import image_batches
 from tfzsl.recipes import overrides
-from tfzsl.training.gradient import Trainer
+from tfzsl.training.trainer import Trainer
 from tfzsl.training.workspace import Workspace
 
 Row = list[str]
@@ -34,7 +32,7 @@ _ICINESS_STEPS = 1000  # One epoch of the paper's recipe.
 
 def _trainer(model: str, dataset: Dataset, steps: int) -> Any:
     settings: Any = overrides.resolve(model, "paper", {"steps_per_epoch": steps, "coupled_decay": False})
-    return Trainer(training_samples(dataset), settings, None, Workspace())
+    return Trainer(training_samples(dataset), settings, Workspace()).on_features()
 
 
 def _rates(measure: str, count: int, ours: float, plain: float, remark: str) -> Row:
@@ -42,18 +40,17 @@ def _rates(measure: str, count: int, ours: float, plain: float, remark: str) -> 
 
 
 def iciness_scoring(dataset: Dataset, repeats: int) -> list[Row]:
-    network = _trainer("iciness", dataset, 1).network
-    plain = plain_iciness(network.model)
-    answerer = Answerer(Parts(network, dataset.classes, dataset.seen, Calibration()))
+    term = _trainer("iciness", dataset, 1).term
+    plain, classifier = plain_iciness(term.model), unvalidated(term, dataset)
     rows, vectors = Rows(np.asarray(dataset.features), dataset.split.tested), dataset.classes.vectors
     samples, classes = (
-        network.sample_preparation.apply(rows.read(slice(None))),
-        network.class_preparation.apply(vectors),
+        term.sample_preparation.apply(rows.read(slice(None))),
+        term.class_preparation.apply(vectors),
     )
     found = {}
 
     def ours() -> None:
-        found["ours"] = np.concatenate([block["scores"] for block in answerer.answers(rows, 5)])
+        found["ours"] = classifier.predict(rows.read(slice(None))).scores
 
     def concatenated(count: int = len(samples)) -> None:
         pairs = tf.data.Dataset.from_tensor_slices(samples[:count]).batch(8)

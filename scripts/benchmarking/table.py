@@ -8,7 +8,7 @@ from benchmarking.published import PUBLISHED
 from benchmarking.runs import Benchmark, result
 
 _METRICS = ("t1", "u", "s", "h", "ausuc")
-_HEADINGS = ("data", "features", "class vectors", "model", "T1", "u", "s", "H", "AUSUC", "H gap", "seconds")
+_HEADINGS = ("data", "features", "class vectors", "model", "T1", "u", "s", "H", "AUSUC", "H gap", "seen only")
 
 
 def mean_and_deviation(values: Sequence[float]) -> str:
@@ -21,7 +21,16 @@ def markdown(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 
 def results_table(out: Path, benchmarks: list[Benchmark], models: list[str], recipe: str, seeds: list[int]) -> str:
-    return markdown([*_HEADINGS, "published T1 / H"], list(_rows(out, benchmarks, models, recipe, seeds)))
+    return markdown(
+        [*_HEADINGS, "transductive T1 / H", "seconds", "published T1 / H"],
+        list(_rows(out, benchmarks, models, recipe, seeds)),
+    )
+
+
+def _transductive(runs: list[dict]) -> str:
+    if "transductive" not in runs[0]:
+        return ""
+    return " / ".join(f"{statistics.mean(run['transductive'][metric] for run in runs):.1f}" for metric in ("t1", "h"))
 
 
 def _rows(
@@ -33,7 +42,7 @@ def _rows(
             if recipe == "paper" and (published is None or model == "eszsl"):
                 continue
             # A paper recipe leaves validation nothing to choose.
-            settings = {"recipe": recipe, "validate": recipe != "paper"}
+            settings = {"recipe": recipe, "validate": recipe != "paper", "transductive": recipe != "paper"}
             runs = [result(out, f"{model}-{recipe}", model, benchmark, seed, True, **settings) for seed in seeds]
             yield [
                 benchmark.name,
@@ -42,6 +51,8 @@ def _rows(
                 model,
                 *(mean_and_deviation([run[metric] for run in runs]) for metric in _METRICS),
                 f"{statistics.mean(run['diagnostics']['best_h_on_curve'] - run['h'] for run in runs):.1f}",
+                mean_and_deviation([run["diagnostics"]["seen_among_seen"] for run in runs]),
+                _transductive(runs),
                 f"{statistics.mean(run['seconds'] for run in runs):.0f}",
                 f"{published[0]} / {published[1]}" if published else "",
             ]

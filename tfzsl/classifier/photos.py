@@ -121,8 +121,8 @@ class ClassSums:
     def whitening(self, scaling: Preparation, ridge: float | None = None) -> Preparation:
         """Returns `scaling` followed by centring and whitening, which is milder the fewer the samples are."""
         layer, width = scaling.with_steps(whiten=True, length=1.0), scaling.width
-        # One class more keeps the mean of a single class from being the centre itself.
-        layer.mean.assign(self.means.sum(axis=0) / (np.count_nonzero(self.counts) + 1))
+        # A single class must not be the centre itself.
+        layer.mean.assign(self.means.sum(axis=0) / max(np.count_nonzero(self.counts), 2))
         whitener, variance = np.eye(width, dtype=np.float32), np.trace(self.scatter) / width
         if self.freedom and variance > 1e-9 * self.freedom:
             ridge = ridge or _RIDGE + _RIDGE_FOR_FEW * width / self.freedom

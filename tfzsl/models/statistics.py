@@ -30,6 +30,11 @@ class Moments:
         return self.sums.sum(axis=0) / self.counts.sum()
 
     @property
+    def mean_of_classes(self) -> np.ndarray:
+        """As a centre, the plain mean would lie inside a class that has most samples, and leave it no direction."""
+        return self.means_of(np.flatnonzero(self.counts)).mean(axis=0)
+
+    @property
     def within_class_covariance(self) -> np.ndarray:
         blocks = (slice(start, start + BLOCK_ROWS) for start in range(0, len(self.counts), BLOCK_ROWS))
         return (self.outer - sum(self.sums[block].T @ self.means_of(block) for block in blocks)) / self.counts.sum()

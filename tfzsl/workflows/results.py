@@ -55,7 +55,8 @@ def assess(
         metrics["ece"] = calibration_error(reliability.confidence, reliability.is_right)
         metrics["confidence_auroc"] = auroc(reliability.confidence, reliability.is_right)
     if metrics["measured_on"] == TEST and metrics["h"] is not None:
-        metrics["diagnostics"] = {"best_h_on_curve": float(seen_unseen_curve(found.scored).h.max())}
+        curve = seen_unseen_curve(found.scored)
+        metrics["diagnostics"] = {"best_h_on_curve": float(curve.h.max()), "seen_among_seen": float(curve.s.max())}
     if settings.transductive and found.rows is not None:
         unseen = np.flatnonzero(np.isin(dataset.split.tested, dataset.split.test_unseen))
         metrics["transductive"] = unlabelled.transductive_figures(state, found.rows, found.scored.labels, unseen)

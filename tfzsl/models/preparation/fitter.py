@@ -61,9 +61,9 @@ class PreparationFitter:
         layer = self._unfitted(centre=centre, whiten=whitener is not None, lift=self._lift, rank=rank)
         if whitener is not None:
             layer.whitener.assign(whitener)
-            layer.mean.assign(self._second_moments.mean)
+            layer.mean.assign(self._second_moments.mean_of_classes)
         elif centre:
-            layer.mean.assign(self._moments(with_outer=False).mean)
+            layer.mean.assign(self._moments(with_outer=False).mean_of_classes)
         if self._lift:
             some = layer.apply(self._rows.some(_MEASURED_ROWS))
             layer.height.assign(np.sqrt(np.square(some[:, :-1]).sum(axis=1).mean()) or 1.0)
@@ -77,7 +77,7 @@ class PreparationFitter:
         classes = np.flatnonzero(measured.counts)
         if not project or not _MIN_RANK <= len(classes) < self._rows.width:
             return whitener
-        means = (measured.means_of(classes) - measured.mean) @ whitener
+        means = (measured.means_of(classes) - measured.mean_of_classes) @ whitener
         return whitener @ np.linalg.svd(means, full_matrices=False)[2][:-1].T  # Centred means span one direction fewer.
 
     def _unfitted(self, **steps: Any) -> Preparation:
