@@ -8,7 +8,20 @@ from benchmarking.published import PUBLISHED
 from benchmarking.runs import Benchmark, result
 
 _METRICS = ("t1", "u", "s", "h", "ausuc")
-_HEADINGS = ("data", "features", "class vectors", "model", "T1", "u", "s", "H", "AUSUC", "H gap", "seen only")
+_HEADINGS: tuple[str, ...] = (
+    "data",
+    "features",
+    "class vectors",
+    "model",
+    "T1",
+    "u",
+    "s",
+    "H",
+    "AUSUC",
+    "H gap",
+    "seen only",
+)
+_HEADINGS += ("transductive T1 / H", "seconds", "published T1 / H")
 
 
 def mean_and_deviation(values: Sequence[float]) -> str:

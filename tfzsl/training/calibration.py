@@ -112,7 +112,7 @@ def _from_folds(
 def _trust(results: list[FoldResult]) -> float:
     classes = np.unique(np.concatenate([each.scored.labels[~each.scored.is_seen] for each in results]))
     samples = sum(each.scored.is_seen.sum() for each in results)
-    return float(min(1, len(classes) / _CLASSES_TO_TRUST, samples / _SAMPLES_TO_TRUST))
+    return float(min(1, len(classes) / _CLASSES_TO_TRUST) * min(1, samples / _SAMPLES_TO_TRUST))
 
 
 def _safe(scorer: Scorer, samples: Samples, scale: float) -> Calibration:
@@ -130,7 +130,9 @@ def _keeping_own(scorer: Scorer, samples: Samples) -> float:
     if samples.seen.all():
         return 0.0
     margins = held_out_scores(scorer, for_one_table(samples)).margin
-    return min(0.0, float(np.quantile(margins, 0.01) - 0.1 * np.abs(margins).mean()))
+    # The fewer samples a class has, the better they fit it than fresh ones will.
+    slack = 0.1 + samples.seen.sum() / len(samples)
+    return min(0.0, float(np.quantile(margins, 0.01) - slack * np.abs(margins).mean()))
 
 
 def _unvalidated(scorer: Scorer, samples: Samples, settings: Settings) -> Calibrated:
