@@ -62,10 +62,14 @@ class PhotoRule:
 
     def kinds(self, counts: np.ndarray, is_described: np.ndarray, seen: np.ndarray) -> np.ndarray:
         """Returns `[5, classes]`, the last arguments of `weigh`."""
-        trust, has_photos = counts * self.likeness / (counts * self.likeness + 1 - self.likeness), counts > 0
-        # A photo's cosine with the mean of `counts` others is about the root of trust times likeness.
-        kinds = trust, np.sqrt(trust / self.likeness), has_photos & is_described, has_photos & ~is_described, seen
+        kinds = *trust_and_reach(counts, self.likeness), (counts > 0) & is_described, (counts > 0) & ~is_described, seen
         return np.array(kinds, np.float32)
+
+
+def trust_and_reach(counts: np.ndarray, likeness: float) -> tuple[np.ndarray, np.ndarray]:
+    """A photo's cosine with the mean of `counts` others of its class, times `reach`, is about `trust`."""
+    trust = counts * likeness / (counts * likeness + 1 - likeness)
+    return trust, np.sqrt(trust / likeness)
 
 
 def weigh(

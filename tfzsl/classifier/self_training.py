@@ -9,12 +9,15 @@ from scipy.optimize import brentq
 from scipy.special import softmax
 
 from tfzsl.classifier.blocks import samples_in_block
+from tfzsl.classifier.photos import trust_and_reach
 from tfzsl.data.rows import Rows
 
-# What a class's predicted mean is worth, in samples. A class with this many members is half full.
-PRIOR_SAMPLES = 8.0
-# The logits that a cosine of 1 is worth.
-_MATCH = 20.0
+# What a class's predicted mean is worth, in samples.
+PRIOR_SAMPLES = 4.0
+# A sample that is as near a class's mean as its members are gains `_MATCH * (1 - _BAR)` logits, at full trust.
+_MATCH, _BAR = 10.0, 0.6
+# The share of the other terms that a full pool takes away, and the members with which a class is half full.
+_FADE, _HALF_FULL = 0.8, 8.0
 _ROUNDS = 8
 # Of the answers that the pool changes, the share that becomes right less the share that becomes wrong.
 _NET_GAIN = 0.35
@@ -30,46 +33,64 @@ class Pool:
     logits: np.ndarray
 
 
-class Sums(NamedTuple):
-    """Each class's sum of points, and the length of a further part of it that is at right angles to every point."""
+class Prior(NamedTuple):
+    """What is known before the pool.
 
-    vectors: np.ndarray
-    unknown: np.ndarray
+    Attributes:
+        sums: Each class's sum of points: its labelled samples, and a few more at its predicted mean.
+        counts: How many points each sum stands for.
+        labelled: How many of those are labelled samples.
+        is_listed: Whether each class competes.
+        likeness: The usual cosine between two points of one class.
+    """
 
-    @property
-    def squared_lengths(self) -> np.ndarray:
-        return np.sum(self.vectors**2, axis=1) + self.unknown**2 + 1e-12
-
-    @property
-    def directions(self) -> np.ndarray:
-        return self.vectors / np.sqrt(self.squared_lengths)[:, None]
+    sums: np.ndarray
+    counts: np.ndarray
+    labelled: np.ndarray
+    is_listed: np.ndarray
+    likeness: float
 
 
 class Adapted(NamedTuple):
-    """The new logits of a point are `kept` times its old ones, plus its product with `vectors`.
+    """The new logits of a point are `kept` times its old ones, plus its product with `vectors`, plus `offsets`.
 
     `logits` holds those of the pool's candidates, which are lower by `own_gains`: what a point adds to its own match.
     """
 
     kept: float
     vectors: np.ndarray
+    offsets: np.ndarray
     logits: np.ndarray
     own_gains: np.ndarray
 
 
-def adapt(pool: Pool, prior: Sums) -> Adapted:
-    logits, without_pool = pool.logits, _products(pool, prior.directions)
+def adapt(pool: Pool, prior: Prior) -> Adapted:
+    logits, candidates = pool.logits, pool.candidates
+    old_vectors, old_offsets = _linear(prior.sums, prior.counts, prior.likeness)
+    without_pool = _products(pool, old_vectors) + old_offsets[candidates]
     for _ in range(_ROUNDS):
         shares = softmax(logits, axis=1)
-        sums = Sums(prior.vectors + _summed(pool, shares, len(prior.vectors)), prior.unknown)
-        others = np.bincount(pool.candidates.ravel(), shares.ravel())[pool.candidates] - shares
-        fullness = float(np.mean(np.sum(shares * others / (others + PRIOR_SAMPLES), axis=1)))
-        products, squared = _products(pool, sums.vectors), sums.squared_lengths[pool.candidates]
+        sums = prior.sums + _summed(pool, shares, len(prior.sums))
+        members = np.bincount(candidates.ravel(), shares.ravel(), len(sums))
+        others = np.maximum(members[candidates] - shares, 0)
+        kept = 1 - _FADE * float(np.mean(np.sum(shares * others / (others + _HALF_FULL), axis=1)))
+        # Classes with samples would take those of the classes without, so a pool that misses many counts for less.
+        weight = _MATCH * float(np.mean(1 - np.exp(-members - prior.labelled)[prior.is_listed])) ** 2
+        products, squared = _products(pool, sums), np.sum(sums**2, axis=1)[candidates]
         left_out = (products - shares) / np.sqrt(np.maximum(squared - 2 * shares * products + shares**2, 1e-6))
-        logits = (1 - fullness / 2) * pool.logits + _MATCH * (left_out - (1 - fullness) * without_pool)
-    vectors = _MATCH * (sums.directions - (1 - fullness) * prior.directions)
-    own_gains, sharpness = _MATCH * (products / np.sqrt(squared) - left_out), _honest_sharpness(pool.logits, logits)
-    return Adapted(sharpness * (1 - fullness / 2), sharpness * vectors, sharpness * logits, sharpness * own_gains)
+        trust, reach = trust_and_reach(others + prior.counts[candidates], prior.likeness)
+        logits = kept * pool.logits + weight * (reach * left_out.clip(-1, 1) - _BAR * trust - kept * without_pool)
+    vectors, offsets = _linear(sums, members + prior.counts, prior.likeness)
+    vectors, offsets = weight * (vectors - kept * old_vectors), weight * (offsets - kept * old_offsets)
+    own_gains = kept * pool.logits + _products(pool, vectors) + offsets[candidates] - logits
+    sharpness = _honest_sharpness(pool.logits, logits)
+    return Adapted(sharpness * kept, *(sharpness * each for each in (vectors, offsets, logits, own_gains)))
+
+
+def _linear(sums: np.ndarray, counts: np.ndarray, likeness: float) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the vectors and offsets that say how far a point's match with each class is above the bar."""
+    trust, reach = trust_and_reach(counts, likeness)
+    return (sums * (reach / (np.linalg.norm(sums, axis=1) + 1e-6))[:, None]).astype(np.float32), -_BAR * trust
 
 
 def _honest_sharpness(before: np.ndarray, after: np.ndarray) -> float:

@@ -9,7 +9,7 @@ import scipy.linalg
 from tfzsl.classifier import testing
 from tfzsl.classifier.inputs import InputFormat, digests_of
 from tfzsl.classifier.photos import ClassSums, directions
-from tfzsl.classifier.self_training import PRIOR_SAMPLES, Adapted, Pool, Sums, adapt
+from tfzsl.classifier.self_training import PRIOR_SAMPLES, Adapted, Pool, Prior, adapt
 from tfzsl.classifier.state import ClassifierState, State
 from tfzsl.classifier.terms.pool import OWN_CLASSES, PoolTerm
 from tfzsl.data.checks import some
@@ -69,10 +69,11 @@ def adapted(state: State, rows: Rows, digests: np.ndarray, is_listed: np.ndarray
     whitening = everything.whitening(state.photos.scaling) if state.seen.any() else _pool_whitening(state, rows)
     points = rows.mapped(lambda block: np.asarray(unit_length(whitening(block))))
     pool = Pool(points, candidates[is_known], logits[is_known])
-    result = adapt(pool, _prior(state, everything, whitening))
+    result = adapt(pool, _prior(state, everything, whitening, is_listed))
     _say_what_changed(state, pool, result, is_listed, int((~is_known).sum()))
     weights = {
         "vector": state.calibration.temperature * result.vectors,
+        "offset": state.calibration.temperature * result.offsets,
         "number": np.arange(1, len(is_listed) + 1) * is_listed,
         "penalty": state.calibration.penalty * state.seen,
     }
@@ -113,14 +114,13 @@ def _pool_whitening(state: ClassifierState, rows: Rows) -> Preparation:
     return layer
 
 
-def _prior(state: ClassifierState, labelled: ClassSums, whitening: Preparation) -> Sums:
-    """Returns each class's sum before the pool: its labelled samples, and a few more at its predicted mean."""
+def _prior(state: ClassifierState, labelled: ClassSums, whitening: Preparation, is_listed: np.ndarray) -> Prior:
     assert state.photos is not None
     means, predicted = directions(whitening, labelled.means), _predicted_directions(state, labelled, whitening)
-    length = np.float32(np.sqrt(state.photos.rule.likeness))  # That of a mean of many unit points of one class.
-    vectors = PRIOR_SAMPLES * predicted + labelled.counts[:, None] * means
-    unknown = np.where(predicted.any(axis=1), 0, PRIOR_SAMPLES)
-    return Sums(length * vectors.astype(np.float32), length * unknown.astype(np.float32))
+    likeness, counts = state.photos.rule.likeness, labelled.counts + PRIOR_SAMPLES * predicted.any(axis=1)
+    # The mean of many unit points of one class is as long as the root of their likeness.
+    sums = np.sqrt(likeness) * (PRIOR_SAMPLES * predicted + labelled.counts[:, None] * means)
+    return Prior(sums.astype(np.float32), counts, labelled.counts, is_listed, likeness)
 
 
 def _predicted_directions(state: ClassifierState, labelled: ClassSums, whitening: Preparation) -> np.ndarray:

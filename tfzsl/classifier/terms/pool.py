@@ -24,7 +24,7 @@ class PoolTerm(Term):
 
     A class has these weights:
 
-    - `vector`: what the pool adds to its direction.
+    - `vector` and `offset`: what the pool adds to its score.
     - `number`: its place, from 1, when the pool was given. 0 if it was not listed then.
     - `penalty`: what ranking took from its score then.
 
@@ -50,7 +50,7 @@ class PoolTerm(Term):
         return unit_length(self.preparation(features))
 
     def blank(self) -> ClassWeights:
-        return super().blank() | dict.fromkeys(("number", "penalty"), ops.zeros(1))
+        return super().blank() | dict.fromkeys(("offset", "number", "penalty"), ops.zeros(1))
 
     def score(self, samples: Tensor, classes: ClassWeights) -> Tensor:
         member, is_member = self._place_in_pool(samples)
@@ -65,7 +65,7 @@ class PoolTerm(Term):
             return ops.max(ops.where(classes["number"] > 0, each, _NEVER), axis=1, keepdims=True)
 
         old = before.scores - classes["penalty"]
-        new = self.kept * old + scores
+        new = self.kept * old + scores + classes["offset"]
         return ops.where(classes["number"] > 0, new - best(new) + best(old) + classes["penalty"], before.scores)
 
     def _place_in_pool(self, samples: Tensor) -> tuple[Tensor, Tensor]:
