@@ -25,12 +25,11 @@ from tfzsl.training.cross_validation import (
     for_one_table,
     held_out_scores,
     score_scale,
+    trust_in,
 )
 from tfzsl.training.photo_rule import HeldOut, fit_rule
 
 _FOLDS_FOR_TABLES = 4
-# With fewer held-out classes or seen samples than these, the folds' values are mixed with safe ones.
-_CLASSES_TO_TRUST, _SAMPLES_TO_TRUST = 20, 200
 # In units of `score_scale`: about what large folds choose, on CUB and FLO with any model.
 _USUAL_PENALTY, _USUAL_TEMPERATURE = 0.15, 0.08
 _FEW_CLASSES = 8
@@ -64,7 +63,7 @@ def calibrate(scorer: Scorer, samples: Samples, selection: Selection, settings: 
     scorer, results = text_score.as_chosen(scorer, samples, selection), selection.results
     if not results:
         return _unvalidated(scorer, samples, settings)
-    scale, trust = score_scale(scorer, samples), _trust(results)
+    scale, trust = score_scale(scorer, samples), trust_in(results)
     safe = _safe(scorer, samples, scale)
     # Text favours no class for having been seen.
     first = _from_folds(results, scale, trust, safe, settings.penalty if "model" in scorer.terms else 0.0)
@@ -109,17 +108,12 @@ def _from_folds(
     return Calibration(penalty, float(1 / sharpness), Evidence(*map(np.concatenate, zip(*evidence, strict=True))))
 
 
-def _trust(results: list[FoldResult]) -> float:
-    classes = np.unique(np.concatenate([each.scored.labels[~each.scored.is_seen] for each in results]))
-    samples = sum(each.scored.is_seen.sum() for each in results)
-    return float(min(1, len(classes) / _CLASSES_TO_TRUST) * min(1, samples / _SAMPLES_TO_TRUST))
-
-
 def _safe(scorer: Scorer, samples: Samples, scale: float) -> Calibration:
     if "model" not in scorer.terms:
         return _as_pretrained(samples)
-    is_few = samples.seen.sum() < _FEW_CLASSES
-    return Calibration(_keeping_own(scorer, samples) if is_few else _USUAL_PENALTY * scale, _USUAL_TEMPERATURE * scale)
+    if samples.seen.sum() < _FEW_CLASSES:
+        return Calibration(_keeping_own(scorer, samples), _USUAL_TEMPERATURE * scale)
+    return Calibration(_USUAL_PENALTY * score_scale(scorer.without_terms("text"), samples), _USUAL_TEMPERATURE * scale)
 
 
 def _keeping_own(scorer: Scorer, samples: Samples) -> float:

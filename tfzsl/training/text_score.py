@@ -20,6 +20,7 @@ from tfzsl.training.cross_validation import (
     for_one_table,
     mean_figures,
     score_scale,
+    trust_in,
 )
 
 TEXTS = ("name", "description")
@@ -48,6 +49,9 @@ def with_chosen_text(selection: Selection, settings: Settings) -> Selection:
         choices, [POSITIVE, POSITIVE if "description" in given else ZERO, *[POSITIVE, FREE] * has_model]
     )
     if has_model:
+        # Among a few held-out classes a weak model looks good, so where names do as well, they are the safe choice.
+        names_do = mean_figures([each[0] for each in alone], 0.0)["t1"] >= figures_of(results, settings)["t1"]
+        fitted[2] *= trust_in(results) if names_do else 1
         weights = (fitted[:2] / max(fitted[2], _LEAST_MODEL_WEIGHT)).tolist()
     else:
         weights = (fitted / fitted.sum()).tolist() if fitted.any() else _UNVALIDATED_SHARES
