@@ -21,8 +21,9 @@ _RIDGE, _RIDGE_FOR_FEW = 0.1, 0.3
 class Strengths(NamedTuple):
     """How much photos count, in logits. Validation fits these, starting from the defaults.
 
-    A class's `trust` in the mean of its photos rises from 0 to 1 with their number. `scripts/fit_photo_defaults.py`
-    gives the defaults, which are all that a classifier from names alone has to go by.
+    A class's `trust` in the mean of its photos rises from 0 to 1 with their number. The defaults are all that a
+    classifier from names alone has to go by. They are round values near what SigLIP's names get on the training photos
+    of the Grocery Store Dataset. `scripts/fitted_strengths.py` shows the fits.
 
     Attributes:
         fade: The share of the description that is gone at full trust.

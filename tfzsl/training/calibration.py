@@ -30,8 +30,8 @@ from tfzsl.training.cross_validation import (
 from tfzsl.training.photo_rule import HeldOut, fit_rule
 
 _FOLDS_FOR_TABLES = 4
-# In units of `score_scale`: about what large folds choose, on CUB and FLO with any model.
-_USUAL_PENALTY, _USUAL_TEMPERATURE = 0.15, 0.08
+# In units of `score_scale`: about what `scripts/fitted_strengths.py` shows for CUB and FLO.
+_USUAL_PENALTY, _USUAL_TEMPERATURE = 0.15, 0.07
 _FEW_CLASSES = 8
 
 

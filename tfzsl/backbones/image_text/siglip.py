@@ -19,7 +19,7 @@ _DEFAULTS = {"hidden_size": 768, "intermediate_size": 3072, "num_hidden_layers":
 _DEFAULTS |= {"image_size": 224, "patch_size": 16, "vocab_size": 32000, "max_position_embeddings": 64}
 _TEXTS_IN_BATCH = 16
 # The centre and scale of a logistic distribution, of the match logit of a photo with the best of the names that
-# list it. `scripts/fit_photo_defaults.py` measures them.
+# list it. Groceries give 0.2 and 1.5. These are set lower and wider, for names that fit their photos less well.
 _LISTED_LOGIT = -2.0, 2.0
 _STARTING_BIAS = -10.0
 

@@ -1,7 +1,4 @@
-"""Prints what validation fits on some datasets. The medians are the defaults for data too small to fit them on.
-
-They are those of `Strengths`, and the usual penalty and temperature. Test samples play no part.
-"""
+"""Prints what validation fits on some datasets: how much photos count, and the penalty and temperature."""
 
 import argparse
 from pathlib import Path
@@ -29,7 +26,6 @@ def main() -> None:
         assert trained.photos is not None
         rule, scale = trained.photos.rule, np.nan if has_photos else score_scale(trained.scorer, training_samples(data))
         rows[folder.name] = [*rule.strengths, rule.penalty / scale, rule.temperature / scale]
-    rows["median"] = np.nanmedian(list(rows.values()), axis=0).tolist()
     cells = [[name, *(f"{value:.2f}" for value in row)] for name, row in rows.items()]
     print(markdown(["data", *Strengths._fields, "penalty", "temperature"], cells))
 
