@@ -90,6 +90,13 @@ def test_a_pool_of_training_samples_changes_nothing(classifier, data, caplog):
     assert "learnt from all of them" in caplog.text
 
 
+def test_figures_on_a_pool_never_pass_as_inductive(classifier, data, caplog):
+    trained = tfzsl.train("prototypes", data, folds=2, deviation=False, unlabelled=data.features)
+    assert trained.metrics["h"] == classifier.metrics["h"] and "Test samples left out of the pool: 768" in caplog.text
+    assert classifier.with_unlabelled(data.features).evaluate(data)["h"] > classifier.metrics["h"]
+    assert "These figures are transductive" in caplog.text
+
+
 def test_the_commands_take_a_pool(classifier, data, cli, tmp_path):
     classifier.save(run := tmp_path / "run")
     np.save(pool := tmp_path / "pool.npy", rows := data.features[data.split.tested])

@@ -53,7 +53,7 @@ def on_new_samples(state: ClassifierState, dataset: Dataset) -> Tested:
     if not is_scored.any():
         raise InputError(f"{dataset.name}: has no test samples to score. {' '.join(remarks)} Give other samples.")
     tested = _scored(state, dataset, samples[is_scored], labels[is_scored])
-    return replace(tested, left_out=left_out, remarks=tuple(remarks))
+    return replace(tested, left_out=left_out, remarks=(*remarks, *tested.remarks))
 
 
 def figures(state: ClassifierState, scored: ScoredSamples) -> dict[str, float | None]:
@@ -77,7 +77,10 @@ def in_words(state: ClassifierState, mistakes: Mistakes, samples: str) -> dict[s
 
 def _scored(state: ClassifierState, dataset: Dataset, samples: np.ndarray, labels: np.ndarray) -> Tested:
     rows = state.input_format.features_of(dataset, samples)
-    return Tested(rows, state.scorer.best_classes(rows, labels, state.seen))
+    remarks, pool = [], state.scorer.terms.get("pool")
+    if pool is not None and (pooled := sum(int(np.sum(pool.holds(block))) for block in rows.blocks())):
+        remarks.append(f"These figures are transductive: the classifier adapted to {pooled:,} of the samples.")
+    return Tested(rows, state.scorer.best_classes(rows, labels, state.seen), remarks=tuple(remarks))
 
 
 def _is_trained_on(state: ClassifierState, dataset: Dataset, samples: np.ndarray) -> np.ndarray:

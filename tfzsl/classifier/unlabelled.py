@@ -30,10 +30,14 @@ _POOL_RIDGE, _MEANS_RIDGE = 3.0, 0.1
 _MOST_SEEN_CLASSES = 2000
 
 
-def with_unlabelled(state: State, inputs: Any, encoding: str | None) -> State:
+def with_unlabelled(state: State, inputs: Any, encoding: str | None, tested: np.ndarray | None = None) -> State:
+    """`tested` has the digests of a run's test samples. They stay out, so that its figures are inductive."""
     if state.photos is None or state.calibration.temperature is None:
         raise InputError(f"--unlabelled: {NEEDS_VALIDATION}")
     rows, digests = _read(inputs, state.input_format, encoding)
+    if tested is not None and (is_tested := np.isin(digests, tested)).any():
+        log.warning("Test samples left out of the pool: %s. --transductive adapts to those.", f"{is_tested.sum():,}")
+        rows, digests = rows.take(np.flatnonzero(~is_tested)), digests[~is_tested]
     if "pool" in state.scorer.terms:
         log.warning("This pool takes the place of the earlier one. To learn from both, give them together.")
     return adapted(state, rows, digests, np.ones(len(state.classes), bool))
@@ -59,7 +63,9 @@ def adapted(state: State, rows: Rows, digests: np.ndarray, is_listed: np.ndarray
     firsts = np.sort(np.unique(digests, return_index=True)[1])
     labelled = np.append(state.photos.examples.digests, state.trained_on.digests if state.trained_on else digests[:0])
     if not len(new := firsts[~np.isin(digests[firsts], labelled)]):
-        log.warning("The unlabelled samples change nothing: the classifier has learnt from all of them with labels.")
+        log.warning(
+            "The unlabelled samples change nothing: the classifier has learnt from all of them, or tests on them."
+        )
         return state
     candidates, logits, is_known = _best_classes(state, rows.take(new), is_listed)
     if not is_known.any():

@@ -10,6 +10,7 @@ from tfzsl import run_layout as layout
 from tfzsl.classifier import storage
 from tfzsl.classifier.inputs import InputFormat
 from tfzsl.classifier.state import TrainingDigests
+from tfzsl.classifier.unlabelled import with_unlabelled
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.fingerprint import sample_digests
 from tfzsl.data.folds import training_samples
@@ -41,7 +42,7 @@ def fit_and_score(
     trained = protocol.fit(training_samples(dataset), settings, backbone, workspace, len(dataset.split.tested) > 0)
     classifier = classifier_of(trained, dataset, settings)
     if unlabelled is not None:
-        classifier = classifier.with_unlabelled(unlabelled)
+        classifier = with_unlabelled(classifier, unlabelled, None, sample_digests(dataset, dataset.split.tested))
     writes_to = folder if cluster.is_chief else None
     if writes_to is not None:
         remove_files(writes_to, found(writes_to, CLASSIFIER_FILES))  # A resumed run may have come this far before.

@@ -68,6 +68,9 @@ class PoolTerm(Term):
         new = self.kept * old + scores + classes["offset"]
         return ops.where(classes["number"] > 0, new - best(new) + best(old) + classes["penalty"], before.scores)
 
+    def holds(self, features: Tensor) -> Tensor:
+        return self._place_in_pool(self.embed_samples(features))[1]
+
     def _place_in_pool(self, samples: Tensor) -> tuple[Tensor, Tensor]:
         signature = ops.matmul(samples, self.projection)
         near = ops.searchsorted(self.signatures[:, 0], signature[:, 0])[:, None] + ops.arange(-_NEIGHBOURS, _NEIGHBOURS)
