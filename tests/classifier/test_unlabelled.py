@@ -87,7 +87,7 @@ def test_the_order_and_the_repeats_of_a_pool_do_not_matter(classifier, data):
 
 def test_a_pool_of_training_samples_changes_nothing(classifier, data, caplog):
     assert "pool" not in classifier.with_unlabelled(data.features[data.split.train]).scorer.terms
-    assert "learnt from all of them" in caplog.text
+    assert "each one has a label" in caplog.text
 
 
 def test_figures_on_a_pool_never_pass_as_inductive(classifier, data, caplog):

@@ -63,9 +63,7 @@ def adapted(state: State, rows: Rows, digests: np.ndarray, is_listed: np.ndarray
     firsts = np.sort(np.unique(digests, return_index=True)[1])
     labelled = np.append(state.photos.examples.digests, state.trained_on.digests if state.trained_on else digests[:0])
     if not len(new := firsts[~np.isin(digests[firsts], labelled)]):
-        log.warning(
-            "The unlabelled samples change nothing: the classifier has learnt from all of them, or tests on them."
-        )
+        log.warning("The unlabelled samples change nothing: each one has a label, or is a test sample.")
         return state
     candidates, logits, is_known = _best_classes(state, rows.take(new), is_listed)
     if not is_known.any():
