@@ -4,7 +4,6 @@ import argparse
 import io
 from pathlib import Path
 
-import numpy as np
 from benchmarking.table import markdown
 from PIL import Image, ImageOps
 from sklearn.linear_model import LogisticRegression

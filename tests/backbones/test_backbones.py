@@ -3,6 +3,7 @@ import json
 import keras
 import numpy as np
 import pytest
+from toys import skip_without_download
 
 import tfzsl
 from tfzsl.backbones.backbone import Backbone
@@ -66,10 +67,8 @@ def test_a_weights_file_is_loaded_and_folding_changes_nothing(tmp_path):
     ],
 )
 def test_features_match_pytorchs(preset, reference, real_data):
-    try:
-        backbone = build_backbone(preset, "pretrained", 224)
-    except tfzsl.InputError as error:
-        pytest.skip(f"the preset is unavailable: {error}")
+    skip_without_download(preset)
+    backbone = build_backbone(preset, "pretrained", 224)
     # The order of the reference rows, which is not that of the file names.
     paths = [real_data / "parity" / f"image_{number}.jpg" for number in ("06734", "06749", "06764", "05092")]
     ours, theirs = (
