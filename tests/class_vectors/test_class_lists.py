@@ -35,6 +35,7 @@ from tfzsl.formats.table_options import TableOptions
         ("map.json", '["cat", "sea lion"]', None),
         ("map.json", '{"animals": ["cat", "sea lion"]}', None),
         ("map.json", '{"0": "cat", "1": "sea lion"}', "1"),
+        ("map.json", '{"10": "sea lion", "2": "cat"}', "10"),
         ("map.json", '{"cat": 0, "sea lion": 1}', "1"),
         ("map.json", '{"n0144": "cat", "n0145": "sea lion"}', "n0145"),
         ("map.json", '{"0": ["n0144", "cat"], "1": ["n0145", "sea lion"]}', "n0145"),
@@ -118,3 +119,8 @@ def test_one_key_in_a_later_file_may_be_one_class(write):
     assert read_new_classes(path, like).descriptions == (("a forest animal with striped legs", "shy"),)
     with pytest.raises(InputError, match="several classes, or describe the one class 'okapi'"):
         read_new_classes(write("new.json", '{"okapi": ["striped legs", "shy"]}'), like)
+
+
+def test_a_stray_entry_in_a_label_map_is_named(write):
+    with pytest.raises(InputError, match="also has 'remarks'"):
+        read_class_table(write("map.json", '{"0": "cat", "1": "dog", "remarks": "from the spring survey"}'))

@@ -27,7 +27,11 @@ def label_map_rows(path: Path, content: Any, wants_descriptions: bool, is_later:
     records = [] if wants_descriptions else [_name_with_identifiers(key, value) for key, value in entries]
     is_label_map = bool(records) and all(records) and len({record["id 1"] for record in records}) == len(records)
     if not is_label_map or (isinstance(content, dict) and 2 * sum(is_prose(r["name"]) for r in records) > len(records)):
+        _refuse_mixed(path, entries, records)
         records = [_described(path, key, value) for key, value in entries]
+    elif isinstance(content, dict) and all(is_whole(record["id 1"]) for record in records):
+        # Writers sort keys as text, which puts 10 before 2.
+        return record_rows(path, sorted(records, key=lambda record: int(record["id 1"])))
     for record, (_, value) in zip(records, entries, strict=True):
         if any(isinstance(cell, dict) or (isinstance(cell, list) and not _is_texts(cell)) for cell in record.values()):
             raise InputError(f"{path}: has {str(value)[:40]} for a class. {_FORMS}")
@@ -35,6 +39,14 @@ def label_map_rows(path: Path, content: Any, wants_descriptions: bool, is_later:
             names = record.get("name"), records[0].get("name")
             raise InputError(f"{path}: {names[0]!r} is not described by as many numbers as {names[1]!r}. Correct one.")
     return record_rows(path, records)
+
+
+def _refuse_mixed(path: Path, entries: list[tuple[Any, Any]], records: list[dict[str, Any]]) -> None:
+    """One stray entry must not turn a label map's numbers into the names of classes."""
+    numbered = [key for (key, _), record in zip(entries, records, strict=False) if record.get("id 1", "") == key]
+    others = [key for key, value in entries if key not in numbered and isinstance(value, str) and value]
+    if others and 2 * sum(map(is_whole, numbered)) > len(entries):
+        raise InputError(f"{path}: maps numbers to class names, but also has {others[0]!r}. Remove it, or number it.")
 
 
 def _unwrapped(path: Path, content: Any, wants_descriptions: bool, is_later: bool) -> Any:
