@@ -1,5 +1,6 @@
 """What labelled photos add, beside names alone and a tuned logistic regression on the same features."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -60,6 +61,7 @@ def _selections(data: tfzsl.Dataset, draws: int) -> dict[str, list[np.ndarray]]:
 def _regression(features: np.ndarray, labels: np.ndarray) -> LogisticRegression | GridSearchCV:
     """Its strength is cross-validated, unless some class has a single photo."""
     model, fewest = LogisticRegression(C=100, max_iter=300), np.unique_counts(labels).counts.min()
+    warnings.filterwarnings("ignore", "The number of unique classes")
     return (model if fewest < 2 else GridSearchCV(model, {"C": _STRENGTHS}, cv=2)).fit(_unit(features), labels)
 
 

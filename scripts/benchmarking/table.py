@@ -34,10 +34,7 @@ def markdown(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 
 def results_table(out: Path, benchmarks: list[Benchmark], models: list[str], recipe: str, seeds: list[int]) -> str:
-    return markdown(
-        [*_HEADINGS, "transductive T1 / H", "seconds", "published T1 / H"],
-        list(_rows(out, benchmarks, models, recipe, seeds)),
-    )
+    return markdown(_HEADINGS, list(_rows(out, benchmarks, models, recipe, seeds)))
 
 
 def _transductive(runs: list[dict]) -> str:
