@@ -82,6 +82,9 @@ def calibrate(scorer: Scorer, samples: Samples, selection: Selection, settings: 
             [result.fold for result in results],
         )
     calibration = _from_folds(results, scale, trust, first if settings.photos else safe, settings.penalty)
+    if samples.from_backbone and calibration.penalty > first.penalty:
+        # Held-out photos often come from the same sittings as their class's others, which flatters the photos term.
+        calibration = _from_folds(results, scale, trust, first, first.penalty)
     calibration = replace(
         calibration, example_quantiles={count: each * rule.temperature for count, each in won.items()}
     )
