@@ -50,7 +50,9 @@ class Trial:
         labels = np.append(data.labels, [data.classes.names.index(name) for _, name in added])
         train = np.append(data.split.train, np.arange(len(data.labels), len(labels)))
         images = (*(data.images or ()), *(path for path, _ in added))
-        retrained = replace(data, labels=labels, images=images, split=Split(train, data.split.tested, train[:0]))
+        retrained = replace(
+            data, labels=labels, images=images, groups=None, split=Split(train, data.split.tested, train[:0])
+        )
         return figures | {"retrained with 3": self._t1_and_h(self._trained(retrained))}
 
     def trust(self) -> Figures:

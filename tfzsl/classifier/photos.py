@@ -16,14 +16,14 @@ from tfzsl.models.statistics import moments
 
 # Added to the covariance, in mean eigenvalues: the first always, the second for each feature per degree of freedom.
 _RIDGE, _RIDGE_FOR_FEW = 0.1, 0.3
+_FREEDOM_TO_STAND_ALONE, _FEWEST_CLASSES_TO_BORROW = 200, 10
 
 
 class Strengths(NamedTuple):
     """How much photos count, in logits. Validation fits these, starting from the defaults.
 
-    A class's `trust` in the mean of its photos rises from 0 to 1 with their number. The defaults are all that a
-    classifier from names alone has to go by. They are round values near what SigLIP's names get on the training photos
-    of the Grocery Store Dataset. `scripts/fitted_strengths.py` shows the fits.
+    A class's `trust` in the mean of its photos rises from 0 to 1 with their number. `scripts/fitted_strengths.py` shows
+    what some datasets give.
 
     Attributes:
         fade: The share of the description that is gone at full trust.
@@ -65,6 +65,11 @@ class PhotoRule:
         """Returns `[5, classes]`, the last arguments of `weigh`."""
         kinds = *trust_and_reach(counts, self.likeness), (counts > 0) & is_described, (counts > 0) & ~is_described, seen
         return np.array(kinds, np.float32)
+
+
+def unvalidated_rule(temperature: float, uses_training: bool) -> PhotoRule:
+    """For names alone. These values did no harm with SigLIP on the training photos of birds or of groceries."""
+    return PhotoRule(temperature, 0.0, 0.2, uses_training, Strengths(0.5, 8.0, 4.5, 0.0, 1.0, 25.0, 26.0, -4.0))
 
 
 def trust_and_reach(counts: np.ndarray, likeness: float) -> tuple[np.ndarray, np.ndarray]:
@@ -128,16 +133,24 @@ class ClassSums:
         layer, width = scaling.with_steps(whiten=True, length=1.0), scaling.width
         # A single class must not be the centre itself.
         layer.mean.assign(self.means.sum(axis=0) / max(np.count_nonzero(self.counts), 2))
-        whitener, variance = np.eye(width, dtype=np.float32), np.trace(self.scatter) / width
-        if self.freedom and variance > 1e-9 * self.freedom:
-            ridge = ridge or _RIDGE + _RIDGE_FOR_FEW * width / self.freedom
-            lower = scipy.linalg.cholesky(self.scatter / variance + np.float32(ridge) * whitener, lower=True)
+        whitener, (scatter, freedom) = np.eye(width, dtype=np.float32), self._padded_scatter()
+        if freedom and (variance := np.trace(scatter) / width) > 1e-9 * freedom:
+            ridge = ridge or _RIDGE + _RIDGE_FOR_FEW * width / freedom
+            lower = scipy.linalg.cholesky(scatter / variance + np.float32(ridge) * whitener, lower=True)
             whitener = scipy.linalg.lapack.strtri(lower, lower=1)[0].T
         layer.whitener.assign(whitener)
         if layer.lift:
             apart = (self.means[self.counts > 0] - layer.mean.numpy()) @ whitener
             layer.height.assign(np.sqrt(np.mean(np.sum(apart**2, axis=1))) or 1.0)
         return layer
+
+    def _padded_scatter(self) -> tuple[np.ndarray, float]:
+        """The mean of one or two photos is largely their pose and background, so few samples borrow from the means."""
+        means, share = self.means[self.counts > 0], _FREEDOM_TO_STAND_ALONE / (_FREEDOM_TO_STAND_ALONE + self.freedom)
+        if len(means) < _FEWEST_CLASSES_TO_BORROW:
+            return self.scatter, self.freedom
+        apart = means - means.mean(axis=0)
+        return self.scatter + np.float32(share / 2) * (apart.T @ apart), self.freedom + share * len(means)
 
 
 @dataclass(frozen=True, eq=False)

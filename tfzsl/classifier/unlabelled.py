@@ -28,6 +28,8 @@ _REJECT = 0.05
 # Added to the pool's covariance and to the seen classes' Gram matrix, in mean eigenvalues.
 _POOL_RIDGE, _MEANS_RIDGE = 3.0, 0.1
 _MOST_SEEN_CLASSES = 2000
+# Where there are no training samples to measure it on.
+_POOL_LIKENESS = 0.5
 
 
 def with_unlabelled(state: State, inputs: Any, encoding: str | None, tested: np.ndarray | None = None) -> State:
@@ -121,7 +123,8 @@ def _pool_whitening(state: ClassifierState, rows: Rows) -> Preparation:
 def _prior(state: ClassifierState, labelled: ClassSums, whitening: Preparation, is_listed: np.ndarray) -> Prior:
     assert state.photos is not None
     means, predicted = directions(whitening, labelled.means), _predicted_directions(state, labelled, whitening)
-    likeness, counts = state.photos.rule.likeness, labelled.counts + PRIOR_SAMPLES * predicted.any(axis=1)
+    likeness = state.photos.rule.likeness if state.seen.any() else _POOL_LIKENESS
+    counts = labelled.counts + PRIOR_SAMPLES * predicted.any(axis=1)
     # The mean of many unit points of one class is as long as the root of their likeness.
     sums = np.sqrt(likeness) * (PRIOR_SAMPLES * predicted + labelled.counts[:, None] * means)
     return Prior(sums.astype(np.float32), counts, labelled.counts, is_listed, likeness)

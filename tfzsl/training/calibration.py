@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tfzsl.backbones.image_text import family_of
-from tfzsl.classifier.photos import PhotoRule, Photos
+from tfzsl.classifier.photos import PhotoRule, Photos, unvalidated_rule
 from tfzsl.classifier.scorer import Scorer
 from tfzsl.data.folds import Samples
 from tfzsl.data.rows import Rows
@@ -138,7 +138,7 @@ def _unvalidated(scorer: Scorer, samples: Samples, settings: Settings) -> Calibr
         return Calibrated(scorer, Calibration(safe if settings.penalty is None else settings.penalty))
     calibration = replace(_as_pretrained(samples), penalty=settings.penalty or 0.0)
     assert calibration.temperature is not None
-    photos = _photos(scorer, samples, PhotoRule(calibration.temperature, uses_training=settings.photos))
+    photos = _photos(scorer, samples, unvalidated_rule(calibration.temperature, settings.photos))
     return Calibrated(photos.added_to(scorer, np.ones_like(samples.seen), samples.seen), calibration, photos)
 
 

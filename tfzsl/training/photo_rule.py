@@ -15,7 +15,8 @@ from tfzsl.classifier.terms.photos import with_photos
 from tfzsl.classifier.terms.term import Subtotal
 from tfzsl.data.folds import Samples
 from tfzsl.evaluation.calibration import QUANTILES
-from tfzsl.evaluation.metrics import even_groups
+from tfzsl.evaluation.metrics import even_groups, scored_samples
+from tfzsl.evaluation.penalty import choose_penalty
 
 _SHOTS = (1, 2, 4, 8, 16)
 _BOUNDS = Strengths((0, 1), (0, None), (None, None), (None, None), (0, 1), (0, None), (None, None), (None, None))
@@ -71,6 +72,7 @@ def fit_rule(folds: Sequence[HeldOut], start: PhotoRule) -> tuple[PhotoRule, dic
         )
     evidence = np.minimum(sizes, _MOST_SAMPLES_A_CLASS_COUNTS_FOR).sum()
     rule = replace(rule, strengths=fit_strengths(trials, rule.penalty / rule.temperature, evidence))
+    rule = _balanced(rule, trials)
     won = {count: [trial for trial, at in zip(trials, counts, strict=True) if at == count] for count in shots}
     return rule, {count: _winning_quantiles(some, rule) for count, some in won.items()}
 
@@ -95,6 +97,17 @@ def fit_strengths(trials: Sequence[Trial], penalty: float, evidence: float) -> S
         loss_and_gradient, np.zeros(len(bounds) + 1), jac=True, bounds=[*bounds, (-4, None)], options=options
     ).x
     return Strengths(*(defaults + steps[:-1] * _DEVIATIONS).tolist())
+
+
+def _balanced(rule: PhotoRule, trials: Sequence[Trial]) -> PhotoRule:
+    """Likelihood lets a class that has only a photo or two seldom win. Like the penalty, its offset is set by H."""
+    parts = []
+    for trial in (trial for trial in trials if trial.kinds[3].any()):
+        logits, is_alone = logits_of(trial, rule.strengths, rule.penalty / rule.temperature).numpy(), trial.kinds[3] > 0
+        parts.append(scored_samples([logits], trial.labels, ~is_alone))
+    parts = [part for part in parts if part.is_seen.any() and not part.is_seen.all()]
+    shift = float(np.clip(choose_penalty(parts), 0, _DEVIATIONS[-1]))
+    return replace(rule, strengths=rule.strengths._replace(offset_alone=rule.strengths.offset_alone - shift))
 
 
 def logits_of(trial: Trial, strengths: Strengths, penalty: float) -> tf.Tensor:
