@@ -36,3 +36,9 @@ def test_xla_is_on_for_a_gpu_unless_refused(monkeypatch):
         monkeypatch.setattr(devices, "has_gpu", lambda has_gpu=has_gpu: has_gpu)
         assert uses_xla(resolve("iciness", "tuned", {"deep": True})) == has_gpu
         assert not uses_xla(resolve("ssae", "tuned", {"xla": False}))
+
+
+def test_a_low_limit_on_addresses_is_refused_before_anything_can_stall(monkeypatch):
+    monkeypatch.setattr("resource.getrlimit", lambda _: (2_600_000 * 1024,) * 2)
+    with pytest.raises(tfzsl.InputError, match=r"ulimit -v allows 2\.7 GB"):
+        tfzsl.train("eszsl", toy_dataset())

@@ -53,6 +53,8 @@ def advising_on_memory() -> Iterator[None]:
     """Only the message tells: a full disk has the same class of error, and cuDNN and XLA use others."""
     try:
         yield
+    except MemoryError as error:
+        raise TrainingError("The machine ran out of memory. Stop other programs, or raise `ulimit -v`.") from error
     except tf.errors.OpError as error:
         if not re.search(r"\bOOM\b|(?i:out.of.memory|failed to allocate memory)", error.message):
             raise

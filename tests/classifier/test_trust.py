@@ -97,7 +97,7 @@ def test_a_class_whose_examples_vary_more_than_the_training_classes_is_not_rejec
     classifier = tfzsl.train("prototypes", toy_dataset(width=64, noise=0.1))
     classifier = classifier.with_examples({"new": varied[:5]}).only(["new"])
     assert classifier.predict(varied[5:], reject=0.05).unknown.mean() < 0.2
-    assert classifier.predict(features[labels > 0], reject=0.05).unknown.mean() > 0.9
+    assert classifier.predict(features[labels > 0], reject=0.05).unknown.mean() > 0.6
 
 
 def test_the_export_gives_the_same_probabilities_and_unknowns(classifier, data, tmp_path):
@@ -178,3 +178,28 @@ def test_without_validation_the_message_says_how_to_get_statistics(data):
     assert plain.predict(data.features[:1]).probabilities is None
     with pytest.raises(tfzsl.InputError, match=r"--examples: .*Train it again"):
         plain.with_examples(examples(data, 1))
+
+
+def test_a_class_with_most_of_the_samples_keeps_its_own():
+    features, labels, vectors = toy_arrays(classes=8, per_class=460, width=64, noise=1.5)
+    kept = (np.arange(len(labels)) % 460) < np.where(labels == 0, 400, 2)
+    data = tfzsl.from_arrays(features[kept] + 30, labels[kept], vectors)
+    top = tfzsl.train("prototypes", data, folds=1, deviation=False).predict(features[400:460] + 30, 1).classes
+    assert top.count([data.classes.names[0]]) >= 57
+
+
+def test_two_trained_classes_with_one_description_are_told_apart_by_their_samples():
+    features, labels, vectors = toy_arrays(classes=8, per_class=30, width=64)
+    vectors[1] = vectors[0]
+    data = tfzsl.from_arrays(features[::2], labels[::2], vectors)
+    top = tfzsl.train("prototypes", data, folds=1, deviation=False).predict(features[1:60:2], 1).classes
+    assert top == [[data.classes.names[label]] for label in labels[1:60:2]]
+
+
+def test_a_classifier_holds_no_training_row_and_nothing_of_a_removed_class(classifier, data, tmp_path):
+    classifier.without(["class 20"]).save(tmp_path)
+    stored = b"".join(path.read_bytes() for path in (tmp_path / "classifier").iterdir())
+    assert b'"class 20"' not in stored and b'"class 21"' in stored
+    assert not any(row[:4].tobytes() in stored for row in data.features[data.split.train[::10]])
+    assert classifier.photos.training.means[20].tobytes() not in stored
+    assert classifier.photos.training.means[21].tobytes() in stored

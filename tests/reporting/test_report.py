@@ -40,7 +40,7 @@ def test_every_section_tells_the_outcome(tmp_path):
     outcome = small_outcome()
     outcome.metrics["remarks"].append("Only a demo.")
     text = sections(page_of(outcome, tmp_path))
-    assert re.search(r"Only a demo\. .* T1 75\.0 .* U 12\.5 .* S 75\.0 .* H 21\.4 .* AUSUC 59\.4", text["figures"])
+    assert re.search(r"Only a demo\. .* T1 75\.0 .* u 12\.5 .* s 75\.0 .* H 21\.4 .* AUSUC 59\.4", text["figures"])
     assert "estimate" not in text["figures"]
     assert "elk cat seen 0.000" in text["descriptions"]
     assert "Diagnostic only: the best H on this curve is 75.0, at a penalty of 2." in text["curve"]

@@ -84,9 +84,28 @@ def test_deep_all_has_a_class_network_and_each_image_passes_the_backbone_once(co
 
     data, settings = load_and_check("iciness", colours, "paper", QUICK_DEEP | {"class_units": (8, 4)})
     start = build_backbone("small", "none", 16)
-    trainer = Trainer(through(start, training_samples(data)), settings, Workspace()).on_images(start)
+    trainer = Trainer(through(start, training_samples(data)), settings, Workspace()).on_images(start, list)
     backbone, passed = trainer.model.backbone.links[0], []
     call = backbone.call
     backbone.call = lambda pixels, training=False: passed.append(len(pixels)) or call(pixels, training)
     assert trainer.model(next(iter(trainer.batches(0, Shard())))[0]).shape == (8, 4)
     assert passed == [8] and [layer.units for layer in trainer.model.class_network] == [8, 4]
+
+
+def test_from_scratch_the_calibration_is_that_of_the_best_epoch(colours):
+    figures = []
+
+    class Ruining(keras.callbacks.Callback):
+        def on_epoch_begin(self, epoch, logs=None):
+            for weight in self.model.trainable_weights if epoch else ():
+                weight.assign(0 * weight)
+
+        def on_epoch_end(self, epoch, logs):
+            figures.append(logs.get("val_t1"))
+
+    options = QUICK_DEEP | {"weights": "none", "steps_per_epoch": 20, "schedule": "constant", "patience": 2}
+    ruined = tfzsl.train("iciness", colours, callbacks=[Ruining()], **options | {"epochs": 2})
+    clean = tfzsl.train("iciness", colours, **options)
+    assert ruined.metrics["chosen"]["epochs"] == 1 and figures[1] is not None
+    assert ruined.calibration.temperature == pytest.approx(clean.calibration.temperature, rel=1e-3)
+    assert ruined.penalty == pytest.approx(clean.penalty, rel=1e-3)

@@ -73,6 +73,8 @@ def calibrate(scorer: Scorer, samples: Samples, selection: Selection, settings: 
         photos = _photos(result.scorer, result.fold.fitting, _rescaled(rule, result.scale / scale))
         held_out.append(HeldOut.of(for_one_table(result.fold.held_out), result.scorer, photos))
     rule, won = fit_rule(held_out, rule)
+    if np.bincount(samples.labels).max() < 2:  # The folds had no second photo of any class to try one on.
+        rule = replace(unvalidated_rule(rule.temperature, settings.photos), penalty=rule.penalty)
     photos = _photos(scorer, samples, rule)
     final = Calibrated(photos.added_to(scorer, np.ones_like(samples.seen), samples.seen), first, photos, scale)
     if settings.photos:

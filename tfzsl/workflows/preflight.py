@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from tfzsl.datasets.loading import load_dataset, without_samples
 from tfzsl.errors import InputError
 from tfzsl.formats.prediction_inputs import as_paths, find_inputs
 from tfzsl.formats.presets import is_preset
-from tfzsl.limits import MAX_FEATURE_WIDTH
+from tfzsl.limits import MAX_FEATURE_WIDTH, MIN_ADDRESS_BYTES
 from tfzsl.progress import log
 from tfzsl.recipes import overrides
 from tfzsl.recipes.settings import Settings
@@ -31,6 +32,7 @@ def load_and_check(
     model: overrides.Model, data: Any, recipe: str, given: dict[str, Any], begun: dict[str, Any] | None = None
 ) -> tuple[Dataset, Settings]:
     """Returns the checked dataset, and the settings for it. Those of a run that has `begun` replace the recipe's."""
+    _require_address_space()
     dataset = as_dataset(data, model, given)
     settings = settings_for(model, recipe, given, dataset)
     settings = replace(settings, **{name: value for name, value in (begun or {}).items() if name not in given})
@@ -163,6 +165,18 @@ def checked_dataset(dataset: Dataset, settings: Settings) -> Dataset:
     if dataset.seen.sum() < 2:
         raise InputError(f"{dataset.name}: fewer than two classes have training samples. Add samples of other classes.")
     return with_run_split(dataset, settings)
+
+
+def _require_address_space() -> None:
+    """Under a low limit TensorFlow and BLAS crash or wait for ever, where nothing can catch it."""
+    if sys.platform == "linux":
+        import resource
+
+        if 0 <= (limit := resource.getrlimit(resource.RLIMIT_AS)[0]) < MIN_ADDRESS_BYTES:
+            raise InputError(
+                f"ulimit -v allows {limit / 1e9:.1f} GB of addresses, and TensorFlow reserves far more than it uses. "
+                f"Raise it to {MIN_ADDRESS_BYTES / 1e9:.0f} GB or more, or limit memory with a cgroup."
+            )
 
 
 def check_unlabelled(inputs: Any, settings: Settings, dataset: Dataset) -> None:
