@@ -104,6 +104,7 @@ def test_from_scratch_the_calibration_is_that_of_the_best_epoch(colours):
             figures.append(logs.get("val_t1"))
 
     options = QUICK_DEEP | {"weights": "none", "steps_per_epoch": 20, "schedule": "constant", "patience": 2}
+    options |= {"joint": True, "start": "random", "power": 1, "whitening": None, "centre": False}
     ruined = tfzsl.train("iciness", colours, callbacks=[Ruining()], **options | {"epochs": 2})
     clean = tfzsl.train("iciness", colours, **options)
     assert ruined.metrics["chosen"]["epochs"] == 1 and figures[1] is not None
