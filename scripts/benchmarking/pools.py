@@ -45,7 +45,8 @@ class Trial:
         both = (self._classifier, self._classifier.with_unlabelled(self._features[pool]))
         right, is_seen = [self._answers(each, fresh)[0] for each in both], self._classifier.seen[self._data.labels]
         if not is_seen.any():
-            return "Accuracy on fresh samples: {:.1f} before, {:.1f} after.".format(*(100 * np.mean(right, axis=1)))
+            before, after = (100 * float(each.mean()) for each in right)
+            return f"Accuracy on fresh samples: {before:.1f} before, {after:.1f} after."
         labels, groups = self._data.labels[fresh], (is_seen[fresh], ~is_seen[fresh])
         h = [harmonic_mean(*(per_class_accuracy(labels[g], np.where(r, labels, -1)[g]) for g in groups)) for r in right]
         return "H on fresh samples: {:.1f} before, {:.1f} after.".format(*h)

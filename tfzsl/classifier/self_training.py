@@ -21,6 +21,8 @@ _FADE, _HALF_FULL = 0.8, 8.0
 _ROUNDS = 8
 # Of the answers that the pool changes, the share that becomes right less the share that becomes wrong.
 _NET_GAIN = 0.35
+# With training samples to whiten by, the new logits are too unsure, unless they regain some of what has faded.
+_REGAINED = 0.3
 _SHARPNESS_BOUNDS = (0.05, 1.5)
 
 
@@ -42,6 +44,7 @@ class Prior(NamedTuple):
         labelled: How many of those are labelled samples.
         is_listed: Whether each class competes.
         likeness: The usual cosine between two points of one class.
+        is_trained: Whether the classifier had training samples.
     """
 
     sums: np.ndarray
@@ -49,6 +52,7 @@ class Prior(NamedTuple):
     labelled: np.ndarray
     is_listed: np.ndarray
     likeness: float
+    is_trained: bool
 
 
 class Adapted(NamedTuple):
@@ -83,7 +87,7 @@ def adapt(pool: Pool, prior: Prior) -> Adapted:
     vectors, offsets = _linear(sums, members + prior.counts, prior.likeness)
     vectors, offsets = weight * (vectors - kept * old_vectors), weight * (offsets - kept * old_offsets)
     own_gains = kept * pool.logits + _products(pool, vectors) + offsets[candidates] - logits
-    sharpness = _honest_sharpness(pool.logits, logits)
+    sharpness = max(_honest_sharpness(pool.logits, logits), kept**-_REGAINED if prior.is_trained else 0)
     return Adapted(sharpness * kept, *(sharpness * each for each in (vectors, offsets, logits, own_gains)))
 
 

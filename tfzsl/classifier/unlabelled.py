@@ -127,7 +127,7 @@ def _prior(state: ClassifierState, labelled: ClassSums, whitening: Preparation, 
     counts = labelled.counts + PRIOR_SAMPLES * predicted.any(axis=1)
     # The mean of many unit points of one class is as long as the root of their likeness.
     sums = np.sqrt(likeness) * (PRIOR_SAMPLES * predicted + labelled.counts[:, None] * means)
-    return Prior(sums.astype(np.float32), counts, labelled.counts, is_listed, likeness)
+    return Prior(sums.astype(np.float32), counts, labelled.counts, is_listed, likeness, bool(state.seen.any()))
 
 
 def _predicted_directions(state: ClassifierState, labelled: ClassSums, whitening: Preparation) -> np.ndarray:
