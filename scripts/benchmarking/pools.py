@@ -49,7 +49,7 @@ class Trial:
             return f"Accuracy on fresh samples: {before:.1f} before, {after:.1f} after."
         labels, groups = self._data.labels[fresh], (is_seen[fresh], ~is_seen[fresh])
         h = [harmonic_mean(*(per_class_accuracy(labels[g], np.where(r, labels, -1)[g]) for g in groups)) for r in right]
-        return "H on fresh samples: {:.1f} before, {:.1f} after.".format(*h)
+        return f"H on fresh samples: {float(h[0]):.1f} before, {float(h[1]):.1f} after."
 
     def _draw(self, choose: Callable[[np.ndarray], np.ndarray], has_unlisted: bool) -> list[float]:
         samples, fresh = self._halves()
