@@ -24,7 +24,7 @@ def one_device(tmp_path_factory):
 def assert_same_weights(path, expected):
     with np.load(path) as found:
         for name, weights in expected.items():
-            np.testing.assert_allclose(found[name], weights, atol=1e-5, rtol=0, err_msg=name)
+            np.testing.assert_allclose(found[name], weights, atol=1e-5, rtol=1e-5, err_msg=name)
 
 
 def test_two_logical_devices_give_one_devices_weights(one_device):

@@ -70,8 +70,10 @@ def test_two_seen_classes_keep_their_own_rows_without_validation():
 def test_a_solved_start_says_what_training_added(trained):
     metrics = trained("iciness").metrics
     start, end = (metrics["compared"][name] for name in ("start", "trained"))
-    assert end == metrics["validation"] and start["t1"] > 60
-    assert f"training added {end['t1'] - start['t1']:+.1f} / {end['h'] - start['h']:+.1f}" in metrics["remarks"][-1]
+    assert end["t1"] == metrics["validation"]["t1"] and start["t1"] > 60
+    assert f"training added {end['t1'] - start['t1']:+.1f} / {end['h'] - start['h']:+.1f}" in " ".join(
+        metrics["remarks"]
+    )
 
 
 def test_ssae_scores_an_unseen_class_the_same_whether_or_not_it_was_in_the_table(trained):

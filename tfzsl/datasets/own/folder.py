@@ -47,6 +47,8 @@ def read_own_data(folder: Path, options: Options) -> Dataset:
 def labelled_folder(folder: Path, known: ClassTable) -> Dataset:
     """Reads samples that come without a class table. They may be of classes that are not `known`."""
     samples = _read_samples(folder, ClassIndex.of(known, folder), Options())
+    by_key = known.identifiers | {name_key(name): name for name in known.names}
+    samples = replace(samples, labels=[by_key.get(name_key(label), label) for label in samples.labels])
     names = _class_names(samples)
     dataset = samples.dataset(folder.name, named(names), ClassIndex(names, folder))
     return replace(dataset, has_drawn_split=True)
