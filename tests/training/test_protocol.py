@@ -110,6 +110,13 @@ def test_faults_that_show_as_deviation_in_either_direction_are_recognised_and_ex
         served(features=rows * 1e20)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_deviation_transform_does_not_win_by_chance_where_descriptions_say_nothing(seed):
+    features, labels, vectors = toy_arrays(classes=6, per_class=40, width=4, noise=1.0, seed=seed)
+    data = tfzsl.from_arrays(features, labels, np.random.default_rng(9).normal(size=vectors.shape))
+    assert "deviation" not in tfzsl.train("prototypes", data).metrics["chosen"]
+
+
 def test_another_seed_gives_other_weights(trained):
     assert not np.array_equal(
         weights_of(tfzsl.train("ssae", toy_dataset(), seed=1, **QUICK["ssae"])), weights_of(trained("ssae"))

@@ -106,9 +106,17 @@ def _select_model(
     is_table = samples.features and not samples.from_backbone and samples.rows.width < _NARROW_COLUMNS
     if isinstance(settings, ModelSettings) and settings.deviation is None and is_table:
         other = _fitter(replace(settings, deviation=True), workspace, backbone).select(folds, "deviation")
-        if _is_better(other, selection, settings, workspace):
+        # A few held-out classes can favour it by chance, so the seen classes' samples have a say too.
+        with_it, without = (merit(each.results, settings) + _among_seen(each) for each in (other, selection))
+        if workspace.cluster.agreed(with_it - without) > 0:
             selection = replace(other, chosen=other.chosen | {"deviation": True})
     return text_score.with_chosen_text(selection, settings)
+
+
+def _among_seen(selection: Selection) -> float:
+    """Returns the accuracy on held-out samples of seen classes, when only seen classes can be chosen."""
+    is_right = [(each.scored.seen_class == each.scored.labels)[each.scored.is_seen] for each in selection.results]
+    return 100 * float(sum(map(sum, is_right))) / max(sum(map(len, is_right)), 1)
 
 
 def _is_better(first: Selection, second: Selection, settings: Settings, workspace: Workspace) -> bool:
