@@ -26,10 +26,6 @@ class Moments:
         return self.sums[classes] / np.where(self.counts[classes] > 0, self.counts[classes], 1)[:, None]
 
     @property
-    def mean(self) -> np.ndarray:
-        return self.sums.sum(axis=0) / self.counts.sum()
-
-    @property
     def mean_of_classes(self) -> np.ndarray:
         """As a centre, the plain mean would lie inside a class that has most samples, and leave it no direction."""
         return self.means_of(np.flatnonzero(self.counts)).mean(axis=0)
