@@ -1,6 +1,8 @@
 """Zero-shot recognition in Keras. docs/api.md lists the public names; other modules are internal."""
 
 import importlib
+import os
+import platform
 from typing import TYPE_CHECKING, Any
 
 from tfzsl.version import __version__ as __version__
@@ -34,6 +36,10 @@ __all__ = [
     "tune",
     "zero_shot_metrics",
 ]
+
+# TensorFlow leaves oneDNN off on processors without AVX-512, where it makes a backbone a third faster.
+if platform.machine() in ("x86_64", "AMD64"):
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 # Names load on first use, because TensorFlow takes seconds to import.
 _HOMES = {

@@ -4,9 +4,10 @@ import re
 import tempfile
 import zipfile
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import keras
 
@@ -28,6 +29,20 @@ def copy_of(layer: Layer) -> Layer:
 def layers_of(model: keras.layers.Layer) -> list[keras.layers.Layer]:
     """Returns a layer and all those inside it. Keras has no public way to reach the layers of a plain layer."""
     return list(model._flatten_layers())
+
+
+@contextmanager
+def without_random_weights() -> Iterator[None]:
+    """For weights that are about to be loaded. Drawing a backbone's takes as long as reading them does."""
+
+    def start_at_zero(variable: keras.Variable, initializer: Any) -> None:
+        variable._initialize(keras.ops.zeros(variable.shape, variable.dtype))
+
+    keras.Variable._initialize_with_initializer = start_at_zero
+    try:
+        yield
+    finally:
+        del keras.Variable._initialize_with_initializer
 
 
 def read_keras_file(path: Path, expected: type[Layer], custom_objects: dict[str, type] | None = None) -> Layer:

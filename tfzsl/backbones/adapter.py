@@ -28,6 +28,14 @@ def stated_scaling(preset: str) -> dict[str, Any]:
     return {"scale": (1 / (top * deviation)).tolist(), "offset": (-mean / deviation).tolist(), "bgr": False}
 
 
+def stated_interpolation(preset: str) -> dict[str, str]:
+    """Returns the resize method in a Hugging Face model's config, if it has one that tfzsl has too."""
+    stated = preset_json(preset, "config.json").get("pretrained_cfg", {}).get("interpolation")  # As timm writes it.
+    if "model_type" in preset_json(preset, "config.json"):
+        stated = {2: "bilinear", 3: "bicubic"}.get(preset_json(preset, "preprocessor_config.json").get("resample", 0))
+    return {"interpolation": stated} if stated in ("bilinear", "bicubic") else {}
+
+
 def unavailable(name: str, error: Exception) -> InputError:
     return InputError(
         f"--backbone {name}: its weights could not be fetched ({first_line(error)}). Check the network, "

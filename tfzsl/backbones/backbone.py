@@ -8,9 +8,10 @@ from typing import Any
 import keras
 from keras import ops
 
+from tfzsl.backbones.plain_layers import flatten_products
 from tfzsl.errors import InputError, suggestion
 from tfzsl.files import portable
-from tfzsl.keras_files import read_keras_file
+from tfzsl.keras_files import read_keras_file, without_random_weights
 from tfzsl.pipelines.images import Resize
 
 Tensor = Any
@@ -33,6 +34,7 @@ class Backbone(keras.Model):
     def __init__(self, network: keras.Model, record: dict[str, Any], **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.network = network
+        flatten_products(network)
         self.record = record
         self.frozen_statistics = False
         for weight in network.weights:
@@ -117,4 +119,5 @@ class Backbone(keras.Model):
 
 
 def read_backbone(path: Path) -> Backbone:
-    return read_keras_file(path, Backbone)
+    with without_random_weights():
+        return read_keras_file(path, Backbone)

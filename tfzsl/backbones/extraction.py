@@ -27,12 +27,15 @@ class Extraction:
     If the dataset has a `backbone_file`, that is the backbone, whatever became of the weights' own file.
     """
 
-    def __init__(self, dataset: Dataset, name: str, weights: str, image_size: int, folder: Path) -> None:
+    def __init__(
+        self, dataset: Dataset, name: str, weights: str, image_size: int, folder: Path, int8: bool = False
+    ) -> None:
+        self._int8 = int8
         self._dataset, self._described, self._folder = dataset, (name, weights, image_size), folder
         source = dataset.backbone_file if weights != "pretrained" and dataset.backbone_file else Path(weights)
         weights_identity = files_digest([source]) if source.is_file() else weights
         identity = [format_versions.FEATURES, images_digest(dataset), name, weights_identity, image_size]
-        self._key = hashlib.sha256(json.dumps(identity).encode()).hexdigest()
+        self._key = hashlib.sha256(json.dumps(identity + ["int8"] * int8).encode()).hexdigest()
 
     @cached_property
     def backbone(self) -> Backbone:
@@ -46,7 +49,7 @@ class Extraction:
         remove_partials(folder)
         if not (folder / KEY_FILE).exists():
             key = {"format_version": format_versions.FEATURES, "key": self._key, "backbone": self.backbone.record}
-            write_json(folder / KEY_FILE, key)
+            write_json(folder / KEY_FILE, key | {"int8": self._int8})
         if not self.was_begun():
             raise InputError(
                 f"{folder}: holds an extraction of other images or with other settings. "
@@ -59,7 +62,7 @@ class Extraction:
         if (folder / FEATURES_FILE).exists():
             log.info("Using the features in %s", folder)
         else:
-            _append_features(self._dataset.images or (), self.backbone, folder / GROWING_FILE)
+            _append_features(self._dataset.images or (), Extractor(self.backbone, int8=self._int8), folder / GROWING_FILE)
             (folder / GROWING_FILE).replace(folder / FEATURES_FILE)
         return _with_stored(self._dataset, folder)
 
@@ -82,16 +85,17 @@ def _with_stored(dataset: Dataset, folder: Path) -> Dataset:
     return replace(dataset, features=features, backbone=record, backbone_file=folder / BACKBONE_FILE)
 
 
-def _append_features(images: Sequence[str], backbone: Backbone, path: Path) -> None:
+def _append_features(images: Sequence[str], extractor: Extractor, path: Path) -> None:
     """Grows a `.npy` file row by row. Its length alone says how far an earlier process came."""
+    width = extractor.backbone.width
     path.touch()
     with path.open("r+b") as file:
-        header = {"descr": "<f4", "fortran_order": False, "shape": (len(images), backbone.width)}
+        header = {"descr": "<f4", "fortran_order": False, "shape": (len(images), width)}
         np.lib.format.write_array_header_1_0(file, header)
-        start, row_bytes = file.tell(), backbone.width * 4
+        start, row_bytes = file.tell(), width * 4
         done = (file.seek(0, 2) - start) // row_bytes
         file.seek(start + done * row_bytes)
         file.truncate()
-        for block in Extractor(backbone).blocks(images, done):
+        for block in extractor.blocks(images, done):
             file.write(block.astype("<f4").tobytes())
             file.flush()

@@ -5,8 +5,8 @@ import hashlib
 import json
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from typing import TypeAlias
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
 
 import keras
 import numpy as np
@@ -15,6 +15,7 @@ import tensorflow as tf
 from tfzsl import devices
 from tfzsl.backbones import cache
 from tfzsl.backbones.backbone import Backbone
+from tfzsl.backbones.int8 import QUANTISATION, quantised_backbone
 from tfzsl.data.fingerprint import content_digest
 from tfzsl.errors import TrainingError
 from tfzsl.files import cache_folder, portable
@@ -36,19 +37,20 @@ Features: TypeAlias = tf.types.experimental.PolymorphicFunction
 class Extractor:
     """Gives a backbone's features of images.
 
-    Its weights must not change, except that `computed` follows them without `may_fold`.
+    Its weights must not change, except that `computed` follows them without `may_fold`. With `int8`, a quantised copy
+    runs in ONNX Runtime, and the cache keeps its features apart.
     """
 
-    def __init__(self, backbone: Backbone, may_fold: bool = True) -> None:
-        self.backbone = backbone
+    def __init__(self, backbone: Backbone, may_fold: bool = True, int8: bool = False) -> None:
+        self.backbone, self._int8 = backbone, int8
         self._graph = functools.cache(lambda is_long: traced(backbone, is_long and may_fold).get_concrete_function())
 
     def computed(self, images: Sequence[ImageSource]) -> Iterator[np.ndarray]:
         """Yields blocks of features without the cache."""
-        backbone, graph = self.backbone, self._graph(len(images) >= _IMAGES_THAT_REPAY_FOLDING)
+        backbone, run = self.backbone, self._runner(len(images))
         for pixels in image_batches(images, backbone.resize, BATCH_SIZE):
             with devices.advising_on_memory():
-                block = graph(tf.constant(pixels)).numpy()
+                block = np.asarray(run(pixels))
             if not np.isfinite(block).all():
                 tuned = backbone.record.get("fine_tuned")
                 remedy = "It diverged: lower --backbone-rate." if tuned else "Check --weights."
@@ -85,10 +87,21 @@ class Extractor:
             file.flush()
             return np.memmap(file, np.float32, "r", shape=(len(images), self.backbone.width))
 
+    def _runner(self, count: int) -> Callable[[np.ndarray], Any]:
+        if self._int8:
+            return self._quantised
+        graph = self._graph(count >= _IMAGES_THAT_REPAY_FOLDING)
+        return lambda pixels: graph(tf.constant(pixels))
+
+    @functools.cached_property
+    def _quantised(self) -> Callable[[np.ndarray], np.ndarray]:
+        return quantised_backbone(self.backbone, self._identity.hex())
+
     @functools.cached_property
     def _identity(self) -> bytes:
         """The weights themselves count, since a name says nothing of fine-tuning or of a file that has changed."""
-        digest = hashlib.sha256(json.dumps([_DECODING, portable(self.backbone.record)], sort_keys=True).encode())
+        described = [_DECODING, portable(self.backbone.record), *[QUANTISATION] * self._int8]
+        digest = hashlib.sha256(json.dumps(described, sort_keys=True).encode())
         for weight in self.backbone.weights:
             digest.update(np.ascontiguousarray(weight.numpy()).data)
         return digest.digest()[:16]

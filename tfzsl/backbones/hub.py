@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tfzsl.backbones.adapter import Adapted, Shape, first_line, stated_scaling, unavailable
+from tfzsl.backbones.adapter import Adapted, Shape, first_line, stated_interpolation, stated_scaling, unavailable
 from tfzsl.errors import InputError, import_extra
 from tfzsl.formats.presets import is_preset, preset_json, require_file
 
@@ -21,7 +21,7 @@ def build(name: str, shape: Shape, pretrained: bool) -> Adapted:
     outputs = network.outputs
     if len(network.inputs) != 1 or len(network.inputs[0].shape) != 4 or len(outputs) != 1:
         raise _unsupported(name, config)
-    return network, _scaling(keras_hub, name, config)
+    return network, _scaling(keras_hub, name, config) | (stated_interpolation(name) if is_preset(name) else {})
 
 
 def _scaling(keras_hub: Any, name: str, config: dict[str, Any]) -> dict[str, Any]:

@@ -72,7 +72,7 @@ def extract(options: Namespace) -> None:
     dataset = _dataset(options, "prototypes", settings)
     from tfzsl.workflows.extract import write_feature_dataset
 
-    shape = write_feature_dataset(dataset, settings, options.out, options.xlsa17, options.overwrite)
+    shape = write_feature_dataset(dataset, settings, options.out, options.xlsa17, options.overwrite, options.int8)
     show(f"Wrote {shape[0]} rows of {shape[1]} features of {dataset.name} to {options.out}")
 
 

@@ -153,6 +153,11 @@ def _add_extract(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--skip-bad-images", action="store_true", help="leave out broken and oversized images")
     parser.add_argument("--xlsa17", action="store_true", help="also write features.mat and att_splits.mat")
     parser.add_argument("--overwrite", action="store_true", help="replace the features in --out")
+    _add_int8(parser)
+
+
+def _add_int8(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--int8", action="store_true", help="run the backbone in 8 bits, which is faster on a CPU")
 
 
 def _add_new_classes(parser: argparse.ArgumentParser, required: bool = False) -> None:

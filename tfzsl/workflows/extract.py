@@ -21,7 +21,7 @@ _DATASET_SIGNS = ("classes", "samples", "images", "train", "test", "res101", "im
 
 
 def write_feature_dataset(
-    dataset: Dataset, given: dict[str, Any], folder: Path, xlsa17: bool, overwrite: bool
+    dataset: Dataset, given: dict[str, Any], folder: Path, xlsa17: bool, overwrite: bool, int8: bool = False
 ) -> tuple[int, ...]:
     """Extracts into `folder`, or continues there, and returns the shape of the features."""
 
@@ -48,9 +48,9 @@ def write_feature_dataset(
     contents = replacing.Contents(store.KEY_FILE, store.DESCRIPTION_FILE, others, _OTHER_FILES[1:])
     described = (str(settings.backbone), settings.weights, settings.image_size or 0)
     # A killed --overwrite goes on when the same command is repeated.
-    was_begun = overwrite and Extraction(dataset, *described, folder / replacing.STAGING).was_begun()
+    was_begun = overwrite and Extraction(dataset, *described, folder / replacing.STAGING, int8).was_begun()
     with replacing.writing(folder, contents, overwrite, was_begun, check) as work:
-        stored = Extraction(dataset, *described, work).run()
+        stored = Extraction(dataset, *described, work, int8).run()
         if (work / store.DESCRIPTION_FILE).exists() and not (overwrite or store.describes(work, stored)):
             raise InputError(
                 f"{folder}: holds these features with other classes or another split. "

@@ -1,8 +1,9 @@
-"""SigLIP (Zhai et al., 2023): Hugging Face's weights in KerasHub's layers."""
+"""SigLIP (Zhai et al., 2023) and SigLIP 2 (Tschannen et al., 2025): Hugging Face's weights in KerasHub's layers."""
 
 import string
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 _DEFAULTS = {"hidden_size": 768, "intermediate_size": 3072, "num_hidden_layers": 12, "num_attention_heads": 12}
 _DEFAULTS |= {"image_size": 224, "patch_size": 16, "vocab_size": 32000, "max_position_embeddings": 64}
 _TEXTS_IN_BATCH = 16
+_PIECES, _GEMMA_PIECES, _GEMMA_VOCABULARY = "spiece.model", "tokenizer.model", 256_000
 # The centre and scale of a logistic distribution, of the match logit of a photo with the best of the names that
 # list it. Groceries give 0.2 and 1.5. These are set lower and wider, for names that fit their photos less well.
 _LISTED_LOGIT = -2.0, 2.0
@@ -43,55 +45,75 @@ def listed_cosines(preset: str, quantiles: np.ndarray) -> np.ndarray:
 
 
 def build(preset: str, shape: "Shape", pretrained: bool) -> "Adapted":
-    from tfzsl.backbones.adapter import stated_scaling
+    from tfzsl.backbones.adapter import stated_interpolation, stated_scaling
 
     config = _config(preset, "vision")
+    _tokenizer_file(preset)  # Its lack would otherwise show only after every image had been read.
     if shape[0] < config["patch_size"]:
         raise InputError(f"--image-size {shape[0]}: is less than one patch of {preset}. Leave it out.")
     tower = _hub(preset).models.SigLIPVisionEncoder(config["patch_size"], **_sizes(config), image_shape=shape)
     if pretrained:
         with _weights(preset) as file:
             _load_image_tower(tower, file, shape[0] // config["patch_size"])
-    return tower, stated_scaling(preset) | {"interpolation": "bicubic"}
+    return tower, stated_scaling(preset) | {"interpolation": "bicubic"} | stated_interpolation(preset)
 
 
 def token_ids(preset: str, texts: Sequence[str]) -> np.ndarray:
     """Returns int32 `[texts, length]`. The tower reads the last position, so each text is padded in full."""
-    pieces = import_extra("sentencepiece", "hub", preset).SentencePieceProcessor
+    pieces, path = import_extra("sentencepiece", "hub", preset).SentencePieceProcessor, _tokenizer_file(preset)
     try:
-        tokenizer = pieces(model_file=str(require_file(preset, "spiece.model")))
+        tokenizer = pieces(model_file=str(path))
     except (OSError, RuntimeError) as error:
-        raise InputError(f"{preset}: its spiece.model is damaged ({error}). Download the model again.") from error
+        raise InputError(f"{preset}: its {path.name} is damaged ({error}). Download the model again.") from error
     length = _config(preset, "text")["max_position_embeddings"]
-    plain = [" ".join(text.lower().translate(str.maketrans("", "", string.punctuation)).split()) for text in texts]
-    encoded = tokenizer.encode(plain)
+    # The first SigLIP was trained without punctuation, and pads with its end token.
+    dropped, padding = (string.punctuation, tokenizer.eos_id()) if path.name == _PIECES else ("", tokenizer.pad_id())
+    encoded = tokenizer.encode([" ".join(text.lower().translate(str.maketrans("", "", dropped)).split()) for text in texts])
     if cut := sum(len(each) >= length for each in encoded):
         log.warning("%s reads only the first %d tokens of a text. Texts that are longer: %d.", preset, length - 1, cut)
     if foreign := [text for text, each in zip(texts, encoded, strict=True) if tokenizer.unk_id() in each]:
         log.warning("%s cannot read some letters of %d texts, such as %r.", preset, len(foreign), foreign[0][:80])
-    ids = np.full((len(texts), length), tokenizer.eos_id(), np.int32)
+    ids = np.full((len(texts), length), padding, np.int32)
     for row, each in zip(ids, encoded, strict=True):
-        row[: min(len(each), length - 1)] = each[: length - 1]
+        row[: min(len(each) + 1, length)] = [*each[: length - 1], tokenizer.eos_id()]
     return ids
 
 
 def embed_texts(preset: str, texts: Sequence[str]) -> Iterator[np.ndarray]:
     """Yields blocks of vectors, in the space of the image tower's features."""
+    import tensorflow as tf
+
+    from tfzsl.backbones.plain_layers import flatten_products
+    from tfzsl.keras_files import without_random_weights
+
     config, ids = _config(preset, "text"), token_ids(preset, texts)
-    tower = _hub(preset).models.SigLIPTextEncoder(
-        config["vocab_size"],
-        config["hidden_size"],
-        **_sizes(config),
-        max_sequence_length=ids.shape[1],
-        projection_dim=config.get("projection_size"),
-    )
+    # The tower gets only the tokens in use. SigLIP 2's whole table is 0.8 GB.
+    used, ids = np.unique(ids, return_inverse=True)
+    with without_random_weights():
+        tower = _hub(preset).models.SigLIPTextEncoder(
+            len(used),
+            config["hidden_size"],
+            **_sizes(config),
+            max_sequence_length=ids.shape[1],
+            projection_dim=config.get("projection_size"),
+        )
     with _weights(preset) as file:
-        for name in ("token_embedding", "position_embedding"):
-            getattr(tower.embedding, name).embeddings.assign(_tensor(file, f"text_model.embeddings.{name}.weight"))
+        table = file.get_slice("text_model.embeddings.token_embedding.weight")
+        tower.embedding.token_embedding.embeddings.assign(np.concatenate([table[at : at + 1] for at in used.tolist()]))
+        positions = _tensor(file, "text_model.embeddings.position_embedding.weight")
+        tower.embedding.position_embedding.embeddings.assign(positions)
         _load_encoder(tower, file, "text_model", "final_layer_norm")
         _load(tower.head, file, "text_model.head")
+    flatten_products(tower)
+    spec = tf.TensorSpec((None, ids.shape[1]), tf.int32)
+    embed = tf.function(lambda batch: tower({"token_ids": batch}), input_signature=[spec], autograph=False)
     for start in range(0, len(ids), _TEXTS_IN_BATCH):
-        yield np.asarray(tower({"token_ids": ids[start : start + _TEXTS_IN_BATCH]}))
+        yield embed(ids[start : start + _TEXTS_IN_BATCH].astype(np.int32)).numpy()
+
+
+def _tokenizer_file(preset: str) -> Path:
+    is_second = _config(preset, "text")["vocab_size"] == _GEMMA_VOCABULARY
+    return require_file(preset, _GEMMA_PIECES if is_second else _PIECES)
 
 
 def _hub(preset: str) -> Any:

@@ -11,11 +11,12 @@ from PIL import Image
 from tensorflow_serving.apis import prediction_log_pb2
 
 from tfzsl import devices, format_versions
+from tfzsl.backbones.plain_layers import plain_grouped_convolutions
 from tfzsl.classifier.classifier import Classifier
 from tfzsl.classifier.packing import packed
 from tfzsl.errors import InputError, TrainingError
 from tfzsl.files import atomic, locked, portable, remove_partials, write_json
-from tfzsl.serving.export.portability import plain_grouped_convolutions, unservable_operations
+from tfzsl.serving.export.portability import unservable_operations
 from tfzsl.serving.export.signatures import serving_archive
 
 TOLERANCE = 1e-4

@@ -1,0 +1,69 @@
+"""Has some of Keras's layers compute in a plainer way. Their results, and how they are saved, stay as they are."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import keras
+import tensorflow as tf
+from keras import ops
+
+from tfzsl.keras_files import layers_of
+
+# How many axes the product sums over, for the two projections of `MultiHeadAttention`.
+_SUMMED_AXES = {"abc,cde->abde": 1, "abcd,cde->abe": 2}
+
+
+def flatten_products(network: keras.layers.Layer) -> None:
+    """Makes each dense layer one matrix product for the whole batch.
+
+    Keras multiplies each image's tokens apart, which is a quarter slower on a CPU, and which converters do not
+    quantise.
+    """
+    for layer in layers_of(network):
+        if type(layer) is keras.layers.Dense:
+            layer.call = partial(_product, layer, 1)
+        elif type(layer) is keras.layers.EinsumDense and layer.built and (summed := _SUMMED_AXES.get(layer.equation)):
+            layer.call = partial(_product, layer, summed)
+
+
+def _product(layer: Any, summed: int, inputs: Any, training: bool | None = None) -> Any:
+    kernel = ops.convert_to_tensor(layer.kernel)
+    width, produced, kept = math.prod(kernel.shape[:summed]), kernel.shape[summed:], tuple(inputs.shape[1:-summed])
+    outputs = ops.matmul(ops.reshape(inputs, (-1, width)), ops.reshape(kernel, (width, -1)))
+    outputs = ops.reshape(outputs, (*(ops.shape(inputs)[:-summed] if None in kept else (-1, *kept)), *produced))
+    # After the reshape the bias is not fused with the product. With AVX2, oneDNN's fused kernel is half as fast.
+    outputs = outputs if layer.bias is None else ops.add(outputs, layer.bias)
+    if layer.activation is keras.activations.gelu:  # TensorFlow's own takes erfc, which is three times as slow.
+        return outputs * (1 + ops.erf(outputs / math.sqrt(2))) * 0.5
+    return outputs if layer.activation is None else layer.activation(outputs)
+
+
+@contextmanager
+def plain_grouped_convolutions(backbone: keras.Model | None) -> Iterator[None]:
+    """Keras compiles grouped convolutions, as in ConvNeXt and MobileNet, with XLA, which no export can hold."""
+    layers = [] if backbone is None else layers_of(backbone)
+    grouped = [layer for layer in layers if isinstance(layer, keras.layers.Conv2D) and layer.groups > 1]
+    for layer in grouped:
+        layer.convolution_op = partial(_convolve, layer)
+    try:
+        yield
+    finally:
+        for layer in grouped:
+            del layer.convolution_op
+
+
+def _convolve(layer: keras.layers.Conv2D, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+    kernel, padding = tf.convert_to_tensor(kernel), layer.padding.upper()
+    if layer.groups == inputs.shape[-1] and len(set(layer.strides)) == 1:  # This kernel is many times as fast.
+        by_channel = tf.reshape(kernel, (*kernel.shape[:2], layer.groups, -1))
+        return tf.nn.depthwise_conv2d(
+            inputs, by_channel, (1, *layer.strides, 1), padding, dilations=layer.dilation_rate
+        )
+    # TensorFlow's own grouped kernel fails once the graph optimiser has fused it with the bias.
+    groups = zip(tf.split(inputs, layer.groups, axis=-1), tf.split(kernel, layer.groups, axis=-1), strict=True)
+    return tf.concat(
+        [tf.nn.conv2d(*group, layer.strides, padding, dilations=layer.dilation_rate) for group in groups], -1
+    )
