@@ -6,10 +6,10 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarking.table import markdown
 from benchmarking.timing import median_seconds
 
 import tfzsl
+from tfzsl.reporting.markup import markdown
 
 
 def main() -> None:

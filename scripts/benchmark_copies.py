@@ -7,10 +7,10 @@ import time
 from pathlib import Path
 
 import numpy as np
-from benchmarking.table import markdown
 from PIL import Image
 
 import tfzsl
+from tfzsl.reporting.markup import markdown
 
 CLASSES = 20
 

@@ -4,7 +4,7 @@ import argparse
 import logging
 from pathlib import Path
 
-from benchmarking.table import markdown
+from tfzsl.reporting.markup import markdown
 
 
 def main() -> None:

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarking.table import markdown
+from tfzsl.reporting.markup import markdown
 
 
 def main() -> None:

@@ -4,13 +4,13 @@ import argparse
 import io
 from pathlib import Path
 
-from benchmarking.table import markdown
 from PIL import Image, ImageOps
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.preprocessing import normalize
 
 import tfzsl
+from tfzsl.reporting.markup import markdown
 
 WAYS = {"squashed": Image.Image.resize, "padded": ImageOps.pad, "cropped": ImageOps.fit}
 

@@ -8,7 +8,8 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from benchmarking.table import markdown
+
+from tfzsl.reporting.markup import markdown
 
 AWA2_SAMPLES, WIDTH = 37_322, 2048
 SIZES = [(AWA2_SAMPLES, 200), (10 * AWA2_SAMPLES, 200), (AWA2_SAMPLES, 2_000), (AWA2_SAMPLES, 20_000)]

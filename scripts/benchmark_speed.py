@@ -4,9 +4,8 @@ import argparse
 import os
 from pathlib import Path
 
-from benchmarking.table import markdown
-
 import tfzsl
+from tfzsl.reporting.markup import markdown
 
 MEASURES = ("scoring", "iciness", "ssae", "extraction", "commands")
 

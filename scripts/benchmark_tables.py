@@ -8,9 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from benchmarking.table import markdown
 
 import tfzsl
+from tfzsl.reporting.markup import markdown
 
 CLASSES = 50
 

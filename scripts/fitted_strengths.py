@@ -4,7 +4,8 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from benchmarking.table import markdown
+
+from tfzsl.reporting.markup import markdown
 
 
 def main() -> None:

@@ -17,15 +17,17 @@ if TYPE_CHECKING:
     from tfzsl.pipelines.batches import pair_batches
     from tfzsl.serving.exportable import ExportableClassifier as Classifier
     from tfzsl.serving.exportable import load
+    from tfzsl.workflows.compare import compare
     from tfzsl.workflows.prepare import prepare
     from tfzsl.workflows.train import train
-    from tfzsl.workflows.tune import tune
+    from tfzsl.workflows.tuning.tune import tune
 
 __all__ = [
     "Classifier",
     "Dataset",
     "InputError",
     "TrainingError",
+    "compare",
     "from_arrays",
     "load",
     "load_dataset",
@@ -47,13 +49,14 @@ _HOMES = {
     "Dataset": "data.dataset",
     "InputError": "errors",
     "TrainingError": "errors",
+    "compare": "workflows.compare",
     "from_arrays": "datasets.arrays",
     "load": "serving.exportable",
     "load_dataset": "datasets.loading",
     "pair_batches": "pipelines.batches",
     "prepare": "workflows.prepare",
     "train": "workflows.train",
-    "tune": "workflows.tune",
+    "tune": "workflows.tuning.tune",
     "zero_shot_metrics": "evaluation.metrics",
 }
 _INNER_NAMES = {"Classifier": "ExportableClassifier"}

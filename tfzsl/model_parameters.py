@@ -1,6 +1,6 @@
 """The networks' parameters. Each is a keyword of the model, a key of its saved config and a setting of a run.
 
-They stand apart from `models` so that `--help` need not load Keras. The defaults are the `paper` recipes'.
+They stand apart from `models` so that `--help` need not load Keras. The defaults keep what the papers state.
 """
 
 from dataclasses import dataclass
@@ -21,6 +21,7 @@ class SSAEParameters:
     prototype_weight: float = option(1.0, "the weight of a sample's distance to its prototype", at_least=0, flag=False)
     reconstruction_weight: float = option(1.0, "the weight of the decoder's error", at_least=0, flag=False)
     classification_weight: float = option(1.0, "the weight of the softmax; 0 is the paper's AE ablation", at_least=0)
+    mean_errors: bool = option(False, "average the two squared errors over their columns", flag=False)
     zero_start: bool = option(True, "start the encoder's output at zero", flag=False)
     class_noise: float = option(0.0, "noise on the encoder's input in training, relative to its length", at_least=0)
     prototype_length: float | None = option(
@@ -52,3 +53,23 @@ class ICINESSParameters:
     )
     hard_negatives: bool = option(False, "pair a sample with the wrong classes that score highest", flag=False)
     softmax_weight: float = option(0.0, "adds a softmax over the seen classes to the loss", at_least=0, flag=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankingParameters:
+    margin: float = option(1.0, "by how much a sample's own class should outscore another", above=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CNZSLParameters:
+    hidden_units: int = option(1024, "the class network's hidden width", at_least=1, at_most=16384)
+    cosine_scale: float = option(25.0, "multiplies the cosines; the paper's gamma squared", above=0)
+    rectified: bool = option(True, "end in a ReLU, which suits features that are never negative", flag=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CADAVAEParameters:
+    latent_width: int = option(64, "the width of the space that samples and classes share", at_least=1, at_most=4096)
+    hidden_units: tuple[int, ...] = option(
+        (1560, 1660, 1450, 660), "of the sample encoder and decoder, then the class ones", at_least=1, at_most=16384
+    )

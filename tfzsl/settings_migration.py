@@ -21,6 +21,8 @@ _WHEN_MISSING = {
     "softmax_weight": 0.0,
     "prototype_length": None,
     "unseen_in_softmax": True,
+    "mean_errors": False,
+    "validation_classes": "random",
 }
 
 

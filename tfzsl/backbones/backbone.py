@@ -1,7 +1,5 @@
 """The layer that turns pixels into features."""
 
-import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +7,7 @@ import keras
 from keras import ops
 
 from tfzsl.backbones.plain_layers import flatten_products
+from tfzsl.backbones.stages import staged_layers
 from tfzsl.errors import InputError, suggestion
 from tfzsl.files import portable
 from tfzsl.keras_files import read_keras_file, without_random_weights
@@ -78,7 +77,7 @@ class Backbone(keras.Model):
 
     def stages(self) -> list[str]:
         """Returns the names that `freeze_until` takes, from input to output."""
-        return list(dict.fromkeys(stage for stage, _ in self._staged_layers()))
+        return list(dict.fromkeys(stage for stage, _ in staged_layers(self.network)))
 
     def freeze_until(self, stage: str) -> None:
         """Stops training of every layer up to the end of `stage`."""
@@ -88,26 +87,9 @@ class Backbone(keras.Model):
                 f"freeze_until: {self.record['name']} has no stage {stage!r}.{suggestion(stage, stages)} "
                 f"Choose from: {', '.join(stages)}."
             )
-        for name, layer in self._staged_layers():
+        for name, layer in staged_layers(self.network):
             if stages.index(name) <= stages.index(stage):
                 layer.trainable = False
-
-    def _staged_layers(self) -> Iterator[tuple[str, keras.layers.Layer]]:
-        stage = "stem"
-        for layer in self.network.layers:
-            # Transformers nest their blocks in an encoder. Other networks name layers after their stage.
-            blocks = getattr(layer, "encoder_layers", None) or getattr(layer, "layers", None)
-            if self.network.name.startswith("convnext"):
-                numbered = re.search(r"_stage_(\d+)|_downsampling_block_(\d+)", layer.name)
-                stage = f"stage{numbered[1] or int(numbered[2]) + 1}" if numbered else stage
-                if layer.weights:
-                    yield stage, layer
-            elif blocks:
-                yield from ((f"block{i}", inner) for i, inner in enumerate(blocks) if inner.weights)
-            elif block := re.fullmatch(r"encoder_block_(\d+)", layer.name):
-                yield f"block{block[1]}", layer
-            elif layer.weights:
-                yield "embeddings" if layer.name.endswith("embedding") else layer.name.split("_")[0], layer
 
     def get_config(self) -> dict[str, Any]:
         network = keras.saving.serialize_keras_object(self.network)

@@ -62,7 +62,9 @@ class Extraction:
         if (folder / FEATURES_FILE).exists():
             log.info("Using the features in %s", folder)
         else:
-            _append_features(self._dataset.images or (), Extractor(self.backbone, int8=self._int8), folder / GROWING_FILE)
+            _append_features(
+                self._dataset.images or (), Extractor(self.backbone, int8=self._int8), folder / GROWING_FILE
+            )
             (folder / GROWING_FILE).replace(folder / FEATURES_FILE)
         return _with_stored(self._dataset, folder)
 

@@ -23,10 +23,12 @@ _LIST: dict[str, Any] = {"nargs": "+", "action": "extend"}
 
 
 def add_data_flags(
-    parser: argparse.ArgumentParser, default: str = "the built-in demo, which is not a benchmark"
+    parser: argparse.ArgumentParser, default: str = "the built-in demo, which is not a benchmark", **several: Any
 ) -> None:
     group = parser.add_argument_group("data")
-    group.add_argument("--data", metavar="PATH", help=f"a dataset's folder, or tfds:NAME (default: {default})")
+    group.add_argument(
+        "--data", metavar="PATH", help=f"a dataset's folder, or tfds:NAME (default: {default})", **several
+    )
     for name, (metavar, description) in DATA_FLAGS.items():
         kind = _LIST if name.endswith("_columns") else {}
         group.add_argument(f"--{name.replace('_', '-')}", metavar=metavar, help=description, **kind)

@@ -15,17 +15,22 @@ FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 _RESUMING = {
     "train": "Repeat the command with --resume to go on from the last checkpoint.",
     "tune": "Repeat the command with --resume to go on from the last finished trial.",
+    "compare": "Repeat the command to go on from the last checkpoint.",
     "extract": "Repeat the command to go on from where it stopped.",
 }
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     terminal.allow_any_text()
-    options = build_parser().parse_args(arguments)
     hide_notices()
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     # Keras's own settings file may name another backend, and the pipelines and export need this one.
     os.environ["KERAS_BACKEND"] = "tensorflow"
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        options = build_parser(arguments).parse_args(arguments)
+    except InputError as error:
+        return _fail(str(error), BAD_INPUT)
     log, handler = logging.getLogger("tfzsl"), logging.StreamHandler()
     before = log.level, log.propagate
     handler.setFormatter(terminal.EscapingFormatter())

@@ -1,19 +1,22 @@
 """The command line's arguments."""
 
 import argparse
-from dataclasses import fields
+from collections.abc import Sequence
+from dataclasses import Field, fields
 from pathlib import Path
 from typing import Any, NoReturn
 
 from tfzsl.cli.data_flags import DATA_FLAGS, add_data_flags
+from tfzsl.errors import InputError
 from tfzsl.recipes import METHODS
-from tfzsl.recipes.overrides import base_type
-from tfzsl.recipes.settings import Settings
+from tfzsl.recipes.overrides import as_model, base_type, method
+from tfzsl.recipes.settings import Settings, StepSettings
 from tfzsl.version import __version__
+from tfzsl.workflows.tuning.plan import SEARCHES
 
 # What `train MODEL --help` and `tune MODEL --help` show. The rest is under --help-all.
 _COMMON = {"data", "unseen", "classes", "out", "export", "recipe", "resume", "overwrite", "seed", "backbone", "deep"}
-_COMMON |= {"image_size", "epochs", "trials", "minutes", "unlabelled", "transductive", "help", "help_all"}
+_COMMON |= {"image_size", "epochs", "vary", "trials", "minutes", "unlabelled", "transductive", "help", "help_all"}
 
 
 class _Help(argparse.Action):
@@ -37,7 +40,11 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"tfzsl: error: {message}. See `{self.prog} --help`.\n")
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(arguments: Sequence[str] = ()) -> argparse.ArgumentParser:
+    """If `arguments` name a model as `module:Class`, it is imported, since its settings become flags."""
+    words = [word for word in arguments if word != "--quiet"]
+    is_own = len(words) > 1 and words[0] in ("train", "tune") and ":" in words[1]
+    methods = METHODS | ({words[1]: method(as_model(words[1]))} if is_own else {})
     parser = _Parser(prog="tfzsl", description="Zero-shot recognition: train, evaluate and serve.")
     parser.add_argument("--version", action="version", version=f"tfzsl {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
@@ -54,7 +61,7 @@ def build_parser() -> argparse.ArgumentParser:
         ("tune", "Search a model's settings on validation classes, then train the best.", _add_tune),
     ):
         models = command(name, summary).add_subparsers(dest="model", required=True)
-        for model, settings in METHODS.items():
+        for model, settings in methods.items():
             if name == "tune" and not settings.has_model:
                 continue
             sub = models.add_parser(model, description=summary, usage="%(prog)s [options]", add_help=False)
@@ -66,6 +73,7 @@ def build_parser() -> argparse.ArgumentParser:
             _add_run_options(sub, settings)
             _add_quiet(sub, argparse.SUPPRESS)
 
+    _add_compare(command("compare", "Train several models on equal terms, and write tables of the results."))
     add_data_flags(command("inspect", "Print a dataset's counts and problems."))
     _add_extract(command("extract", "Turn a dataset's images into features."))
 
@@ -115,9 +123,37 @@ def _add_train(parser: argparse.ArgumentParser) -> None:
 
 def _add_tune(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the folder of the search and its run")
-    parser.add_argument("--search", default="bayesian", choices=("bayesian", "random", "hyperband"))
-    parser.add_argument("--trials", type=int, default=20, metavar="N", help="the most trials (default: 20)")
+    parser.add_argument(
+        "--vary",
+        nargs="+",
+        action="append",
+        default=[],
+        metavar=("SETTING", "VALUE"),
+        help="search this setting over the listed values, or over a range such as 0.1..10",
+    )
+    parser.add_argument("--search", choices=SEARCHES, help="default: grid for listed values, otherwise bayesian")
+    parser.add_argument("--trials", type=int, metavar="N", help="the most trials (default: 20, or a whole grid)")
     parser.add_argument("--minutes", type=float, metavar="M", help="start no trial after this long")
+    parser.add_argument("--no-refit", dest="refit", action="store_false", help="do not train the best settings")
+
+
+def _add_compare(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "models",
+        nargs="+",
+        metavar="MODEL",
+        help=f"{', '.join(METHODS)} or module:Class. MODEL=FILE takes its settings from a config file",
+    )
+    add_data_flags(parser, "the demo. Give several, or a benchmark's split files", nargs="+", action="extend")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder of the tables and the runs")
+    parser.add_argument("--recipe", default="tuned", choices=("tuned", "paper"), help="default: tuned")
+    parser.add_argument("--seeds", type=int, default=3, metavar="N", help="run seeds 0 to N - 1 (default: 3)")
+    parser.add_argument("--published", type=Path, metavar="FILE", help="figures to quote: a CSV of model, data, t1, h")
+    group = parser.add_argument_group("settings", "Each goes to every model that has it.")
+    lengths = [each for each in fields(StepSettings) if each.name in ("epochs", "steps_per_epoch")]
+    for setting in (*fields(Settings), *lengths):
+        if setting.metadata["flag"] and setting.name != "seed":
+            _add_setting(group, setting, setting.metadata["help"].replace("%", "%%"))
 
 
 def _add_run_options(parser: argparse.ArgumentParser, settings: type[Settings]) -> None:
@@ -137,11 +173,18 @@ def _add_run_options(parser: argparse.ArgumentParser, settings: type[Settings]) 
         if not setting.metadata["flag"]:
             details += [f"{setting.name}: {description}"] * (setting.name != "recipe")
             continue
-        kind: dict[str, Any] = {"metavar": "|".join(setting.metadata["choices"]) or "X"}
-        if base_type(setting) is bool:
-            kind = {"action": argparse.BooleanOptionalAction}
-        group.add_argument(f"--{setting.name.replace('_', '-')}", default=argparse.SUPPRESS, help=description, **kind)
+        _add_setting(group, setting, description)
     parser.epilog = f"Further settings, for a --config file only. {'. '.join(details)}."
+
+
+def _add_setting(group: Any, setting: Field, description: str) -> None:
+    kind: dict[str, Any] = {"metavar": "|".join(setting.metadata["choices"]) or "X"}
+    if base_type(setting) is bool:
+        kind = {"action": argparse.BooleanOptionalAction}
+    try:
+        group.add_argument(f"--{setting.name.replace('_', '-')}", default=argparse.SUPPRESS, help=description, **kind)
+    except argparse.ArgumentError:
+        raise InputError(f"model: its keyword `{setting.name}` is also a flag of the command. Rename it.") from None
 
 
 def _add_extract(parser: argparse.ArgumentParser) -> None:

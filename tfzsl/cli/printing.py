@@ -3,7 +3,6 @@
 import csv
 import json
 import logging
-import re
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -11,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from tfzsl import run_layout
 from tfzsl.cli.terminal import escaped, show
+from tfzsl.formats.csv_output import as_text
 
 if TYPE_CHECKING:
     from tfzsl.classifier.classifier import Prediction
     from tfzsl.classifier.explanation import Explanation
 
 _HEADINGS = {"t1": "T1", "u": "u", "s": "s", "h": "H", "ausuc": "AUSUC"}
-_NOT_TEXT = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\n]|\s*(\d[\d\s.,:/%e+-]*|\.\d+|true|false)$", re.IGNORECASE)
 
 
 def note(text: str) -> None:
@@ -30,6 +29,8 @@ def print_metrics(title: str, metrics: dict[str, Any]) -> None:
         show(f"{title}, in percent, on {metrics['measured_on']}:")
         show("".join(f"{heading:>8}" for heading in _HEADINGS.values()))
         show(_row(metrics))
+        if "validated_penalty" in metrics:
+            show(f"{_row(metrics['validated_penalty'])}  with a penalty chosen on validation classes")
         if "transductive" in metrics:
             show(f"{_row(metrics['transductive'])}  transductive: adapted to the test samples, without their labels")
         chance = f" Chance T1 is {metrics['chance']:.1f}." if metrics.get("chance") else ""
@@ -48,6 +49,14 @@ def print_run(title: str, metrics: dict[str, Any], folder: Path) -> None:
     print_metrics(title, metrics)
     report = f" Open {folder / run_layout.REPORT} to see more." if (folder / run_layout.REPORT).exists() else ""
     show(f"The run is in {folder}.{report}")
+
+
+def print_trials(rows: list[dict[str, Any]]) -> None:
+    show("On validation classes, in percent:")
+    show(f"{'trial':>5}{'T1':>8}{'H':>8}  settings")
+    for row in rows:
+        figures = "".join(f"{'-':>8}" if row[key] is None else f"{row[key]:8.1f}" for key in ("t1", "h"))
+        show(f"{row['trial']:5}{figures}  {row['settings']}")
 
 
 def print_inspection(counts: dict[str, str], problems: list[str]) -> None:
@@ -76,8 +85,7 @@ def print_table(inputs: list[str], prediction: "Prediction", with_header: bool) 
 
 
 def _as_text(cell: str) -> str:
-    """An apostrophe keeps a spreadsheet from running a name as a formula, or making a number or date of it."""
-    return "'" * bool(_NOT_TEXT.match(cell)) + escaped(cell)
+    return as_text(escaped(cell))
 
 
 def print_predictions(

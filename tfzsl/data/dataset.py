@@ -51,6 +51,7 @@ class Dataset:
         schema: How the columns of a table of samples became `features`, as JSON values. Later files are read by it.
         groups: int64 `[samples]`, equal for samples that must stay on one side of every split and fold, or None.
         untestable: Why the test samples of seen classes cannot give an honest figure, as a sentence, or None.
+        validation_classes: The rows of `classes` that a benchmark sets aside for validation, or None.
         is_demo: Whether it is the built-in demo. Stored files record this.
     """
 
@@ -72,6 +73,7 @@ class Dataset:
     schema: dict[str, Any] | None = None
     groups: np.ndarray | None = None
     untestable: str | None = None
+    validation_classes: np.ndarray | None = None
     is_demo: bool = False
 
     @property

@@ -27,6 +27,7 @@ class Samples:
         preset: The backbone whose text tower made some of `sources`, if any did.
         groups: `[samples]`, equal for samples that stay on one side of a fold, or None.
         source_weights: How much each source counts for the model. None: all that are there alike.
+        is_official: `[samples]`, whether a sample's class is one of a benchmark's validation classes, or None.
     """
 
     features: Rows | None
@@ -38,6 +39,7 @@ class Samples:
     preset: str | None = None
     groups: np.ndarray | None = None
     source_weights: dict[str, float] | None = None
+    is_official: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -54,6 +56,7 @@ class Samples:
             images=None if self.images is None else tuple(self.images[i] for i in positions),
             labels=self.labels[positions],
             groups=None if self.groups is None else self.groups[positions],
+            is_official=None if self.is_official is None else self.is_official[positions],
         )
 
     def at_most(self, count: int, together: int = 1) -> "Samples":
@@ -81,7 +84,7 @@ class Fold:
 
 
 def training_samples(dataset: Dataset) -> Samples:
-    train = dataset.split.train
+    train, official = dataset.split.train, dataset.validation_classes
     return Samples(
         features=None if dataset.features is None else Rows(dataset.features, train),
         images=None if dataset.images is None else tuple(dataset.images[i] for i in train),
@@ -91,6 +94,7 @@ def training_samples(dataset: Dataset) -> Samples:
         from_backbone=dataset.backbone is not None,
         preset=(dataset.classes.tower or {}).get("source"),
         groups=None if dataset.groups is None else dataset.groups[train],
+        is_official=None if official is None else np.isin(dataset.labels[train], official),
     )
 
 
@@ -106,8 +110,7 @@ def split_by_class(samples: Samples, count: int, share: float, seed: int) -> lis
     order, labels = random.permutation(total), samples.without_unseen_classes().labels
     folds: list[Fold] = []
     for start in range(0, count * size, size):
-        rank, among = _ranks_in_class(labels, samples.groups, random)
-        is_aside = rank < np.minimum(np.maximum(among // 5, 1), among - 1)
+        is_aside = _a_fifth(labels, samples.groups, random)
         is_validation_class = np.isin(labels, order.take(range(start, start + size), mode="wrap"))
         fold = _fold(len(folds) + 1, samples, is_validation_class | is_aside)
         if fold.fitting.seen.sum() > 1 and not fold.fitting.seen[fold.held_out.labels].all():
@@ -118,6 +121,13 @@ def split_by_class(samples: Samples, count: int, share: float, seed: int) -> lis
             "share a group with them. Add samples from other groups, or pass --no-validate."
         )
     return folds
+
+
+def split_officially(samples: Samples, seed: int) -> list[Fold]:
+    """Returns the fold that holds out a benchmark's validation classes, and a fifth of the other classes' samples."""
+    assert samples.is_official is not None
+    is_aside = _a_fifth(samples.labels, samples.groups, np.random.default_rng([seed, 0]))
+    return [_fold(1, samples, samples.is_official | is_aside)]
 
 
 def split_by_sample(samples: Samples, seed: int) -> list[Fold]:
@@ -134,6 +144,11 @@ def _fold(number: int, samples: Samples, is_held_out: np.ndarray) -> Fold:
         is_held_out = is_held_out & ~np.isin(samples.groups, samples.groups[fitting])
     samples = replace(samples, seen=np.bincount(samples.labels[fitting], minlength=len(class_ids)) > 0)
     return Fold(number, samples.take(fitting), samples.take(np.flatnonzero(is_held_out)), class_ids)
+
+
+def _a_fifth(labels: np.ndarray, groups: np.ndarray | None, random: np.random.Generator) -> np.ndarray:
+    rank, among = _ranks_in_class(labels, groups, random)
+    return rank < np.minimum(np.maximum(among // 5, 1), among - 1)
 
 
 def _ranks_in_class(

@@ -26,7 +26,8 @@ ARRAYS_FILE = "arrays.npz"
 def describe_features(dataset: Dataset, folder: Path, has_xlsa17: bool) -> None:
     """Completes a folder that holds the dataset's features. The description comes last and marks it whole."""
     with atomic(folder / ARRAYS_FILE) as partial:
-        arrays: dict[str, Any] = vars(dataset.split) | ({} if dataset.groups is None else {"groups": dataset.groups})
+        optional = {"groups": dataset.groups, "validation_classes": dataset.validation_classes}
+        arrays: dict[str, Any] = vars(dataset.split) | {key: each for key, each in optional.items() if each is not None}
         np.savez(partial, labels=dataset.labels, class_vectors=dataset.classes.vectors, **arrays)
     description = {
         "format_version": format_versions.FEATURES,
@@ -68,6 +69,7 @@ def read_feature_dataset(folder: Path) -> Dataset:
         with np.load(folder / reading) as arrays:
             labels, vectors, groups = arrays["labels"], arrays["class_vectors"], arrays.get("groups")
             split = Split(arrays["train"], arrays["test_seen"], arrays["test_unseen"])
+            official = arrays.get("validation_classes")
         reading = DESCRIPTION_FILE
         images = description["images"]
         return Dataset(
@@ -82,6 +84,7 @@ def read_feature_dataset(folder: Path) -> Dataset:
             backbone_file=folder / BACKBONE_FILE if description["backbone"] else None,
             has_drawn_split=description.get("has_drawn_split", False),
             groups=groups,
+            validation_classes=official,
             untestable=description.get("untestable"),
             **(demo.TRAITS if description["is_demo"] else {}),
         )

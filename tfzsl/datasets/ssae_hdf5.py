@@ -33,8 +33,9 @@ def read_ssae_hdf5(folder: Path) -> Dataset:
         for group, part, start, stop in zip(_GROUPS, parts, bounds, bounds[1:], strict=False):
             features[start:stop] = part.astype(np.float32)[()]
             checks.check_finite(features[start:stop], f"{path}, {group}/X", "features")
+        official = np.unique(_read_labels(file["val/Y"], ids, path)) if "val/Y" in file else None
     split = Split(*np.split(np.arange(bounds[-1]), bounds[1:-1]))
-    return Dataset(folder.name, classes, np.concatenate(labels), split, features)
+    return Dataset(folder.name, classes, np.concatenate(labels), split, features, validation_classes=official)
 
 
 def _member(file: h5py.File, key: str) -> h5py.Dataset:

@@ -81,7 +81,12 @@ def read_labels_and_split(samples: MatFile, split_path: Path, name: str) -> Data
         train = np.setdiff1d(np.concatenate([part(key) for key in keys]), np.concatenate([seen_test, unseen_test]))
         notes += (f"{split_path.name} has no trainval_loc, so {' and '.join(keys)}, less the test samples, train.",)
     source = {"features": str(samples.path), "splits": str(split_path)}
-    return Dataset(name, classes, labels, Split(train, seen_test, unseen_test), source=source, notes=notes)
+    dataset = Dataset(name, classes, labels, Split(train, seen_test, unseen_test), source=source, notes=notes)
+    if "val_loc" not in splits:
+        return dataset
+    is_validation = np.isin(train + 1, splits.numbers("val_loc"))
+    official = np.setdiff1d(labels[train[is_validation]], labels[train[~is_validation]])
+    return replace(dataset, validation_classes=official if len(official) else None)
 
 
 def with_attribute_names(dataset: Dataset, folders: list[Path]) -> Dataset:

@@ -19,7 +19,7 @@ _MAX_VARIABLE_BYTES = 2**31 - 1024
 def write_xlsa17(dataset: Dataset, folder: Path) -> None:
     """Writes `features.mat` and `att_splits.mat`. Neither appears until both are whole.
 
-    `train_loc` and `val_loc` divide `trainval_loc` by class, with a third of the classes for validation.
+    `train_loc` and `val_loc` divide `trainval_loc` by class: the benchmark's own, or else a third for validation.
     """
     if dataset.features is None:
         raise InputError(f"{dataset.name}: has no features to write. Extract them first.")
@@ -30,7 +30,8 @@ def write_xlsa17(dataset: Dataset, folder: Path) -> None:
         samples["image_files"] = _cells(dataset.images)
     split, vectors = dataset.split, dataset.classes.vectors.astype(np.float64)
     seen = np.random.RandomState(0).permutation(np.flatnonzero(dataset.seen))
-    is_validation = np.isin(dataset.labels[split.train], seen[: round(len(seen) / 3)])
+    held_out = seen[: round(len(seen) / 3)] if dataset.validation_classes is None else dataset.validation_classes
+    is_validation = np.isin(dataset.labels[split.train], held_out)
     splits = {
         "att": (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).T,
         "original_att": vectors.T,

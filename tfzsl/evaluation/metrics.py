@@ -98,6 +98,17 @@ def summarise(scored: ScoredSamples, penalty: float) -> dict[str, float | None]:
     return figures
 
 
+def class_accuracies(scored: ScoredSamples, penalty: float) -> dict[str, list[float]]:
+    """Returns the accuracies that `t1`, `u` and `s` are the means of, in percent, in the order of the classes."""
+    predictions, seen = scored.predictions(penalty), scored.is_seen
+    parts = {"t1": (scored.unseen_class, ~seen), "u": (predictions, ~seen), "s": (predictions, seen)}
+    found = {}
+    for name, (answers, part) in parts.items():
+        _, classes, counts = np.unique(scored.labels[part], return_inverse=True, return_counts=True)
+        found[name] = (100 * np.bincount(classes, (answers == scored.labels)[part]) / counts).tolist()
+    return found
+
+
 def even_groups(labels: np.ndarray, is_seen: np.ndarray) -> np.ndarray:
     """Returns sample weights that sum to 1, in which seen and unseen samples count alike, as they do in H."""
     weights = np.zeros(len(labels))

@@ -1,9 +1,14 @@
 """Zero-shot models, usable with plain `compile` and `fit`."""
 
 from tfzsl.models.base import ZeroShotModel
+from tfzsl.models.baselines.ale import ALE
+from tfzsl.models.baselines.cadavae import CADAVAE
+from tfzsl.models.baselines.cnzsl import CNZSL
+from tfzsl.models.baselines.devise import DeViSE
+from tfzsl.models.baselines.sje import SJE
 from tfzsl.models.eszsl import ESZSL
 from tfzsl.models.iciness import ICINESS
 from tfzsl.models.prototypes import Prototypes
 from tfzsl.models.ssae import SSAE
 
-__all__ = ["ESZSL", "ICINESS", "SSAE", "Prototypes", "ZeroShotModel"]
+__all__ = ["ALE", "CADAVAE", "CNZSL", "ESZSL", "ICINESS", "SJE", "SSAE", "DeViSE", "Prototypes", "ZeroShotModel"]

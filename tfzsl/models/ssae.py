@@ -63,18 +63,20 @@ class SSAE(ZeroShotModel):
         labels = ops.cast(ops.reshape(y, (-1,)), "int32")
         samples, vectors = ops.cast(x, "float32"), ops.convert_to_tensor(self.class_vectors)
         # The terms need more than the scores, so those go unused and the graph optimiser drops them.
-        inputs = self._noisy(vectors) if training and self.class_noise else vectors
+        noisy = self._noisy if training and self.class_noise else ops.convert_to_tensor
         own_vectors = rivals = _rows(vectors, labels)
         if self.prototype_length and vectors.shape[0] > _MAX_SCALED_CLASSES:
-            outputs = self._for_the_table(samples, ops.arange(ops.shape(labels)[0]), _rows(inputs, labels))
+            outputs = self._for_the_table(samples, ops.arange(ops.shape(labels)[0]), noisy(own_vectors))
         else:
             has_many_classes = not self.prototype_length and 3 * vectors.shape[0] > 5 * (labels.shape[0] or 0)
-            outputs = (self._for_the_batch if has_many_classes else self._for_the_table)(samples, labels, inputs)
+            outputs = (self._for_the_batch if has_many_classes else self._for_the_table)(
+                samples, labels, noisy(vectors)
+            )
             rivals = vectors
         own_prototypes, decoded, logits = (ops.cast(output, "float32") for output in outputs)
         terms = (
-            losses.squared_distance(samples, own_prototypes),
-            losses.squared_distance(own_vectors, decoded),
+            losses.squared_distance(samples, own_prototypes) / (samples.shape[1] if self.mean_errors else 1),
+            losses.squared_distance(own_vectors, decoded) / (vectors.shape[1] if self.mean_errors else 1),
             losses.soft_cross_entropy(logits, losses.similarity_targets(own_vectors, rivals, self.temperature)),
         )
         for mean, term in zip(self.term_means, terms, strict=True):
@@ -107,7 +109,7 @@ class SSAE(ZeroShotModel):
 
     def _noisy(self, vectors: Tensor) -> Tensor:
         deviation = self.class_noise * ops.sqrt(ops.mean(ops.square(vectors), axis=1, keepdims=True))
-        return vectors + deviation * keras.random.normal(vectors.shape, seed=self.noise_seed)
+        return vectors + deviation * keras.random.normal(ops.shape(vectors), seed=self.noise_seed)
 
     def _through(self, layers: list[keras.layers.Dense], inputs: Tensor) -> Tensor:
         return layers[1](ops.leaky_relu(layers[0](inputs), self.negative_slope))

@@ -1,5 +1,8 @@
 """Each method's settings and recipes, by the name that commands use."""
 
+from tfzsl.recipes.baselines.cadavae import CADAVAESettings
+from tfzsl.recipes.baselines.cnzsl import CNZSLSettings
+from tfzsl.recipes.baselines.ranking import ALESettings, DeViSESettings, SJESettings
 from tfzsl.recipes.closed_form import ESZSLSettings, PrototypesSettings
 from tfzsl.recipes.iciness import ICINESSSettings
 from tfzsl.recipes.names import NamesSettings
@@ -12,4 +15,9 @@ METHODS: dict[str, type[Settings]] = {
     "eszsl": ESZSLSettings,
     "prototypes": PrototypesSettings,
     "names": NamesSettings,
+    "ale": ALESettings,
+    "devise": DeViSESettings,
+    "sje": SJESettings,
+    "cnzsl": CNZSLSettings,
+    "cadavae": CADAVAESettings,
 }

@@ -11,7 +11,7 @@ from typing import Any, get_args, get_origin
 
 from tfzsl.errors import InputError, suggestion
 from tfzsl.recipes import METHODS
-from tfzsl.recipes.own import settings_of
+from tfzsl.recipes.own import imported_class, settings_of
 from tfzsl.recipes.settings import Settings, StepSettings
 
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -26,7 +26,12 @@ def name_of(model: Model) -> str:
     if isinstance(model, str):
         return model
     name = getattr(model, "__name__", type(model).__name__)
-    return name.lower() if isinstance(model, type) and model.__module__ == f"tfzsl.models.{name.lower()}" else name
+    return name.lower() if isinstance(model, type) and model.__module__.startswith("tfzsl.models.") else name
+
+
+def as_model(model: Model) -> Model:
+    """Returns the class that `module:Class` names, and any other model as it is."""
+    return imported_class(model) if isinstance(model, str) and ":" in model else model
 
 
 def method(model: Model) -> type[Settings]:

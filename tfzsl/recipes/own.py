@@ -1,27 +1,38 @@
 """The settings of a user's own `ZeroShotModel` subclass."""
 
 import functools
+import importlib
 import inspect
+import sys
 from dataclasses import dataclass, fields, make_dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from tfzsl.errors import InputError
 from tfzsl.options import option
 from tfzsl.recipes.settings import GradientSettings, Values
+from tfzsl.recipes.unprepared import AS_PUBLISHED
 
 if TYPE_CHECKING:
+    from keras_tuner import HyperParameters
+
     from tfzsl.classifier.terms.model import ModelTerm
     from tfzsl.recipes.preparing import Prepared
 
 
 @dataclass(frozen=True, kw_only=True)
 class OwnSettings(GradientSettings):
+    recipes = ("tuned", "paper")
     model_class: ClassVar[Any]
 
     @classmethod
     def recipe_values(cls, name: str, given: Values) -> Values:
         # Whether XLA can compile a user's own code is for the user to say.
-        return {"batch_size": 128, "epochs": 30, "folds": 1, "xla": False}
+        return {"batch_size": 128, "epochs": 30, "folds": 1, "xla": False} | (AS_PUBLISHED if name == "paper" else {})
+
+    def model_space(self, hp: "HyperParameters") -> Values:
+        """Only the user knows the ranges of the model's own settings. The preparation stays, for a fair comparison."""
+        rate = self.learning_rate
+        return {"learning_rate": hp.Float("learning_rate", rate / 10, rate * 10, sampling="log", default=rate)}
 
     @property
     def reads_unseen_vectors(self) -> bool:
@@ -38,6 +49,22 @@ class OwnSettings(GradientSettings):
         if lost := [name for name in keywords if name not in config]:
             raise InputError(f"{place} would be saved without `{lost[0]}`. Keep it as `self.{lost[0]}`.")
         return prepared.term(model)
+
+
+def imported_class(spelling: str) -> type:
+    """Imports `module:Class`. The module may be in the current folder."""
+    module, _, name = spelling.partition(":")
+    if "" not in sys.path:
+        sys.path.append("")
+    try:
+        found = getattr(importlib.import_module(module), name)
+    except Exception as error:  # A user's module may raise anything.
+        raise InputError(
+            f"{spelling}: cannot be imported ({type(error).__name__}: {error}). For the class Cosine in mine.py, "
+            "write mine:Cosine, and run the command in that file's folder."
+        ) from error
+    settings_of(found)
+    return cast(type, found)
 
 
 @functools.cache

@@ -3,6 +3,7 @@
 A recipe lists where it differs from the defaults. Nothing here imports TensorFlow, so `--help` stays quick.
 """
 
+import math
 from dataclasses import asdict, dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -49,6 +50,11 @@ class Settings:
     photos: bool = option(True, "also compare a sample with the mean of each seen class's training samples")
     validate: bool = option(True, "try the model on held-out training classes before the final fit")
     folds: int = option(3, "how many validation folds, each with other held-out classes", at_least=1, at_most=20)
+    validation_classes: str = option(
+        "random",
+        "official: one fold, of a benchmark's own validation classes. The paper recipes take it where there is one",
+        choices=("random", "official"),
+    )
     validation_share: float = option(
         0.25, "the share of training classes that a fold holds out", above=0, at_most=0.9, flag=False
     )
@@ -144,6 +150,11 @@ class StepSettings:
     )
     steps_per_execution: int = option(100, "the most steps in one call into TensorFlow", at_least=1)
     xla: bool | None = option(None, "compile the training step with XLA, on a single device; auto: on a GPU")
+
+    def epoch_length(self, samples: int) -> int:
+        """The steps of one pass, rounded up to a multiple of ten once that is cheap, to run ten at a time."""
+        steps = max(math.ceil(samples / self.batch_size), self.min_steps_per_epoch)
+        return self.steps_per_epoch or (steps if steps < 100 else math.ceil(steps / 10) * 10)
 
 
 @dataclass(frozen=True, kw_only=True)

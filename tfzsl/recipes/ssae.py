@@ -37,12 +37,15 @@ _TUNED = {
 _PAPER_STATED = {"optimizer": "adam", "learning_rate": 1e-4, "schedule": "constant", "batch_size": 64, "penalty": 0.0}
 _PAPER_FILLED_IN = {
     **AS_IN_PAPER,
-    # Adam moves each weight by about its rate, so long class vectors are what lets the stated 1e-4 get anywhere.
-    "feature_length": 60.0,
-    "class_length": 130.0,
-    # Longer training raises T1 a little, and teaches the softmax that unseen classes never win.
-    "epochs": 4,
-    "steps_per_epoch": 70,
+    "feature_length": None,
+    "class_length": 1.0,
+    # Summed over thousands of columns, the squared errors swamp the classification branch.
+    "mean_errors": True,
+    "zero_start": False,
+    "negative_slope": 0.2,
+    "objective": "t1",
+    "epochs": 12,
+    "steps_per_epoch": 200,
     "patience": None,
     "steps_per_execution": 20,
     "xla": True,
@@ -57,11 +60,7 @@ class SSAESettings(SSAEParameters, GradientSettings):
 
     @classmethod
     def recipe_values(cls, name: str, given: Values) -> Values:
-        if name != "paper":
-            return dict(_TUNED)
-        # SGD's steps grow with the inputs, and it would diverge on long ones.
-        short = {"feature_length": None, "class_length": 1.0} if given.get("optimizer") == "sgd" else {}
-        return _PAPER_STATED | _PAPER_FILLED_IN | short
+        return _PAPER_STATED | _PAPER_FILLED_IN if name == "paper" else dict(_TUNED)
 
     def model_space(self, hp: "HyperParameters") -> Values:
         return super().model_space(hp) | {

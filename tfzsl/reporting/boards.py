@@ -3,10 +3,12 @@
 import hashlib
 import io
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 from PIL import Image
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams import summary_v2 as hparams
@@ -27,7 +29,7 @@ def log_scalars(folder: Path, step: int, values: dict[str, float]) -> None:
     append_events(folder, Summary(value=points), step=step)
 
 
-def log_hparams(folder: Path, settings: dict[str, Any], figures: dict[str, float]) -> None:
+def log_hparams(folder: Path, model: str, data: str, settings: dict[str, Any], figures: dict[str, float]) -> None:
     """Gives the run one row in the HParams tab, in place of any earlier one.
 
     Args:
@@ -44,8 +46,15 @@ def log_hparams(folder: Path, settings: dict[str, Any], figures: dict[str, float
     place = folder.resolve()
     shown = [part for part in place.parts if not part.startswith(".")][-2:]
     name = f"{'/'.join(shown)} {hashlib.sha256(bytes(place)).hexdigest()[:6]}"
+    settings = {"model": model, "data": data} | settings
     append_events(own, hparams.hparams_pb({key: _hparam(value) for key, value in settings.items()}, trial_id=name))
-    log_scalars(own, 0, figures)
+    log_scalars(own, 0, {f"validation/{name}": value for name, value in figures.items()})
+
+
+def log_graph(folder: Path, model: Callable[[tf.Tensor], tf.Tensor], feature_width: int) -> None:
+    """Adds the operations from features to scores, for the Graphs tab."""
+    traced = tf.function(model, autograph=False).get_concrete_function(tf.TensorSpec((None, feature_width)))
+    append_events(folder, graph=traced.graph.as_graph_def().SerializeToString())
 
 
 def log_outcome(folder: Path, outcome: Outcome) -> None:

@@ -16,6 +16,8 @@ from tfzsl.recipes.settings import ModelSettings
 from tfzsl.training.optimizers import SharedLossScale, learning_rate, make_optimizer
 
 _TIMED_PIXELS = 4 * 224 * 224
+# At the 0.99 of `keras.applications`, 60% of batch norm's statistics would still be the old ones after 50 steps.
+_MOST_MOMENTUM = 0.9
 
 
 def precision_of(settings: ModelSettings) -> str:
@@ -30,6 +32,9 @@ def trainable_copy(backbone: Backbone, settings: ModelSettings) -> Backbone:
     """Returns a copy that is frozen and typed as the settings ask. The original stays float32, for serving."""
     copy = copy_of(backbone)
     copy.frozen_statistics = settings.frozen_batch_norm
+    for layer in layers_of(copy.network):
+        if isinstance(layer, keras.layers.BatchNormalization):
+            layer.momentum = min(layer.momentum, _MOST_MOMENTUM)
     if settings.freeze_until:
         copy.freeze_until(settings.freeze_until)
     if (precision := precision_of(settings)) != "float32":
@@ -56,6 +61,7 @@ def deep_optimizer(
         # Pre-trained weights differ twentyfold in size between networks, so no one absolute rate suits them all.
         relative = keras.optimizers.Lamb(learning_rate(settings, steps, settings.backbone_rate))
         body = relative if settings.relative_steps else make_optimizer(settings, steps, settings.backbone_rate)
+        head.name, body.name = "model", "backbone"
         in_backbone = set(map(id, backbone.weights))
         optimizer = keras.optimizers.MultiOptimizer(lambda weight: body if id(weight) in in_backbone else head)
     return SharedLossScale(optimizer) if precision_of(settings) == "mixed_float16" else optimizer

@@ -21,6 +21,7 @@ from tfzsl.progress import progress_bar
 from tfzsl.reporting import boards
 from tfzsl.training import checkpoints
 from tfzsl.training.checkpoints import FitState
+from tfzsl.training.optimizers import learning_rates
 from tfzsl.training.workspace import Workspace
 
 
@@ -135,6 +136,9 @@ class _Supervisor(keras.callbacks.Callback):
         finally:
             signal.signal(signal.SIGINT, previous)
 
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self._rates = learning_rates(self.model.optimizer)
+
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         self._state.step += self.model.steps_per_execution
         self._bar.update(self.model.steps_per_execution)
@@ -157,7 +161,7 @@ class _Supervisor(keras.callbacks.Callback):
             values |= {f"validation/{name}": value for name, value in validated.logs.items()}
             shown |= validated.logs
         if folder := self._workspace.logs(plan.name):
-            boards.log_scalars(folder, done, values)
+            boards.log_scalars(folder, done, values | self._rates)
         self._bar.set_postfix(shown, refresh=False)
         self.model.stop_training = state.finished
         self._checkpoint_if_due()

@@ -71,6 +71,14 @@ def learning_rate(settings: StepSettings, steps: int, factor: float = 1.0) -> An
     return rate
 
 
+def learning_rates(optimizer: keras.optimizers.Optimizer) -> dict[str, float]:
+    """Returns the present rate by its name in TensorBoard. A backbone may have an optimizer of its own."""
+    inner = getattr(optimizer, "inner_optimizer", optimizer)
+    parts = getattr(inner, "optimizers", [inner])
+    names = ["learning_rate"] if len(parts) == 1 else [f"learning_rate/{part.name}" for part in parts]
+    return {name: float(part.learning_rate) for name, part in zip(names, parts, strict=True)}
+
+
 def make_optimizer(settings: StepSettings, steps: int, rate_factor: float = 1.0) -> keras.optimizers.Optimizer:
     rate = learning_rate(settings, steps, rate_factor)
     # The kernels write to one device's variable, and XLA does its own fusing.

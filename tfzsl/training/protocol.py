@@ -6,7 +6,7 @@ from typing import Any
 from tfzsl import devices
 from tfzsl.backbones.backbone import Backbone
 from tfzsl.classifier.scorer import Scorer
-from tfzsl.data.folds import Fold, Samples, split_by_class, split_by_sample
+from tfzsl.data.folds import Fold, Samples, split_by_class, split_by_sample, split_officially
 from tfzsl.progress import log
 from tfzsl.recipes.settings import ClosedFormSettings, GradientSettings, ModelSettings, Settings
 from tfzsl.training import fine_tuning, sources, text_score
@@ -51,6 +51,8 @@ class Trained:
 def folds_for(samples: Samples, settings: Settings) -> list[Fold]:
     if not (settings.validate and len(samples)):
         return []
+    if settings.validation_classes == "official":
+        return split_officially(samples, settings.seed)
     return split_by_class(samples, settings.folds, settings.validation_share, settings.seed)
 
 

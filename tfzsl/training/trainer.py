@@ -21,7 +21,7 @@ from tfzsl.pipelines.mixing import ClassMixer
 from tfzsl.pipelines.sampler import Sampler
 from tfzsl.pipelines.training_images import TrainingImages
 from tfzsl.recipes.preparing import applied, prepare
-from tfzsl.recipes.settings import GradientSettings, StepSettings
+from tfzsl.recipes.settings import GradientSettings
 from tfzsl.reporting import boards
 from tfzsl.training import end_to_end
 from tfzsl.training.cross_validation import held_out_scores, mean_figures, objective
@@ -29,12 +29,6 @@ from tfzsl.training.fit_loop import FitPlan, Validated, run_fit
 from tfzsl.training.fitter import for_prepared, model_scorer
 from tfzsl.training.optimizers import make_optimizer, uses_xla
 from tfzsl.training.workspace import Workspace
-
-
-def steps_per_epoch(samples: int, settings: StepSettings) -> int:
-    """One pass, rounded up to a multiple of ten once that is cheap, so that steps can run ten at a time."""
-    steps = max(math.ceil(samples / settings.batch_size), settings.min_steps_per_epoch)
-    return settings.steps_per_epoch or (steps if steps < 100 else math.ceil(steps / 10) * 10)
 
 
 class Trainer:
@@ -57,7 +51,7 @@ class Trainer:
         self._settings, self._workspace = settings, workspace
         prepared, pairing = prepare(samples, settings, sample_layer), settings.pairing
         self._samples, self.term = prepared.samples, settings.build(prepared)
-        self.steps_per_epoch = steps_per_epoch(len(samples), settings)
+        self.steps_per_epoch = settings.epoch_length(len(samples))
         self._sampler = Sampler(
             self._samples.labels, settings.batch_size, pairing.negatives, settings.seed, pairing.near, prepared.vectors
         )

@@ -18,6 +18,7 @@ class Workspace:
         checkpoint_seconds: The time between checkpoints.
         cluster: The devices.
         own: The user's Keras objects.
+        trial_logs: Where a search's trial, which has no run folder, logs its curves.
     """
 
     folder: Path | None = None
@@ -25,6 +26,7 @@ class Workspace:
     checkpoint_seconds: float = 30.0
     cluster: Cluster = field(default_factory=lambda: Cluster("single"))
     own: OwnParts = field(default_factory=OwnParts)
+    trial_logs: Path | None = None
 
     def checkpoint_to_read(self, fit: str) -> Path | None:
         path = self.folder and self.folder / CHECKPOINTS / f"{fit}.npz"
@@ -34,4 +36,5 @@ class Workspace:
         return self.folder / CHECKPOINTS / f"{fit}.npz" if self.folder and self.cluster.is_chief else None
 
     def logs(self, fit: str = "") -> Path | None:
-        return self.folder / LOGS / fit if self.folder and self.cluster.is_chief else None
+        logs = self.folder / LOGS if self.folder else self.trial_logs
+        return logs / fit if logs and self.cluster.is_chief else None

@@ -11,7 +11,7 @@ from tfzsl.backbones.text_tower import describe_tower, with_text
 from tfzsl.data.dataset import Dataset
 from tfzsl.progress import log
 from tfzsl.recipes.settings import ModelSettings, Settings
-from tfzsl.training import end_to_end, trainer
+from tfzsl.training import end_to_end
 from tfzsl.training.workspace import Workspace
 
 
@@ -54,7 +54,7 @@ def _announce(dataset: Dataset, backbone: Backbone, settings: ModelSettings) -> 
         return
     count, folds = len(dataset.split.train), settings.folds if settings.validate else 0
     fitting = round(count * (1 - settings.validation_share) * 0.8)
-    steps = trainer.steps_per_epoch(count, settings) + folds * trainer.steps_per_epoch(fitting, settings)
+    steps = settings.epoch_length(count) + folds * settings.epoch_length(fitting)
     validated = folds * count + count if settings.tunes_first else settings.epochs * folds * (count - fitting)
     read = validated + len(dataset.split.tested) + (len(dataset.labels) if settings.needs_features else 0)
     end_to_end.announce_duration(backbone, settings, settings.epochs * steps * settings.batch_size, read)

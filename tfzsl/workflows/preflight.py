@@ -24,9 +24,6 @@ from tfzsl.recipes import overrides
 from tfzsl.recipes.settings import Settings
 from tfzsl.workflows.image_checks import with_readable_images
 
-# oneDNN's convolutions train three times as fast on a CPU where TensorFlow leaves them off, but not on tiny maps.
-_ONEDNN_ABOVE_PIXELS = 64
-
 
 def load_and_check(
     model: overrides.Model, data: Any, recipe: str, given: dict[str, Any], begun: dict[str, Any] | None = None
@@ -40,8 +37,6 @@ def load_and_check(
         brought := [item for item in dataset.fine_tuning_defaults.items() if item[0] not in given]
     ):
         log.info("This dataset brings its own settings: %s.", ", ".join(f"{name} = {value}" for name, value in brought))
-    if settings.fine_tunes and (settings.image_size or 0) > _ONEDNN_ABOVE_PIXELS:
-        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     dataset = with_run_classes(dataset, settings)
     if not has_text_tower(dataset, settings) and (
         "prompt" in given and given["prompt"] != Settings.prompt or not settings.has_model
@@ -97,7 +92,14 @@ def require_classes(model: overrides.Model, data: Any, classes: Any) -> None:
 
 def settings_for(model: overrides.Model, recipe: str, given: dict[str, Any], dataset: Dataset) -> Settings:
     suited = dataset.fine_tuning_defaults if given.get("deep") else {}
+    if recipe == "paper" and has_official_fold(dataset):
+        suited = suited | {"validation_classes": "official"}
     return name_backbone(overrides.resolve(model, recipe, suited | given), dataset, "weights" in given)
+
+
+def has_official_fold(dataset: Dataset) -> bool:
+    held_out = 0 if dataset.validation_classes is None else dataset.seen[dataset.validation_classes].sum()
+    return bool(0 < held_out < dataset.seen.sum() - 1)
 
 
 def uses_images(dataset: Dataset, settings: Settings) -> bool:
@@ -150,6 +152,11 @@ def checked_dataset(dataset: Dataset, settings: Settings) -> Dataset:
             raise InputError(f"{dataset.name}: has classes and no samples. Pass --data, or train the names model.")
         return dataset
     refuse_leaks(dataset)
+    if settings.validation_classes == "official" and not has_official_fold(dataset):
+        raise InputError(
+            f"--validation-classes official: {dataset.name} names none. Use a split file that has `val_loc`, or "
+            "--validation-classes random."
+        )
     if settings.transductive and not (len(dataset.split.tested) and settings.validate):
         raise InputError("--transductive: needs test samples and validation. Pass --unseen, or use --unlabelled.")
     if uses_images(dataset, settings):

@@ -11,7 +11,8 @@ from tfzsl import run_layout as layout
 from tfzsl.classifier import testing, unlabelled
 from tfzsl.classifier.state import ClassifierState
 from tfzsl.data.dataset import Dataset
-from tfzsl.evaluation.metrics import METRIC_NAMES, seen_unseen_curve
+from tfzsl.evaluation.metrics import METRIC_NAMES, class_accuracies, seen_unseen_curve, summarise
+from tfzsl.evaluation.penalty import choose_penalty
 from tfzsl.evaluation.reliability import auroc, calibration_error
 from tfzsl.recipes.settings import Settings
 from tfzsl.reporting import boards
@@ -57,6 +58,12 @@ def assess(
     if metrics["measured_on"] == TEST and metrics["h"] is not None:
         curve = seen_unseen_curve(found.scored)
         metrics["diagnostics"] = {"best_h_on_curve": float(curve.h.max()), "seen_among_seen": float(curve.s.max())}
+        if settings.penalty is not None and folds:
+            validated = choose_penalty(folds)
+            figures = summarise(found.scored, validated)
+            metrics["validated_penalty"] = {"penalty": validated} | {name: figures[name] for name in ("u", "s", "h")}
+    if metrics["measured_on"] == TEST and metrics["t1"] is not None:
+        metrics["class_accuracies"] = class_accuracies(found.scored, penalty)
     if settings.transductive and found.rows is not None:
         unseen = np.flatnonzero(np.isin(dataset.split.tested, dataset.split.test_unseen))
         metrics["transductive"] = unlabelled.transductive_figures(state, found.rows, found.scored.labels, unseen)
@@ -111,7 +118,7 @@ def _remarks(metrics: dict[str, Any], state: ClassifierState, trained: Trained, 
             "classes stood in for unseen ones. The same folds chose the settings, so it leans optimistic."
         )
     if metrics["at_chance"]:
-        why = _why_at_chance(settings)
+        why = _why_at_chance(trained)
         remarks.append(f"T1 is at chance: the model tells unseen classes apart no better than guessing. {why}")
     if trained.calibrated.trust < _TRUST_WORTH_SAYING:
         remarks.append(
@@ -124,9 +131,10 @@ def _remarks(metrics: dict[str, Any], state: ClassifierState, trained: Trained, 
     return remarks + ([_used_sources(selection.sources)] if selection.sources else [])
 
 
-def _why_at_chance(settings: Settings) -> str:
-    if settings.weights == "none":
-        return "The backbone began from random weights, which need far more training. Leave out --weights none."
+def _why_at_chance(trained: Trained) -> str:
+    record = trained.backbone.record if trained.backbone else {}
+    if record.get("weights") == "none" or record.get("name") == "small":
+        return "The backbone began from random weights, which need far more training. Use a pre-trained one."
     return "Check that the class vectors belong to these classes, and describe what tells them apart."
 
 

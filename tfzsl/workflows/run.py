@@ -9,6 +9,7 @@ from tfzsl import devices
 from tfzsl import run_layout as layout
 from tfzsl.classifier import storage
 from tfzsl.classifier.inputs import InputFormat
+from tfzsl.classifier.keras_model import ScoreModel
 from tfzsl.classifier.state import TrainingDigests
 from tfzsl.classifier.unlabelled import with_unlabelled
 from tfzsl.data.dataset import Dataset
@@ -20,6 +21,7 @@ from tfzsl.recipes.settings import Settings
 from tfzsl.reporting import boards
 from tfzsl.serving.exportable import ExportableClassifier
 from tfzsl.training import protocol
+from tfzsl.training.cross_validation import objective
 from tfzsl.training.workspace import Workspace
 from tfzsl.workflows import features, results
 from tfzsl.workflows.replacing import found, remove_files
@@ -51,9 +53,10 @@ def fit_and_score(
     if writes_to is not None:
         if outcome is not None:
             results.publish(writes_to, outcome, classifier, trained)
-        validation = {f"validation/{name}": value for name, value in classifier.metrics["validation"].items()}
-        shown = {"model": record["model"], "data": dataset.name} | (outcome.settings if outcome else asdict(settings))
-        boards.log_hparams(writes_to / layout.LOGS, shown, validation)
+        validation, shown = classifier.metrics["validation"], outcome.settings if outcome else asdict(settings)
+        aim = {"objective": objective(validation, settings)} if "t1" in validation else {}
+        boards.log_hparams(writes_to / layout.LOGS, record["model"], dataset.name, shown, validation | aim)
+        boards.log_graph(writes_to / layout.LOGS, ScoreModel.of(classifier.scorer), classifier.feature_width)
         # The metrics come last, and mark the run as finished.
         write_json(writes_to / layout.METRICS, classifier.metrics)
         remove_files(writes_to, found(writes_to, CHECKPOINT_FILES))

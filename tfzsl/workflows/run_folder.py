@@ -17,6 +17,8 @@ from tfzsl.errors import InputError
 from tfzsl.files import read_versioned_json, write_json
 from tfzsl.formats.presets import weights_files
 from tfzsl.recipes import overrides
+from tfzsl.recipes.code_digest import class_digest
+from tfzsl.recipes.own import OwnSettings
 from tfzsl.recipes.settings import Settings
 from tfzsl.settings_migration import run_settings
 from tfzsl.version import __version__
@@ -73,11 +75,12 @@ def describe_run(model: str, recipe: str, settings: Settings, dataset: Dataset) 
 
 
 def _outside_files(settings: Settings, dataset: Dataset) -> dict[str, str]:
-    """Returns the digests of the weights and encoders, which may change under one name."""
+    """Returns the digests of the weights, the encoders and a user's model, which may change under one name."""
     files = (
         weights_files(settings.backbone, settings.weights) if settings.backbone and not dataset.backbone_file else []
     )
     digests = {"the backbone's weights": files_digest(files)} if files else {}
+    digests |= {"the model's code": class_digest(settings.model_class)} if isinstance(settings, OwnSettings) else {}
     encoder = dataset.classes.encoder or {}
     return digests | ({"the word vectors or the text encoder": encoder["digest"]} if "digest" in encoder else {})
 

@@ -39,7 +39,7 @@ def train(
     """Chooses settings on validation classes, refits on all training samples, and scores the test samples once.
 
     Args:
-        model: `ssae`, `iciness`, `eszsl`, `prototypes`, `names`, or your own subclass of `ZeroShotModel`.
+        model: `ssae`, `iciness`, `prototypes`, `names`, a baseline's name, or your own subclass of `ZeroShotModel`.
         data: A dataset or its path. The default is the built-in demo.
         out: The run folder. With None, nothing is written.
         classes: A class table, for a path as `data`. `names` needs no `data`, and also takes a list of names.
@@ -61,6 +61,7 @@ def train(
         >>> classifier = tfzsl.train("prototypes", "xlsa17/CUB", out="runs/cub")
         >>> classifier.metrics["h"]
     """
+    model = overrides.as_model(model)
     objects = own_arguments.take_objects(settings) | ({"callbacks": callbacks} if callbacks else {})
     recipe, given = overrides.gather(model, recipe, config, settings)
     folder = None if out is None else Path(out)

@@ -68,7 +68,9 @@ def token_ids(preset: str, texts: Sequence[str]) -> np.ndarray:
     length = _config(preset, "text")["max_position_embeddings"]
     # The first SigLIP was trained without punctuation, and pads with its end token.
     dropped, padding = (string.punctuation, tokenizer.eos_id()) if path.name == _PIECES else ("", tokenizer.pad_id())
-    encoded = tokenizer.encode([" ".join(text.lower().translate(str.maketrans("", "", dropped)).split()) for text in texts])
+    encoded = tokenizer.encode(
+        [" ".join(text.lower().translate(str.maketrans("", "", dropped)).split()) for text in texts]
+    )
     if cut := sum(len(each) >= length for each in encoded):
         log.warning("%s reads only the first %d tokens of a text. Texts that are longer: %d.", preset, length - 1, cut)
     if foreign := [text for text, each in zip(texts, encoded, strict=True) if tokenizer.unk_id() in each]:

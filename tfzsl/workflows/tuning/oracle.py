@@ -5,19 +5,19 @@ from collections.abc import Callable
 from typing import Any
 
 from tfzsl.recipes import overrides
-from tfzsl.recipes.settings import ModelSettings
+from tfzsl.recipes.settings import ModelSettings, Values
+from tfzsl.workflows.tuning.plan import Plan, Range
 
 # The oracle may propose settings that were already tried, which cost nothing and do not count.
 _PROPOSALS_PER_TRIAL = 20
 
 
 def run_search(
-    model: str,
-    search: str,
+    model: overrides.Model,
+    plan: Plan,
     base: ModelSettings,
-    run_trial: Callable[[dict[str, Any]], float | None],
+    run_trial: Callable[[Values], float | None],
     is_spent: Callable[[], bool],
-    trials: int,
 ) -> None:
     """Drives a seeded oracle from its start. On resuming it proposes the same trials, which the journal answers.
 
@@ -25,8 +25,11 @@ def run_search(
     """
     import keras_tuner
 
-    space = keras_tuner.HyperParameters()
-    base.search_space(space)
+    def draw(hp: keras_tuner.HyperParameters) -> Values:
+        return {name: _drawn(hp, name, values) for name, values in plan.vary.items()} or base.search_space(hp)
+
+    search, trials = plan.search, plan.most_trials
+    draw(space := keras_tuner.HyperParameters())
     proposals = trials * _PROPOSALS_PER_TRIAL
     common = {"objective": keras_tuner.Objective("figure", "max"), "hyperparameters": space, "seed": base.seed + 1}
     common["max_consecutive_failed_trials"] = proposals
@@ -42,12 +45,19 @@ def run_search(
         keras_tuner.Tuner(oracle, lambda _: None, directory=scratch)  # Gives the oracle its folder.
         oracle.verbose = 0
         while not is_spent() and (trial := oracle.create_trial("tfzsl")).status == "RUNNING":
-            drawn = overrides.checked(model, base.search_space(trial.hyperparameters))
+            drawn = overrides.checked(model, draw(trial.hyperparameters))
             figure = run_trial(drawn | _epoch_share(trial.hyperparameters.values))
             if figure is not None:
                 oracle.update_trial(trial.trial_id, {"figure": figure})
             trial.status = "FAILED" if figure is None else "COMPLETED"
             oracle.end_trial(trial)
+
+
+def _drawn(hp: Any, name: str, values: list[Any] | Range) -> Any:
+    if not isinstance(values, Range):
+        return values[hp.Choice(name, list(range(len(values))), ordered=False)]
+    sampling = "log" if 0 < 10 * values.low <= values.high else "linear"
+    return (hp.Int if isinstance(values.low, int) else hp.Float)(name, *values, sampling=sampling)
 
 
 def _epoch_share(values: dict[str, Any]) -> dict[str, int]:

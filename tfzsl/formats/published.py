@@ -1,0 +1,38 @@
+"""Reads a table of published figures, for a comparison to quote."""
+
+from pathlib import Path
+
+from tfzsl.errors import InputError
+from tfzsl.formats.cells import GAPS, parse_number
+from tfzsl.formats.reading import existing
+from tfzsl.formats.sources import open_source
+from tfzsl.formats.table_options import TableOptions
+from tfzsl.formats.tables import Table
+
+# T1 and H, by the data and then the model.
+Published = dict[str, dict[str, tuple[float | None, ...]]]
+_HEADINGS = ("data", "model", "t1", "h")
+
+
+def read_published(path: Path, encoding: str | None = None) -> Published:
+    table = Table(open_source(existing(path), TableOptions(encoding), _HEADINGS))
+    data, model, *figures = table.require(_HEADINGS)
+    found: Published = {}
+    rows = zip(
+        table.filled_cells(data), table.filled_cells(model), *(_percentages(table, c) for c in figures), strict=True
+    )
+    for index, (dataset, name, *values) in enumerate(rows):
+        if name in found.setdefault(dataset, {}):
+            raise InputError(f"{table.place(index, model)}: {name} is listed twice for {dataset}. Remove one row.")
+        found[dataset][name] = tuple(values)
+    return found
+
+
+def _percentages(table: Table, column: int) -> list[float | None]:
+    values = []
+    for index, cell in enumerate(table.cells(column)):
+        value = parse_number(cell.removesuffix("%").replace(",", "."), ".")
+        if cell.casefold() not in GAPS and (value is None or not 0 <= value <= 100):
+            raise InputError(f"{table.place(index, column)}: {cell!r} is not a percentage. Give one such as 53.9.")
+        values.append(value)
+    return values

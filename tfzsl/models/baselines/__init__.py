@@ -1,0 +1,1 @@
+"""The trained methods that the two papers are compared with."""

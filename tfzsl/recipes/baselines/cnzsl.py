@@ -1,0 +1,34 @@
+"""CN-ZSL's recipes."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from tfzsl.model_parameters import CNZSLParameters
+from tfzsl.recipes.settings import GradientSettings, Values
+from tfzsl.recipes.unprepared import AS_IN_PAPER
+
+if TYPE_CHECKING:
+    from tfzsl.classifier.terms.model import ModelTerm
+    from tfzsl.recipes.preparing import Prepared
+
+_STEPS = {"batch_size": 256, "learning_rate": 5e-4, "weight_decay": 1e-4, "coupled_decay": True, "folds": 1}
+_PAPER = AS_IN_PAPER | {"epochs": 50, "schedule": "step", "patience": None}
+_TUNED = {"rectified": False, "epochs": 20, "min_steps_per_epoch": 20, "patience": 4}
+
+
+@dataclass(frozen=True, kw_only=True)
+class CNZSLSettings(CNZSLParameters, GradientSettings):
+    recipes = ("tuned", "paper")
+
+    @classmethod
+    def recipe_values(cls, name: str, given: Values) -> Values:
+        return _STEPS | (_PAPER if name == "paper" else _TUNED)
+
+    @property
+    def reads_unseen_vectors(self) -> bool:
+        return False
+
+    def build(self, prepared: "Prepared") -> "ModelTerm":
+        from tfzsl.models import CNZSL
+
+        return prepared.term(CNZSL(prepared.vectors, prepared.feature_width, **self.values_of(CNZSLParameters)))

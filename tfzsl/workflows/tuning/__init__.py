@@ -1,0 +1,1 @@
+"""`tfzsl tune`: which settings to try, the trials, and the run that follows."""
