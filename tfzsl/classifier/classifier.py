@@ -11,8 +11,9 @@ import keras
 import numpy as np
 
 from tfzsl import devices, format_versions, run_layout
-from tfzsl.classifier import blocks, class_changes, explanation, storage, testing, unlabelled
+from tfzsl.classifier import asking, blocks, class_changes, explanation, storage, testing, unlabelled
 from tfzsl.classifier import examples as labelled
+from tfzsl.classifier.inputs import digests_of
 from tfzsl.classifier.keras_model import plain_model
 from tfzsl.classifier.new_classes import new_classes
 from tfzsl.classifier.packing import packed
@@ -153,7 +154,8 @@ class Classifier(ClassifierState):
         """Returns a classifier that has also learnt from these labelled samples, of known classes or new ones.
 
         Args:
-            examples: A folder of class folders, or a mapping from each class's name to what `predict` takes.
+            examples: A folder of class folders, a table with the columns `path` and `label`, or a mapping from each
+                class's name to what `predict` takes.
             encoding: That of tables of feature rows which are not Unicode.
         """
         return labelled.with_examples(self, examples, encoding)
@@ -166,6 +168,22 @@ class Classifier(ClassifierState):
             encoding: That of tables of feature rows which are not Unicode.
         """
         return unlabelled.with_unlabelled(self, inputs, encoding)
+
+    def to_label(self, inputs: Inputs, count: int) -> list[int]:
+        """Returns the indices of up to `count` inputs whose labels would teach most, best first.
+
+        Its own examples and training samples are left out. A folder counts as its images, in the order of their paths.
+        """
+        if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 0:
+            raise InputError(f"count must be a whole number, at least 0. Received: {count!r}")
+        given = self.input_format.read(inputs)
+        return asking.to_label(self, self.input_format.features(given), digests_of(given), count)
+
+    def with_int8(self) -> Self:
+        """Returns a classifier whose backbone runs in 8 bits, which is faster on a CPU. This is not saved."""
+        if not self.takes_images:
+            raise InputError("--int8: applies to the backbone, and this classifier has none. Leave it out.")
+        return replace(self, input_format=replace(self.input_format, int8=True))
 
     def with_penalty(self, penalty: float) -> Self:
         """Returns a classifier with another seen-class penalty. A lower one favours the seen classes."""

@@ -2,7 +2,8 @@
 
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from tfzsl.backbones.backbone import Backbone
-from tfzsl.backbones.features import BATCH_SIZE, Extractor, image_digest
+from tfzsl.backbones.features import BATCH_SIZE, Extractor, Readable, image_digest
 from tfzsl.data.checks import check_finite, some
 from tfzsl.data.classes import name_key
 from tfzsl.data.dataset import Dataset
@@ -40,12 +41,15 @@ class InputFormat:
         backbone: Makes them from images, if it is known.
         names: The columns' names, if they had any.
         schema: How a table's columns became features.
+        int8, once: How the `Extractor` runs. Neither is saved.
     """
 
     largest: np.ndarray
     backbone: Backbone | None = None
     names: tuple[str, ...] | None = None
     schema: dict[str, Any] | None = None
+    int8: bool = False
+    once: bool = False
 
     @classmethod
     def of(cls, training: Rows, dataset: Dataset, backbone: Backbone | None) -> Self:
@@ -61,7 +65,7 @@ class InputFormat:
     def extractor(self) -> Extractor:
         if self.backbone is None:
             raise InputError("This classifier was trained on features and has no backbone. Give it feature rows.")
-        return Extractor(self.backbone)
+        return Extractor(self.backbone, int8=self.int8, once=self.once)
 
     def read(self, inputs: Any, place: str = "inputs") -> Given:
         """Checks what `Classifier.predict` takes, and returns it as feature rows or a list of images."""
@@ -94,6 +98,26 @@ class InputFormat:
             return given
         is_few = len(given) < BATCH_SIZE
         return Rows(np.concatenate(list(self.extractor.computed(given))) if is_few else self.extractor.features(given))
+
+    def readable(self, images: Sequence[ImageSource]) -> Iterator[Readable]:
+        """As `Extractor.readable`. A few good images are spared the cache, as in `features`."""
+        if len(images) < BATCH_SIZE:
+            with suppress(InputError):
+                return iter([Readable(list(range(len(images))), self.features(images).read(slice(None)), digests_of(images))])
+        return self.extractor.readable(images)
+
+    def all_readable(self, images: Sequence[ImageSource]) -> tuple[list[int], Rows, np.ndarray]:
+        """Returns the places, features and digests of the images that can be read."""
+        places, digests = [], []
+
+        def blocks() -> Iterator[np.ndarray]:
+            for part in self.readable(images):
+                places.extend(part.places)
+                digests.append(part.digests)
+                yield part.features
+
+        rows = Rows.collected(blocks(), len(images), self.width)
+        return places, rows.take(np.arange(len(places))), np.concatenate(digests)
 
     def features_of(self, dataset: Dataset, samples: np.ndarray) -> Rows:
         """Returns some of a dataset's samples, from its features unless those are known to be another backbone's."""

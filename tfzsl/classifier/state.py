@@ -43,6 +43,13 @@ class ClassifierState:
     is_demo: bool = False
     backbone_file: tuple[Path, str] | None = None
 
+    def without_label(self, digests: np.ndarray) -> np.ndarray:
+        """Returns the places of the samples that it has not learnt a label of. Repeats count once."""
+        firsts = np.sort(np.unique(digests, return_index=True)[1])
+        known = [digests[:0], *([self.photos.examples.digests] if self.photos else [])]
+        known += [self.trained_on.digests] if self.trained_on else []
+        return firsts[~np.isin(digests[firsts], np.concatenate(known))]
+
     def with_table(self, classes: ClassTable, rows: np.ndarray) -> Self:
         """Returns the state for other classes. `rows` has each one's place in the present table, or -1 if it is new."""
         new, places = np.flatnonzero(rows < 0), rows.copy()

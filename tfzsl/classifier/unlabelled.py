@@ -42,15 +42,18 @@ def with_unlabelled(state: State, inputs: Any, encoding: str | None, tested: np.
         rows, digests = rows.take(np.flatnonzero(~is_tested)), digests[~is_tested]
     if "pool" in state.scorer.terms:
         log.warning("This pool takes the place of the earlier one. To learn from both, give them together.")
-    return adapted(state, rows, digests, np.ones(len(state.classes), bool))
+    state, changes = adapted(state, rows, digests, np.ones(len(state.classes), bool))
+    log.warning("%s", changes)
+    return state
 
 
 def transductive_figures(state: ClassifierState, rows: Rows, labels: np.ndarray, unseen: np.ndarray) -> dict[str, Any]:
     """For T1 the pool is the test samples at `unseen`, and for the other figures it is all of them."""
 
     def figures(rows: Rows, labels: np.ndarray, is_listed: np.ndarray) -> dict[str, float | None]:
-        scored = adapted(state, rows, digests_of(rows), is_listed).scorer.best_classes(rows, labels, state.seen)
-        return testing.figures(state, scored)
+        after, changes = adapted(state, rows, digests_of(rows), is_listed)
+        log.warning("%s", changes)
+        return testing.figures(state, after.scorer.best_classes(rows, labels, state.seen))
 
     found = figures(rows, labels, np.ones_like(state.seen))
     if len(unseen) and state.seen.any():
@@ -58,25 +61,21 @@ def transductive_figures(state: ClassifierState, rows: Rows, labels: np.ndarray,
     return found
 
 
-def adapted(state: State, rows: Rows, digests: np.ndarray, is_listed: np.ndarray) -> State:
-    """Returns the state with a pool term for the listed classes, and says what that changed."""
+def adapted(state: State, rows: Rows, digests: np.ndarray, is_listed: np.ndarray) -> tuple[State, str]:
+    """Returns the state with a pool term for the listed classes, and a sentence on what that changed."""
     state = replace(state, scorer=state.scorer.without_terms("pool"))
     assert state.photos is not None
-    firsts = np.sort(np.unique(digests, return_index=True)[1])
-    labelled = np.append(state.photos.examples.digests, state.trained_on.digests if state.trained_on else digests[:0])
-    if not len(new := firsts[~np.isin(digests[firsts], labelled)]):
-        log.warning("The unlabelled samples change nothing: each one has a label, or is a test sample.")
-        return state
-    candidates, logits, is_known = _best_classes(state, rows.take(new), is_listed)
+    if not len(new := state.without_label(digests)):
+        return state, "The unlabelled samples change nothing: each one has a label, or is a test sample."
+    candidates, logits, is_known = best_classes(state, rows.take(new), is_listed)
     if not is_known.any():
-        log.warning("The unlabelled samples change nothing: none of them looks like a listed class.")
-        return state
+        return state, "The unlabelled samples change nothing: none of them looks like a listed class."
     rows, everything = rows.take(new[is_known]), state.photos.sums()[0]
     whitening = everything.whitening(state.photos.scaling) if state.seen.any() else _pool_whitening(state, rows)
     points = rows.mapped(lambda block: np.asarray(unit_length(whitening(block))))
     pool = Pool(points, candidates[is_known], logits[is_known])
     result = adapt(pool, _prior(state, everything, whitening, is_listed))
-    _say_what_changed(state, pool, result, is_listed, int((~is_known).sum()))
+    changes = _changes(state, pool, result, is_listed, int((~is_known).sum()))
     weights = {
         "vector": state.calibration.temperature * result.vectors,
         "offset": state.calibration.temperature * result.offsets,
@@ -85,18 +84,20 @@ def adapted(state: State, rows: Rows, digests: np.ndarray, is_listed: np.ndarray
     }
     term = _term(whitening, pool, result, state.calibration.temperature or 1.0)
     weights = {key: np.asarray(value, np.float32) for key, value in weights.items()}
-    return replace(state, scorer=state.scorer.with_term("pool", term, weights))
+    return replace(state, scorer=state.scorer.with_term("pool", term, weights)), changes
 
 
 def _read(inputs: Any, form: InputFormat, encoding: str | None) -> tuple[Rows, np.ndarray]:
+    """Returns the features and the digests. A photo that cannot be read is named and left out."""
     groups = [form.read_group(group, encoding)[1] for group in find_inputs(as_paths(inputs))] or [inputs]
     given = [form.read(group, "unlabelled") for group in groups]
-    parts, digests = [form.features(each) for each in given], np.concatenate([digests_of(each) for each in given])
+    read = [(each, digests_of(each)) if isinstance(each, Rows) else form.all_readable(each)[1:] for each in given]
+    parts, digests = [rows for rows, _ in read], np.concatenate([digests for _, digests in read])
     blocks = (block for part in parts for block in part.blocks())
     return parts[0] if len(parts) == 1 else Rows.collected(blocks, len(digests), form.width), digests
 
 
-def _best_classes(state: ClassifierState, rows: Rows, is_listed: np.ndarray) -> tuple[np.ndarray, ...]:
+def best_classes(state: ClassifierState, rows: Rows, is_listed: np.ndarray) -> tuple[np.ndarray, ...]:
     """Returns each sample's candidates, their logits, and whether any of them fits."""
     calibration, count, parts = state.calibration, min(_CANDIDATES, int(is_listed.sum())), []
     penalties = np.where(is_listed, calibration.penalty * state.seen, np.inf).astype(np.float32)
@@ -106,7 +107,7 @@ def _best_classes(state: ClassifierState, rows: Rows, is_listed: np.ndarray) -> 
     for block in state.scorer.subtotals(rows):
         scores = block.scores - penalties
         candidates = np.argpartition(-scores, count - 1, axis=1)[:, :count].astype(np.int32)
-        logits = np.take_along_axis(scores, candidates, axis=1) / np.float32(calibration.temperature)
+        logits = np.take_along_axis(scores, candidates, axis=1) / np.float32(calibration.temperature or 1)
         parts.append((candidates, logits, scores.max(axis=1) >= thresholds[scores.argmax(axis=1)]))
     return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
@@ -153,7 +154,7 @@ def _term(whitening: Preparation, pool: Pool, result: Adapted, temperature: floa
     return term
 
 
-def _say_what_changed(state: ClassifierState, pool: Pool, result: Adapted, is_listed: np.ndarray, unknown: int) -> None:
+def _changes(state: ClassifierState, pool: Pool, result: Adapted, is_listed: np.ndarray, unknown: int) -> str:
     before, after = (
         pool.candidates[np.arange(len(each)), each.argmax(axis=1)] for each in (pool.logits, result.logits)
     )
@@ -161,4 +162,4 @@ def _say_what_changed(state: ClassifierState, pool: Pool, result: Adapted, is_li
     said += f" Left out, as of no listed class: {unknown:,}." if unknown else ""
     if empty := [repr(state.classes.names[each]) for each in np.setdiff1d(np.flatnonzero(is_listed), after)]:
         said += f" Classes that found none ({len(empty):,}): {some(empty)}."
-    log.warning("%s", said)
+    return said

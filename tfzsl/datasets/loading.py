@@ -15,7 +15,7 @@ from tfzsl.data.classes import ClassTable
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.splitting import NO_SPLIT
 from tfzsl.datasets.options import OF_CLASSES, Options, unseen_names
-from tfzsl.datasets.own.layout import NoClassTable, find_class_table
+from tfzsl.datasets.own.layout import NoClassTable, find_class_table, find_sample_tables
 from tfzsl.errors import InputError
 from tfzsl.formats.reading import PathLike, existing, reading
 from tfzsl.formats.roles import refuse_unknown_columns
@@ -113,6 +113,8 @@ def without_samples(name: str, classes: ClassTable, source: dict[str, Any]) -> D
 
 def _folder(path: PathLike, flag: str) -> Path:
     folder = existing(path)
+    if flag == "--data" and folder.is_file() and list(find_sample_tables(folder.parent)) == [folder]:
+        return folder.parent
     if not folder.is_dir():
         choice = ", and choose the file with --features or --splits" if folder.suffix == ".mat" else ""
         raise InputError(f"{folder}: is a file. Give {flag} the folder that holds it, or that it unpacks to{choice}.")

@@ -10,6 +10,8 @@ import numpy as np
 from tfzsl.errors import InputError
 from tfzsl.formats.feature_rows import read_feature_rows
 from tfzsl.formats.images import FORMAT_NAMES, class_files, count_by_suffix, find_images, is_hidden
+from tfzsl.formats.label_lists import read_label_list
+from tfzsl.formats.tables import TABLE_SUFFIXES
 from tfzsl.progress import log
 
 _ROW_SUFFIXES = (".npy", ".csv", ".tsv", ".xlsx")
@@ -40,9 +42,15 @@ def find_examples(
     folder: Path, columns: tuple[tuple[str, ...] | None, int] | None, encoding: str | None, schema: Schema = None
 ) -> dict[str, np.ndarray | list[Path]]:
     """Returns each class folder's images or, given the names and number of `columns`, the rows of its files."""
+    examples: dict[str, Any] = {}
+    if folder.is_file() and folder.suffix.lower() in TABLE_SUFFIXES:
+        for image, label in read_label_list(folder, encoding).items():
+            examples.setdefault(label, []).append(image)
+        if not examples:
+            raise InputError(f"{folder}: has no rows below its header. Add some.")
+        return examples
     if not folder.is_dir():
-        raise InputError(f"{folder}: no such folder. Give --examples a folder that holds one folder for each class.")
-    examples: dict[str, np.ndarray | list[Path]] = {}
+        raise InputError(f"{folder}: no such folder. Give --examples class folders, or a table of path and label.")
     entries = sorted(path for path in folder.iterdir() if not is_hidden(path.name))
     passed_over = [path for path in entries if not path.is_dir()]
     for home in filter(Path.is_dir, entries):
@@ -89,3 +97,13 @@ def as_paths(inputs: Any) -> list[Path]:
     """Returns the paths that were given, or none if the inputs are of another kind."""
     inputs = inputs if isinstance(inputs, list | tuple) else [inputs]
     return list(map(Path, inputs)) if all(isinstance(each, str | os.PathLike) for each in inputs) else []
+
+
+def find_photos(folder: Path, out: Path) -> list[Path]:
+    """Returns the absolute paths of the images below a folder, without those in the folder that a command writes."""
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder. Give a folder of photos.")
+    written = out.resolve()
+    if not (paths := [path for path in find_images(folder.resolve()) if not path.resolve().is_relative_to(written)]):
+        raise InputError(f"{folder}: holds no photos outside --out {out}. Give a folder with {FORMAT_NAMES} files.")
+    return paths

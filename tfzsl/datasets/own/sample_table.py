@@ -14,6 +14,7 @@ from tfzsl.data.classes import name_key
 from tfzsl.data.names import NAME_HEADINGS
 from tfzsl.errors import InputError
 from tfzsl.formats.cells import is_whole
+from tfzsl.formats.csv_output import from_text
 from tfzsl.formats.false_features import leave_out_false_features
 from tfzsl.formats.roles import VALUES, Role, Roles
 from tfzsl.formats.sources import open_source
@@ -150,7 +151,7 @@ def _labels(roles: Roles, has_images: bool) -> list[str]:
     """Without a column of labels, a 1 in one of several columns makes its heading the label."""
     table = roles.table
     for column in roles.of(Role.LABEL):
-        return table.filled_cells(column)
+        return list(map(from_text, table.filled_cells(column)))
     values = read_numbers(table, columns := _binary_columns(roles))[0]
     wrong = np.flatnonzero(((values != 0).sum(axis=0) != 1) | (values.sum(axis=0) != 1))
     if len(columns) < 2 or (len(wrong) and not has_images):
