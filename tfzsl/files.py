@@ -112,7 +112,8 @@ def is_absolute(value: Any) -> bool:
 
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as partial:
-        partial.write_text(text, encoding="utf-8")
+        # A file name that is not UTF-8 holds lone surrogates, which this writes as JSON escapes them.
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:

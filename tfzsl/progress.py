@@ -2,6 +2,8 @@
 
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -24,3 +26,13 @@ def progress_bar(description: str, total: int, unit: str, done: int = 0) -> "tqd
         maxinterval=30.0,
         disable=log.level >= logging.WARNING,
     )
+
+
+@contextmanager
+def clear_of_bars() -> Iterator[None]:
+    """What is printed meanwhile goes out at once, and on a terminal does not run into a bar."""
+    from tqdm import tqdm
+
+    with tqdm.external_write_mode() if sys.stdout.isatty() else nullcontext():
+        yield
+        sys.stdout.flush()

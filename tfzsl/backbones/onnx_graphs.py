@@ -33,7 +33,7 @@ def write_onnx(model: keras.Model, outputs: Outputs, spec: tf.TensorSpec, path: 
 
     if model.count_params() > _MOST_WEIGHTS:
         raise InputError(f"ONNX holds at most {_MOST_WEIGHTS:,} weights in a file. Choose a smaller backbone.")
-    with _quietly(), tempfile.TemporaryDirectory() as scratch:
+    with quietly(), tempfile.TemporaryDirectory() as scratch:
         options = onnxruntime.SessionOptions()
         # This level folds the constants, and uses no operation that only ONNX Runtime has.
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
@@ -138,7 +138,7 @@ def _scale_each_row(graph: Any, product: Any) -> None:
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
+def quietly() -> Iterator[None]:
     """Both tools log advice for their own users, and one of them sets up the root logger to do it."""
     handlers, before = logging.root.handlers[:], logging.root.manager.disable
     logging.disable(logging.ERROR)

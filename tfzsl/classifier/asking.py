@@ -11,6 +11,8 @@ from tfzsl.classifier.unlabelled import best_classes
 from tfzsl.data.rows import Rows
 
 _KEPT_CLASSES = 5
+# Added to a sample's margin for each less sure sample of its best class.
+_TURN = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +40,8 @@ class Guesses:
         margins, turns, best = np.sort(two[:, 0] - two[:, 1]), np.empty(len(candidates)), self.classes[candidates, 0]
         by_class = np.argsort(best, kind="stable")
         turns[by_class] = np.arange(len(best)) - np.searchsorted(best[by_class], best[by_class])
-        order = np.lexsort((margins + TURN * turns, self.is_unknown[candidates]))
+        order = np.lexsort((margins + _TURN * turns, self.is_unknown[candidates]))
         return list(candidates[order[:count]].tolist())
-
-
-TURN = 0.2
 
 
 def to_label(state: ClassifierState, rows: Rows, digests: np.ndarray, count: int) -> list[int]:

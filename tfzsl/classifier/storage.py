@@ -68,6 +68,12 @@ def load(run: Path) -> ClassifierState:
         return _with_locations(_state(folder, description), run)
 
 
+def backbone_file(run: Path) -> tuple[Path, str]:
+    """Returns the backbone that `save` wrote, with its digest."""
+    folder = (run / CLASSIFIER).resolve()
+    return folder / _BACKBONE, read_versioned_json(folder / DESCRIPTION, format_versions.CLASSIFIER)["files"][_BACKBONE]
+
+
 def _description(state: ClassifierState) -> dict[str, Any]:
     classes, form, photos = state.classes, state.input_format, state.photos
     return {

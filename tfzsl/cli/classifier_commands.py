@@ -1,19 +1,23 @@
 """The subcommands that use a trained classifier. Each imports late, as in `commands`."""
 
 import json
-import socket
 import tempfile
 from argparse import Namespace
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import tfzsl
 from tfzsl import run_layout
 from tfzsl.cli import printing
+from tfzsl.cli.opening import changed, loaded, note_missing_probabilities, reading
 from tfzsl.cli.terminal import show
 from tfzsl.errors import InputError, import_extra
+from tfzsl.progress import clear_of_bars
+from tfzsl.serving.export.portable_folder import check_available
 
 if TYPE_CHECKING:
+    from tfzsl.formats.prediction_inputs import InputGroup
     from tfzsl.serving.exportable import ExportableClassifier as Classifier
 
 
@@ -24,36 +28,36 @@ def predict(options: Namespace) -> None:
     from tfzsl.formats.prediction_inputs import find_inputs
 
     groups = find_inputs(options.inputs)
-    classifier = _changed(_loaded(options), options)
-    # Everything is read and checked before the first line is printed.
-    batches = [classifier.input_format.read_group(group, options.encoding) for group in groups]
-    for group, (names, inputs) in zip(groups, batches, strict=True):
+    classifier = loaded(options)
+    classifier = changed(replace(classifier, input_format=replace(classifier.input_format, once=True)), options)
+    ranking, is_first = _ranking(options), True
+    classifier.ranker(options.top_k, options.unseen_only)  # Refuses bad flags before any photo is read.
+    for place, names, rows in _blocks(classifier, groups, options.encoding):
         try:
-            names, inputs, prediction = _answers(classifier, names, inputs, options)
+            prediction = classifier.predict(rows, **ranking)
         except InputError as error:
-            raise InputError(str(error).replace("inputs:", f"{group.paths[0]}:", 1)) from error
-        if options.csv:
-            printing.print_table(names, prediction, with_header=group is groups[0])
+            raise InputError(str(error).replace("inputs:", f"{place}:", 1)) from error
+        explanations = classifier.explain(rows, unseen_only=options.unseen_only) if options.explain else None
+        with clear_of_bars():
+            if options.csv:
+                printing.print_table(names, prediction, with_header=is_first)
+            else:
+                printing.print_predictions(names, prediction, explanations, options.json)
+        is_first = False
+    note_missing_probabilities(classifier)
+
+
+def _blocks(
+    classifier: "Classifier", groups: "list[InputGroup]", encoding: str | None
+) -> Iterator[tuple[Path, list[str], Any]]:
+    """Yields a file to blame, the inputs' names and their features. All tables are checked before the first."""
+    form = classifier.input_format
+    for group, (names, inputs) in [(group, form.read_group(group, encoding)) for group in groups]:
+        if group.has_rows:
+            yield group.paths[0], names, inputs
             continue
-        explanations = classifier.explain(inputs, unseen_only=options.unseen_only) if options.explain else None
-        printing.print_predictions(names, prediction, explanations, options.json)
-    _note_missing_probabilities(classifier)
-
-
-def _answers(classifier: "Classifier", names: list[str], inputs: Any, options: Namespace) -> tuple[list[str], Any, Any]:
-    """A broken photo among good ones is named and passed over."""
-    from tfzsl.workflows.image_checks import bad_images
-
-    try:
-        return names, inputs, classifier.predict(inputs, **_ranking(options))
-    except InputError:
-        problems = bad_images(tuple(map(str, inputs))) if classifier.takes_images and isinstance(inputs, list) else {}
-        if len(problems) in (0, len(names)):
-            raise
-    for problem in problems.values():
-        printing.note(f"No answer for {problem}")
-    names, inputs = ([each for at, each in enumerate(part) if at not in problems] for part in (names, inputs))
-    return names, inputs, classifier.predict(inputs, **_ranking(options))
+        for part in form.readable(inputs):
+            yield group.paths[part.places[0]], [names[place] for place in part.places], part.features
 
 
 def extend(options: Namespace) -> None:
@@ -64,8 +68,8 @@ def extend(options: Namespace) -> None:
         )
     if (options.out / run_layout.CLASSIFIER).exists() and any((options.out / run_layout.CLASSIFIER).glob("*")):
         raise InputError(f"{options.out}: already holds a classifier. Choose another folder.")
-    before = _loaded(options)
-    after = _changed(before, options)
+    before = loaded(options)
+    after = changed(before, options)
     after.save(options.out)
     show(f"Saved a classifier of {len(after.classes)} classes to {options.out}")
     if set(after.classes.names) - set(before.classes.names):
@@ -73,81 +77,36 @@ def extend(options: Namespace) -> None:
 
 
 def export(options: Namespace) -> None:
-    show(f"Exported to {_exported(options, options.out)}")
+    if options.format != "savedmodel":
+        check_available(options.out, options.format, options.overwrite)
+    classifier = changed(loaded(options), options)
+    chosen = {name: getattr(options, name) for name in ("format", "int8", "photos", "overwrite")}
+    written = classifier.export(options.out, **_ranking(options), **chosen)
+    note_missing_probabilities(classifier)
+    show(f"Exported to {written}")
 
 
 def vectors(options: Namespace) -> None:
-    print(json.dumps(_loaded(options).class_vectors(options.classes, **_reading(options))))
+    print(json.dumps(loaded(options).class_vectors(options.classes, **reading(options))))
 
 
 def serve(options: Namespace) -> None:
     run_layout.require_classifier(options.run)
     for module in ("starlette", "uvicorn"):
         import_extra(module, "serve", "tfzsl serve")
-    try:
-        family = socket.AF_INET6 if ":" in options.host else socket.AF_INET
-        listener = socket.create_server((options.host, options.port), family=family)
-    except (OSError, OverflowError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(
-            f"{options.host}:{options.port}: cannot listen there ({cause}). Choose another --port or --host."
-        ) from error
-    from tfzsl.serving.server.app import server_for
-    from tfzsl.serving.server.servable import NAME, Servable
+    from tfzsl.serving.server import local
 
-    with listener:
+    with local.listen(options.host, options.port) as listener:
+        from tfzsl.serving.server.app import server_for
+        from tfzsl.serving.server.servable import NAME, Servable
+
+        classifier, ranking, address = changed(loaded(options), options), _ranking(options), local.address_of(listener)
         with tempfile.TemporaryDirectory() as scratch:
-            servable = Servable(_exported(options, Path(scratch)))
-        host = f"[{options.host}]" if ":" in options.host else options.host
-        address = f"http://{host}:{listener.getsockname()[1]}"
-        print(f"Serving {address}/ and {address}/v1/models/{NAME}. Ctrl-C stops it.", flush=True)
-        server_for(servable, listener).run([listener])
-
-
-def _exported(options: Namespace, folder: Path) -> Path:
-    classifier = _changed(_loaded(options), options)
-    version = classifier.export(folder, **_ranking(options))
-    _note_missing_probabilities(classifier)
-    return version
+            servable = Servable(classifier.export(scratch, **ranking))
+        note_missing_probabilities(classifier)
+        greeting = f"Serving {address}/ and {address}/v1/models/{NAME}. Ctrl-C stops it."
+        local.run_until_stopped(server_for(servable, classifier, ranking, listener), listener, greeting)
 
 
 def _ranking(options: Namespace) -> dict[str, Any]:
     return {"top_k": options.top_k, "unseen_only": options.unseen_only, "reject": options.reject}
-
-
-def _reading(options: Namespace) -> dict[str, Any]:
-    return {name: getattr(options, name) for name in ("word_vectors", "text_encoder", "encoding", "sheet")}
-
-
-def _loaded(options: Namespace) -> "Classifier":
-    run_layout.require_classifier(options.run)
-    for path in filter(None, options.classes if isinstance(options.classes, list) else [options.classes]):
-        if not path.is_file():
-            raise InputError(f"{path}: no such file. Check the path given to --classes.")
-    classifier = tfzsl.load(options.run)
-    if classifier.is_demo:
-        printing.note("This classifier was trained on the built-in demo, which is not a benchmark.")
-    return classifier
-
-
-def _note_missing_probabilities(classifier: "Classifier") -> None:
-    from tfzsl.evaluation.calibration import NEEDS_VALIDATION
-
-    if not classifier.has_probabilities:
-        printing.note(f"There are no probabilities: {NEEDS_VALIDATION}")
-
-
-def _changed(classifier: "Classifier", options: Namespace) -> "Classifier":
-    for table in options.classes or ():
-        classifier = classifier.with_classes(table, **_reading(options))
-    for folder in options.examples or ():
-        classifier = classifier.with_examples(folder, encoding=options.encoding)
-    if options.remove:
-        classifier = classifier.without(options.remove)
-    if options.only:
-        classifier = classifier.only(options.only)
-    if options.penalty is not None:
-        classifier = classifier.with_penalty(options.penalty)
-    if options.unlabelled:
-        classifier = classifier.with_unlabelled(options.unlabelled, encoding=options.encoding)
-    return classifier

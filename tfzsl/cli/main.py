@@ -17,6 +17,8 @@ _RESUMING = {
     "tune": "Repeat the command with --resume to go on from the last finished trial.",
     "compare": "Repeat the command to go on from the last checkpoint.",
     "extract": "Repeat the command to go on from where it stopped.",
+    "sort": "Repeat the command to go on from where it stopped.",
+    "review": "Every answer is saved. Repeat the command to go on.",
 }
 
 
@@ -41,9 +43,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logging.getLogger("tensorflow").addFilter(_is_worth_showing)
     how_to_go_on = _RESUMING.get(options.command, "")
     try:
-        from tfzsl.cli import classifier_commands, commands
+        from tfzsl.cli import classifier_commands, commands, heap_commands
 
-        getattr(commands if hasattr(commands, options.command) else classifier_commands, options.command)(options)
+        home = next(each for each in (commands, classifier_commands, heap_commands) if hasattr(each, options.command))
+        getattr(home, options.command)(options)
     except InputError as error:
         return _fail(str(error), BAD_INPUT)
     except TrainingError as error:

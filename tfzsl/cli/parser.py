@@ -85,6 +85,7 @@ def build_parser(arguments: Sequence[str] = ()) -> argparse.ArgumentParser:
     predict.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="an image, a folder, a .npy or a .csv")
     _add_ranking(predict)
     predict.add_argument("--explain", action="store_true", help="name the attributes that favour the top class")
+    _add_int8(predict, "int8_backbone")
     forms = predict.add_mutually_exclusive_group()
     forms.add_argument("--json", action="store_true", help="print one JSON object a line")
     forms.add_argument("--csv", action="store_true", help="print a table with one row an input")
@@ -93,9 +94,9 @@ def build_parser(arguments: Sequence[str] = ()) -> argparse.ArgumentParser:
     _add_changes(extend)
     extend.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder for it")
 
-    export = command("export", "Write a SavedModel for TF Serving.", takes_run=True)
-    export.add_argument("out", type=Path, metavar="DIR", help="the model is written to DIR/<next integer>")
-    _add_ranking(export)
+    _add_sort(command("sort", "Copy photos into a folder for each class.", takes_run=True))
+    _add_review(command("review", "Label the most telling photos on a local page, and learn.", takes_run=True))
+    _add_export(command("export", "Write a SavedModel for TF Serving, or an ONNX or LiteRT file.", takes_run=True))
 
     serve = command("serve", "Answer TF Serving's REST routes, and show a page to drop photos on.", takes_run=True)
     serve.add_argument("--port", type=int, default=8501, metavar="N", help="default: 8501; 0 takes a free one")
@@ -199,8 +200,46 @@ def _add_extract(parser: argparse.ArgumentParser) -> None:
     _add_int8(parser)
 
 
-def _add_int8(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--int8", action="store_true", help="run the backbone in 8 bits, which is faster on a CPU")
+def _add_int8(parser: argparse.ArgumentParser, name: str = "int8") -> None:
+    parser.add_argument("--int8", dest=name, action="store_true", help="run the backbone in 8 bits: faster on a CPU")
+
+
+def _add_sort(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("photos", type=Path, metavar="PHOTOS", help="a folder of photos, which is left as it is")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder, or an earlier sort's")
+    parser.add_argument("--link", action="store_true", help="make symbolic links in place of copies")
+    parser.add_argument(
+        "--min-probability", type=float, default=0.5, metavar="P", help="less sure photos go to _unsure (default: 0.5)"
+    )
+    parser.add_argument(
+        "--reject",
+        type=float,
+        default=0.05,
+        metavar="RATE",
+        help="the share of photos of listed classes that may go to _unknown (default: 0.05)",
+    )
+    _add_int8(parser, "int8_backbone")
+    _add_changes(parser)
+
+
+def _add_review(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("photos", type=Path, metavar="PHOTOS", help="a folder of photos, which is left as it is")
+    parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="for the answers and what is learnt")
+    parser.add_argument("--port", type=int, default=8502, metavar="N", help="default: 8502; 0 takes a free one")
+    parser.add_argument(
+        "--ignore-folders", dest="use_folders", action="store_false", help="take no labels from folders' names"
+    )
+    _add_int8(parser, "int8_backbone")
+    _add_changes(parser, takes_pool=False)
+
+
+def _add_export(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("out", type=Path, metavar="DIR", help="a SavedModel is written to DIR/<next integer>")
+    parser.add_argument("--format", default="savedmodel", choices=("savedmodel", "onnx", "litert"))
+    parser.add_argument("--int8", action="store_true", help="quantise the backbone of an ONNX or LiteRT file")
+    parser.add_argument("--photos", type=Path, metavar="DIR", help="count how many of these get another answer from it")
+    parser.add_argument("--overwrite", action="store_true", help="replace the ONNX or LiteRT file in DIR")
+    _add_ranking(parser)
 
 
 def _add_new_classes(parser: argparse.ArgumentParser, required: bool = False) -> None:
@@ -223,12 +262,17 @@ def _add_unlabelled(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--unlabelled", type=Path, action="append", metavar="DIR", help=description)
 
 
-def _add_changes(parser: argparse.ArgumentParser) -> None:
+def _add_changes(parser: argparse.ArgumentParser, takes_pool: bool = True) -> None:
     _add_new_classes(parser)
     parser.add_argument(
-        "--examples", type=Path, action="append", metavar="DIR", help="class folders of photos, of known or new classes"
+        "--examples",
+        type=Path,
+        action="append",
+        metavar="DIR",
+        help="class folders of photos, or a review's labels.csv",
     )
-    _add_unlabelled(parser)
+    if takes_pool:
+        _add_unlabelled(parser)
     parser.add_argument("--only", nargs="+", action="extend", metavar="CLASS", help="keep only these classes")
     parser.add_argument("--remove", nargs="+", action="extend", metavar="CLASS", help="leave these classes out")
     parser.add_argument("--penalty", type=float, metavar="X", help="on the seen classes' scores; lower favours them")

@@ -25,6 +25,7 @@ IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"}
     | {".heic", ".heif", ".hif", ".avif"}
 )
+UNNAMED = "image bytes"
 FORMAT_NAMES = "JPEG, PNG, WebP, HEIC, AVIF, BMP, GIF or TIFF"
 # Naming the decoders keeps out those that run other programs, such as EPS. JPEG's also opens MPO.
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF", "HEIF")
@@ -98,11 +99,19 @@ def read_image(source: str | Path | bytes, at_least: int | None = None) -> np.nd
 
     A JPEG is decoded at a half, a quarter or an eighth of its size if each side then still has `at_least` pixels.
     """
-    with _opened(source, "image bytes" if isinstance(source, bytes) else source) as image:
+    with _opened(source, UNNAMED if isinstance(source, bytes) else source) as image:
         if at_least:
             image.draft(None, (at_least, at_least))
         with _decoding_large_image if image.width * image.height > _LARGE_PIXELS else nullcontext():
             return rgb_pixels(image)
+
+
+def preview(source: Path | bytes, side: int) -> bytes:
+    """Returns a JPEG of what a backbone is given, without the file's metadata, and no larger than `side`."""
+    image, buffer = Image.fromarray(read_image(source, at_least=side)), io.BytesIO()
+    image.thumbnail((side, side))
+    image.save(buffer, "JPEG", quality=85)
+    return buffer.getvalue()
 
 
 def thumbnails(paths: Sequence[str], side: int = 16) -> np.ndarray:

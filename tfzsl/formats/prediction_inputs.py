@@ -104,6 +104,7 @@ def find_photos(folder: Path, out: Path) -> list[Path]:
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder. Give a folder of photos.")
     written = out.resolve()
-    if not (paths := [path for path in find_images(folder.resolve()) if not path.resolve().is_relative_to(written)]):
+    found = find_images(folder.resolve())
+    if not (paths := [path for path in found if not path.parent.resolve().is_relative_to(written)]):
         raise InputError(f"{folder}: holds no photos outside --out {out}. Give a folder with {FORMAT_NAMES} files.")
     return paths

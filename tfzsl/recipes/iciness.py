@@ -31,7 +31,16 @@ _PAPER_STATED = {
     "penalty": 0.1,
     "sigmoid_scores": True,
 }
-_PAPER_FILLED_IN = {**AS_IN_PAPER, "start": "random", "momentum": 0.99, "coupled_decay": True, "precision": "float32"}
+_PAPER_FILLED_IN = {
+    **AS_IN_PAPER,
+    "centre": True,
+    "centre_classes": True,
+    "start": "random",
+    "momentum": 0.99,
+    "coupled_decay": True,
+    "precision": "float32",
+}
+_PAPER_RELU = {"activation": "relu", "first_layer_deviation": 0.1, "first_layer_bias": 0.0, "output_deviation": 0.06}
 _JOINT = {"joint": True, "fusion_units": (512, 512), "relative_steps": False}
 # That much momentum suits the fusion layers, and would wreck a pre-trained backbone.
 _PAPER_DEEP = _JOINT | {"backbone_rate": 0.01, "crop": 1.0}
@@ -105,7 +114,8 @@ class ICINESSSettings(ICINESSParameters, GradientSettings):
             )
         if name == "paper":
             regression = {"sigmoid_scores": False} if given.get("pair_loss") == "regression" else {}
-            return _PAPER_STATED | _PAPER_FILLED_IN | (_PAPER_DEEP if deep else {"xla": True}) | regression
+            filled_in = _PAPER_FILLED_IN | ({} if given.get("activation") == "tanh" else _PAPER_RELU)
+            return _PAPER_STATED | filled_in | (_PAPER_DEEP if deep else {"xla": True}) | regression
         can_be_linear = given.get("activation", "square") == "square" and not given.get("class_units")
         is_linear = given.get("start", "linear" if can_be_linear else "random") == "linear"
         return _FROM_SCRATCH if is_joint else _LINEAR_START if is_linear else _RANDOM_START

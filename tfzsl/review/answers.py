@@ -46,6 +46,10 @@ class Answers:
         except (KeyError, TypeError) as error:
             raise InputError(f"{folder / JOURNAL}: damaged ({error}). Restore it from a copy.") from error
 
+    def begin(self) -> None:
+        """Marks the folder as a review's, before anything else is written there."""
+        self._write_journal([])
+
     def latest(self) -> dict[str, Step]:
         """Returns the step that counts for each photo, by its key. A skip does not take an answer back."""
         found: dict[str, Step] = {}
@@ -66,6 +70,10 @@ class Answers:
             rows = ({"path": str(path), "label": label} for path, label in labels.items())
             write_csv(self.folder / LABELS, rows, ("path", "label"))
             self._table_digest = content_digest(self.folder / LABELS).hex()
-            journal: dict[str, Any] = {"format_version": format_versions.REVIEW, "labels_digest": self._table_digest}
-            write_json(self.folder / JOURNAL, journal | {"steps": [step._asdict() for step in steps]})
+            self._write_journal(steps)
         self.steps = steps
+
+    def _write_journal(self, steps: list[Step]) -> None:
+        assert self.folder is not None
+        journal: dict[str, Any] = {"format_version": format_versions.REVIEW, "labels_digest": self._table_digest}
+        write_json(self.folder / JOURNAL, journal | {"steps": [step._asdict() for step in steps]})

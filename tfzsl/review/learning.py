@@ -60,7 +60,9 @@ class Learner(Generic[State]):
             nothing = ClassSums.of(self._heap.rows, np.empty(0, int), len(base.classes), base.photos.scaling)
             base = replace(base, photos=replace(base.photos, training=nothing))
         for held_out in filter(len, (photos[fold::_FOLDS] for fold in range(_FOLDS))):
-            state = self._with_examples(base, {photo: named[photo] for photo in np.setdiff1d(photos, held_out).tolist()})
+            state = self._with_examples(
+                base, {photo: named[photo] for photo in np.setdiff1d(photos, held_out).tolist()}
+            )
             guesses, names = Guesses.of(state, self._heap.rows.take(held_out)), state.classes.names
             for photo, classes, chances in zip(held_out.tolist(), guesses.classes, guesses.probabilities, strict=True):
                 likely = dict(zip((names[each] for each in classes), chances.tolist(), strict=True))
@@ -76,7 +78,9 @@ class Learner(Generic[State]):
             return state
         photos, numbers = np.array(list(labels)), {name: at for at, name in enumerate(dict.fromkeys(labels.values()))}
         given = Examples(
-            self._heap.rows.read(photos), np.array([numbers[name] for name in labels.values()]), self._heap.digests[photos]
+            self._heap.rows.read(photos),
+            np.array([numbers[name] for name in labels.values()]),
+            self._heap.digests[photos],
         )
         return with_labelled(state, list(numbers), given)
 

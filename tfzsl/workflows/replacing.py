@@ -82,10 +82,10 @@ def writing(
                 remove(work)
             raise
         if work != folder:
-            _swap(folder, work, contents)
+            swap(folder, work, contents)
 
 
-def _swap(folder: Path, staging: Path, contents: Contents) -> None:
+def swap(folder: Path, staging: Path, contents: Contents) -> None:
     """Only renames, which needs no room. No file is removed before all the new ones are in place."""
     old = [path for path in contents.files(folder)[::-1] if path != folder / contents.start]
     try:

@@ -73,7 +73,16 @@ class PoolTerm(Term):
 
     def _place_in_pool(self, samples: Tensor) -> tuple[Tensor, Tensor]:
         signature = ops.matmul(samples, self.projection)
-        near = ops.searchsorted(self.signatures[:, 0], signature[:, 0])[:, None] + ops.arange(-_NEIGHBOURS, _NEIGHBOURS)
+        near = _count_below(self.signatures[:, 0], signature[:, 0])[:, None] + ops.arange(-_NEIGHBOURS, _NEIGHBOURS)
         near = ops.clip(near, 0, self.size - 1)
         apart = ops.max(ops.abs(ops.take(self.signatures, near, axis=0) - signature[:, None]), axis=2)
         return ops.take_along_axis(near, ops.argmin(apart, axis=1)[:, None], axis=1)[:, 0], ops.min(apart, 1) < _SAME
+
+
+def _count_below(ordered: Tensor, values: Tensor) -> Tensor:
+    """A binary search, written out because ONNX and LiteRT have no `searchsorted`."""
+    size, count = ordered.shape[0], ops.zeros_like(values, "int32")
+    for bit in reversed(range(size.bit_length())):
+        more = ops.minimum(count + 2**bit, size)
+        count = ops.where(ops.take(ordered, more - 1, axis=0) < values, more, count)
+    return count

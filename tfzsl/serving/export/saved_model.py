@@ -16,8 +16,8 @@ from tfzsl.classifier.classifier import Classifier
 from tfzsl.classifier.packing import packed
 from tfzsl.errors import InputError, TrainingError
 from tfzsl.files import atomic, locked, portable, remove_partials, write_json
-from tfzsl.serving.export.portability import unservable_operations
 from tfzsl.serving.export.signatures import serving_archive
+from tfzsl.serving.export.unservable import unservable_operations
 
 TOLERANCE = 1e-4
 _WITHOUT_GRADIENTS = tf.saved_model.SaveOptions(experimental_custom_gradients=False)

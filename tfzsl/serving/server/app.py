@@ -1,104 +1,79 @@
-"""The routes, and the server that listens for them."""
+"""The routes of `tfzsl serve`: those of TF Serving, and a page that calls `predict`."""
 
-import ipaddress
-import json
+import base64
 import socket
-from collections.abc import Awaitable, Callable
 from importlib import resources
 from typing import Any
 
 import anyio
 import uvicorn
-from starlette.applications import Starlette
-from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import HTMLResponse, Response
-from starlette.routing import Route
+from starlette.requests import Request
+from starlette.responses import Response
 
 from tfzsl import limits
-from tfzsl.errors import InputError, TrainingError
+from tfzsl.classifier.classifier import Classifier
+from tfzsl.errors import InputError
+from tfzsl.formats.images import FORMAT_NAMES, IMAGE_SUFFIXES, UNNAMED, preview
+from tfzsl.serving.server import local
 from tfzsl.serving.server.servable import NAME, Servable
 
 # More would not be quicker, and each may hold a large decoded image.
 _PREDICTIONS_AT_ONCE = 2
-_PAGE_POLICY = (
-    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src blob: data:; connect-src 'self'"
-)
+_PREVIEW_SIDE = 320
 
 
-def server_for(servable: Servable, listener: socket.socket) -> uvicorn.Server:
-    """Returns a server to `run([listener])`."""
-    is_local = ipaddress.ip_address(listener.getsockname()[0]).is_loopback
-    return uvicorn.Server(uvicorn.Config(_app(servable, is_local), log_level="warning", lifespan="off"))
-
-
-def _app(servable: Servable, is_local: bool) -> Starlette:
-    page = resources.files(__package__).joinpath("page.html").read_text("utf-8")
+def server_for(
+    servable: Servable, classifier: Classifier, ranking: dict[str, Any], listener: socket.socket
+) -> uvicorn.Server:
+    """`ranking` has the keywords with which the classifier was exported as `servable`."""
     turns = anyio.CapacityLimiter(_PREDICTIONS_AT_ONCE)
 
     async def predict(request: Request) -> Response:
-        return _json(await anyio.to_thread.run_sync(servable.predict, await _body(request), limiter=turns))
+        body = await local.body_of(request)
+        return local.json_response(await anyio.to_thread.run_sync(servable.predict, body, limiter=turns))
+
+    async def classify(request: Request) -> Response:
+        arguments = (classifier, ranking, await local.body_of(request))
+        return local.json_response(await anyio.to_thread.run_sync(_classified, *arguments, limiter=turns))
+
+    async def about(_: Request) -> Response:
+        return local.json_response(_about(classifier, ranking.get("unseen_only", False)))
 
     async def metadata(_: Request) -> Response:
-        return _json(servable.metadata())
+        return local.json_response(servable.metadata())
 
     async def status(_: Request) -> Response:
-        return _json(servable.status())
+        return local.json_response(servable.status())
 
-    async def root(_: Request) -> Response:
-        return HTMLResponse(page, headers={"Content-Security-Policy": _PAGE_POLICY})
-
-    def route(path: str, answer: Callable[[Request], Awaitable[Response]], method: str = "GET") -> Route:
-        async def checked(request: Request) -> Response:
-            # A web page could otherwise point a name of its own at this machine, and read the answers.
-            if is_local and not _is_loopback(request.url.hostname or ""):
-                raise HTTPException(403, "This server answers only as localhost. Use that name, or pass --host.")
-            return await answer(request)
-
-        return Route(path, checked, methods=[method])
-
-    routes = [route("/", root)]
+    routes = {**local.page_routes(resources.files(__package__) / "page"), "GET /about": about}
+    routes |= {"POST /classify": classify}
     for model in (f"/v1/models/{NAME}", f"/v1/models/{NAME}/versions/{servable.version}"):
-        routes += [
-            route(f"{model}:predict", predict, "POST"),
-            route(f"{model}/metadata", metadata),
-            route(model, status),
-        ]
-    failures = (HTTPException, InputError, TrainingError, ClientDisconnect, Exception)
-    return Starlette(routes=routes, exception_handlers=dict.fromkeys(failures, _error))
+        routes |= {f"POST {model}:predict": predict, f"GET {model}/metadata": metadata, f"GET {model}": status}
+    return local.server_for(routes, listener, f"POST to /v1/models/{NAME}:predict, or GET /v1/models/{NAME}.")
 
 
-async def _body(request: Request) -> bytes:
-    too_large = HTTPException(
-        413, f"The body is over the limit of {limits.MAX_REQUEST_BYTES:,} bytes. Send less at a time."
-    )
-    if int(request.headers.get("content-length", 0)) > limits.MAX_REQUEST_BYTES:
-        raise too_large
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > limits.MAX_REQUEST_BYTES:
-            raise too_large
-    return bytes(body)
+def _about(classifier: Classifier, unseen_only: bool) -> dict[str, Any]:
+    listed = zip(classifier.classes.names, classifier.seen, strict=True)
+    return {
+        "classes": [name for name, is_seen in listed if not (is_seen and unseen_only)],
+        "takes_images": classifier.takes_images,
+        "suffixes": sorted(IMAGE_SUFFIXES),
+        "most_bytes": limits.MAX_REQUEST_BYTES,
+    }
 
 
-def _error(_: Request, error: Exception) -> Response:
-    if isinstance(error, HTTPException):
-        remedy = f". POST to /v1/models/{NAME}:predict, or GET /v1/models/{NAME}." * (error.status_code in (404, 405))
-        return _json({"error": error.detail + remedy}, error.status_code)
-    if isinstance(error, InputError | ClientDisconnect):
-        return _json({"error": str(error)}, 400)
-    return _json(
-        {"error": str(error) if isinstance(error, TrainingError) else "The server failed. See its output."}, 500
-    )
-
-
-def _json(content: Any, status: int = 200) -> Response:
-    return Response(json.dumps(content), status, media_type="application/json")
-
-
-def _is_loopback(host: str) -> bool:
+def _classified(classifier: Classifier, ranking: dict[str, Any], photo: bytes) -> dict[str, Any]:
     try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+        shown = preview(photo, _PREVIEW_SIDE)  # Most browsers cannot show HEIC or TIFF themselves.
+    except InputError as error:
+        if error.__cause__ is None:
+            raise InputError(str(error).replace(f"{UNNAMED}:", "This photo")) from None
+        raise InputError(f"This file is damaged, or is not a photo. Choose a {FORMAT_NAMES} file.") from None
+    answer = classifier.predict(photo, **ranking)
+    return {
+        "preview": f"data:image/jpeg;base64,{base64.b64encode(shown).decode()}",
+        "classes": answer.classes[0],
+        "scores": answer.scores[0].tolist(),
+        "probabilities": None if answer.probabilities is None else answer.probabilities[0].tolist(),
+        "unknown": answer.unknown is not None and bool(answer.unknown[0]),
+    }

@@ -60,14 +60,20 @@ def _named(value: Any, specs: Specs, place: str) -> dict[str, Any]:
     """A signature's only input may come without its name."""
     if len(specs) == 1 and (not isinstance(value, dict) or "b64" in value):
         return dict.fromkeys(specs, value)
-    if not isinstance(value, dict) or value.keys() != specs.keys():
+    # Like TF Serving, this passes over other keys among columns, and refuses them in a row.
+    if not isinstance(value, dict) or (
+        specs.keys() - value.keys() if place == "inputs" else specs.keys() ^ value.keys()
+    ):
         raise InputError(f"{place}: does not have this signature's inputs. Send exactly: {', '.join(sorted(specs))}.")
     return value
 
 
 def _array(values: Any, name: str, spec: tf.TensorSpec) -> np.ndarray:
-    if not isinstance(values, list) or not (values or name.startswith("class_")):
-        raise InputError(f"{name}: is empty, or not a list. Send a list with one entry for each sample.")
+    if not isinstance(values, list) or not values:
+        remedy = (
+            "To add no class, use a signature without it" if name.startswith("class_") else "Send one for each sample"
+        )
+        raise InputError(f"{name}: is not a list, or has no entries. {remedy}.")
     if spec.dtype == tf.string:
         return np.array([_bytes(value, f"{name}[{index}]") for index, value in enumerate(values)], object)
     width = spec.shape[1]
@@ -83,11 +89,12 @@ def _array(values: Any, name: str, spec: tf.TensorSpec) -> np.ndarray:
 
 def _bytes(value: Any, place: str) -> bytes:
     try:
-        return value.encode() if isinstance(value, str) else base64.b64decode(value["b64"], validate=True)
-    except (ValueError, TypeError, KeyError):
-        raise InputError(
-            f'{place}: cannot be used. Send text, or a file as {{"b64": "..."}} without line breaks.'
-        ) from None
+        if isinstance(value, str):
+            return value.encode()
+        letters = "".join(value["b64"].split())
+        return base64.b64decode(letters + "=" * (-len(letters) % 4), validate=True)
+    except (ValueError, TypeError, KeyError, AttributeError):
+        raise InputError(f'{place}: cannot be used. Send text, or a file in base64 as {{"b64": "..."}}.') from None
 
 
 def _text(value: bytes) -> str:

@@ -1,0 +1,145 @@
+"""Writes a classifier as one ONNX or LiteRT file, which runs without TensorFlow."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfzsl import devices, format_versions
+from tfzsl.backbones.features import BATCH_SIZE
+from tfzsl.backbones.int8 import probe_pixels
+from tfzsl.backbones.onnx_graphs import Outputs, onnx_runner, require_onnx, write_onnx
+from tfzsl.classifier.classifier import Classifier
+from tfzsl.errors import InputError, TrainingError
+from tfzsl.files import atomic, locked, remove_partials, write_json
+from tfzsl.pipelines.images import image_batches
+from tfzsl.progress import log, progress_bar
+from tfzsl.serving.export.litert import litert_runner, require_litert, write_litert
+from tfzsl.serving.export.portable_folder import DESCRIPTION, MODEL_FILES, check_available
+
+Runner = Callable[[np.ndarray], dict[str, np.ndarray]]
+_FORMATS = {"onnx": (require_onnx, write_onnx, onnx_runner), "litert": (require_litert, write_litert, litert_runner)}
+_TOLERANCE, _PROBES = 1e-3, 3
+# How far 8 bits may move a score on average, as a share of the scores' spread.
+_ROUNDING = 0.5
+
+
+def export(
+    classifier: Classifier,
+    folder: Path,
+    form: str,
+    unseen_only: bool,
+    reject: float | None,
+    int8: bool,
+    photos: Any,
+    overwrite: bool,
+) -> Path:
+    """Returns the model's file, which appears only after its own runtime has agreed with the classifier."""
+    check_available(folder, form, overwrite)
+    require, write, runner = _FORMATS[form]
+    require(f"--format {form}")
+    if (backbone := classifier.input_format.backbone) is None and (int8 or photos is not None):
+        raise InputError("--int8 and --photos: need a backbone, and this classifier has none. Leave them out.")
+    classifier.ranker(1, unseen_only)  # Refuses a classifier with no class left.
+    images = [] if photos is None else classifier.input_format.read(photos, "photos")
+    listed, model = np.flatnonzero(~(classifier.seen & unseen_only)), classifier.as_keras()
+    description, target = _description(classifier, listed), folder / MODEL_FILES[form]
+    thresholds = None if reject is None else classifier.thresholds(reject, unseen_only)[listed]
+    spec = tf.TensorSpec(model.input.shape, name=description["input"])
+    with locked(folder), devices.exact_products():
+        check_available(folder, form, overwrite)
+        _check_neighbour(folder, target, description)
+        remove_partials(folder)
+        with atomic(target) as partial:
+            outputs = _outputs(model, listed, classifier.calibration.temperature, thresholds)
+            write(model, outputs, spec, partial, backbone.name if backbone and int8 else None)
+            run, ranking = runner(partial), {"unseen_only": unseen_only, "reject": reject}
+            _verify(run, classifier, description["classes"], ranking, int8)
+            if images:
+                _count_changes(run, classifier, description["classes"], ranking, images)
+            # Never for a moment does an earlier model stand beside this one's classes.
+            target.unlink(missing_ok=True)
+            write_json(folder / DESCRIPTION, description)
+    if int8 and not images:
+        log.warning("Rounding changes some answers. To count them, add --photos with a folder of your own.")
+    return target
+
+
+def _description(classifier: Classifier, listed: np.ndarray) -> dict[str, Any]:
+    backbone = classifier.input_format.backbone
+    resize = backbone and {"method": backbone.resize.interpolation, "antialias": True, "keep_aspect_ratio": False}
+    return {
+        "format_version": format_versions.EXPORT,
+        "input": "pixels" if backbone else "features",
+        "image_size": backbone and backbone.image_size,
+        "resize": resize,
+        "feature_names": classifier.feature_names and list(classifier.feature_names),
+        "classes": [classifier.classes.names[each] for each in listed],
+    }
+
+
+def _check_neighbour(folder: Path, target: Path, description: dict[str, Any]) -> None:
+    """Both formats may share a folder, and its description, if that is true of both."""
+    others = [folder / name for name in MODEL_FILES.values() if name != target.name and (folder / name).exists()]
+    if others and (folder / DESCRIPTION).exists() and json.loads((folder / DESCRIPTION).read_bytes()) != description:
+        raise InputError(
+            f"{others[0]}: has other classes or inputs, and needs its {DESCRIPTION}. Choose another folder."
+        )
+
+
+def _outputs(
+    model: keras.Model, listed: np.ndarray, temperature: float | None, thresholds: np.ndarray | None
+) -> Outputs:
+    scoring = keras.Model(model.input, model.get_layer("scores").output)
+
+    def outputs(inputs: tf.Tensor) -> dict[str, tf.Tensor]:
+        scores = tf.gather(scoring(inputs), listed, axis=1)
+        named = {"scores": scores} | ({"probabilities": tf.nn.softmax(scores / temperature)} if temperature else {})
+        if thresholds is not None:
+            named["unknown"] = tf.reduce_max(scores, axis=1) < tf.gather(thresholds, tf.argmax(scores, axis=1))
+        return named
+
+    return outputs
+
+
+def _verify(run: Runner, classifier: Classifier, names: list[str], ranking: dict[str, Any], int8: bool) -> None:
+    form = classifier.input_format
+    if form.backbone is None:
+        probes = features = np.random.default_rng(0).uniform(0.2, 0.8, (_PROBES, form.width)) * form.largest
+    else:
+        features = np.asarray(form.backbone(probes := probe_pixels(form.backbone, _PROBES)))
+    expected, found = classifier.predict(features, len(names), **ranking), run(probes.astype(np.float32))
+    column = {name: at for at, name in enumerate(names)}
+    order = np.array([[column[name] for name in row] for row in expected.classes])
+    scores, size = np.take_along_axis(found["scores"], order, axis=1), max(1.0, np.abs(expected.scores).max())
+    if int8:
+        if not np.abs(scores - expected.scores).mean() <= max(_ROUNDING * expected.scores.std(), 0.05 * size):
+            raise InputError(
+                "--int8: this classifier gives other scores in 8 bits, so nothing was written. Leave it out."
+            )
+        return
+    agrees = np.abs(scores - expected.scores).max() <= _TOLERANCE * size
+    if temperature := classifier.calibration.temperature:
+        chances = np.take_along_axis(found["probabilities"], order, axis=1)
+        agrees &= np.abs(chances - expected.probabilities).max() <= _TOLERANCE * max(size / temperature, 1)
+    if not agrees or (expected.unknown is not None and not np.array_equal(found["unknown"], expected.unknown)):
+        raise TrainingError(
+            "The export disagrees with the classifier, so nothing was written. "
+            "This is a fault in tfzsl: please report it with the run's settings.json."
+        )
+
+
+def _count_changes(run: Runner, classifier: Classifier, names: list[str], ranking: dict[str, Any], images: Any) -> None:
+    assert classifier.input_format.backbone is not None
+    places, rows, _ = classifier.input_format.all_readable(images)
+    expected, best = classifier.predict(rows.read(slice(None)), 1, **ranking).classes, []
+    with progress_bar("running the export", len(places), "image") as bar:
+        for pixels in image_batches([images[at] for at in places], classifier.input_format.backbone.resize, BATCH_SIZE):
+            best += run(pixels)["scores"].argmax(axis=1).tolist()
+            bar.update(len(pixels))
+    changed = sum(names[column] != name for column, (name,) in zip(best, expected, strict=True))
+    log.warning("Photos that get another top class from the export: %s of %s.", f"{changed:,}", f"{len(places):,}")
