@@ -14,28 +14,26 @@ import numpy as np
 from PIL import Image
 
 import tfzsl
+from tfzsl.backbones import DEFAULT_BACKBONE
 
 STEPS, BATCH_SIZE, CLASSES = 10, 32, 12
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--backbone", help="default: ResNet50 with random weights, or small without a GPU")
+    parser.add_argument("--backbone", help=f"default: {DEFAULT_BACKBONE}, as for --deep")
+    parser.add_argument("--weights", default="pretrained", help="pretrained, none or a file")
+    parser.add_argument("--image-size", type=int, help="default: 224, or 64 without a GPU")
     options = parser.parse_args()
     from tfzsl import devices
 
     devices.set_up()
     has_gpu = devices.has_gpu()
     print("TensorFlow sees a GPU." if has_gpu else "TensorFlow sees no GPU, so this checks the CPU against itself.")
-    backbone, size = options.backbone or ("ResNet50" if has_gpu else "small"), 224 if has_gpu else 32
-    settings = {"deep": True, "backbone": backbone, "weights": "none", "image_size": size, "validate": False}
-    settings |= {
-        "start": "random",
-        "refit_head": False,
-        "epochs": 4,
-        "steps_per_epoch": STEPS,
-        "batch_size": BATCH_SIZE,
-    }
+    backbone, size = options.backbone or DEFAULT_BACKBONE, options.image_size or (224 if has_gpu else 64)
+    settings = {"deep": True, "backbone": backbone, "weights": options.weights, "image_size": size, "validate": False}
+    # Random weights would otherwise bring the recipe for training from scratch, and not the default fine-tuning.
+    settings |= {"start": "linear", "epochs": 4, "steps_per_epoch": STEPS, "batch_size": BATCH_SIZE}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         data = tfzsl.load_dataset(_write_data(folder / "data"), unseen=["class 0", "class 1"])

@@ -32,7 +32,7 @@ def curve(folder: Path, backbone: str, draws: int) -> Iterator[list[str]]:
         labels, split = data.labels[chosen], Split(chosen, tested[:0], tested[:0])
         examples = {names[label]: features[chosen[labels == label]] for label in np.unique(labels)}
         own = replace(bare, classes=no_attributes, split=split, backbone=by_name.input_format.backbone.record)  # type: ignore[union-attr]
-        answers = _regression(features[chosen], labels).predict(_unit(features[tested]))
+        answers = regression_answers(features[chosen], labels, features[tested])
         ours = accuracy(by_name.with_examples(examples)), accuracy(tfzsl.train("prototypes", own))
         return [accuracy(by_name), float(np.mean(answers == data.labels[tested])), *ours]
 
@@ -58,11 +58,12 @@ def _selections(data: tfzsl.Dataset, draws: int) -> dict[str, list[np.ndarray]]:
     }
 
 
-def _regression(features: np.ndarray, labels: np.ndarray) -> LogisticRegression | GridSearchCV:
+def regression_answers(features: np.ndarray, labels: np.ndarray, tested: np.ndarray) -> np.ndarray:
     """Its strength is cross-validated, unless some class has a single photo."""
     model, fewest = LogisticRegression(C=100, max_iter=300), np.unique_counts(labels).counts.min()
     warnings.filterwarnings("ignore", "The number of unique classes")
-    return (model if fewest < 2 else GridSearchCV(model, {"C": _STRENGTHS}, cv=2)).fit(_unit(features), labels)
+    chosen = model if fewest < 2 else GridSearchCV(model, {"C": _STRENGTHS}, cv=2)
+    return chosen.fit(_unit(features), labels).predict(_unit(tested))
 
 
 def _unit(features: np.ndarray) -> np.ndarray:

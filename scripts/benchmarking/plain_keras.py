@@ -12,7 +12,7 @@ from tfzsl.models import ICINESS, SSAE
 def plain_iciness(like: ICINESS) -> keras.Model:
     """One row for each pair, with the sample and the class concatenated."""
     sample, vector = keras.Input((like.feature_width,)), keras.Input((like.class_vectors.shape[1],))
-    hidden = keras.layers.Dense(like.fusion_units[0], activation="tanh")(keras.layers.Concatenate()([sample, vector]))
+    hidden = keras.layers.Dense(like.fusion_units[0], like.activation)(keras.layers.Concatenate()([sample, vector]))
     model = keras.Model([sample, vector], keras.layers.Dense(1)(hidden))
     kernel = np.vstack([like.sample_half.kernel, like.class_half.kernel])
     model.set_weights([kernel, like.class_half.bias.numpy(), *like.later_layers[0].get_weights()])
@@ -41,8 +41,8 @@ class PlainSSAE(keras.Model):
     def call(self, inputs: Any) -> Any:
         samples, labels = inputs
         prototypes = self.encoder(self.vectors)
-        distance = ops.sum(ops.square(samples - ops.take(prototypes, labels, axis=0)), axis=1)
-        errors = ops.sum(ops.square(self.vectors - self.decoder(prototypes)), axis=1)
+        distance = ops.mean(ops.square(samples - ops.take(prototypes, labels, axis=0)), axis=1)
+        errors = ops.mean(ops.square(self.vectors - self.decoder(prototypes)), axis=1)
         logits = ops.matmul(samples, ops.transpose(prototypes))
         entropy = ops.categorical_crossentropy(ops.take(self.targets, labels, axis=0), logits, from_logits=True)
         return distance + ops.take(errors, labels) + entropy

@@ -27,7 +27,8 @@ class Guesses:
     def of(cls, state: ClassifierState, rows: Rows) -> Self:
         classes, logits, is_known = best_classes(state, rows, np.ones(len(state.classes), bool))
         order = np.argsort(-logits, axis=1, kind="stable")[:, :_KEPT_CLASSES]
-        return cls(*(np.take_along_axis(each, order, 1) for each in (classes, softmax(logits, axis=1))), ~is_known)
+        classes, chances = (np.take_along_axis(each, order, 1) for each in (classes, softmax(logits, axis=1)))
+        return cls(classes, chances, ~is_known)
 
     def most_telling(self, candidates: np.ndarray, count: int) -> list[int]:
         """Returns the candidates whose two best classes are closest, taking each best class in turn.

@@ -103,9 +103,8 @@ class InputFormat:
         """As `Extractor.readable`. A few good images are spared the cache, as in `features`."""
         if len(images) < BATCH_SIZE:
             with suppress(InputError):
-                return iter(
-                    [Readable(list(range(len(images))), self.features(images).read(slice(None)), digests_of(images))]
-                )
+                features = self.features(images).read(slice(None))
+                return iter([Readable(list(range(len(images))), features, digests_of(images))])
         return self.extractor.readable(images)
 
     def all_readable(self, images: Sequence[ImageSource]) -> tuple[list[int], Rows, np.ndarray]:

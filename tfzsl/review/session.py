@@ -83,7 +83,7 @@ class Review(Generic[State]):
                     return Question(photo, "asked")
                 if photo in self.standing.checks and step.verdict != "skipped":
                     self._commit([*self._with_edits(), step._replace(how="reused")])
-            return None if (photo := self._next_check()) is None else Question(photo, "random")
+            return None if (check := self._next_check()) is None else Question(check, "random")
 
     def answer(self, photos: Sequence[int], how: How, verdict: Verdict, label: str | None = None) -> None:
         """It is on disk when this returns."""

@@ -16,6 +16,8 @@ from tfzsl.recipes.settings import ModelSettings
 from tfzsl.training.optimizers import SharedLossScale, learning_rate, make_optimizer
 
 _TIMED_PIXELS = 4 * 224 * 224
+# A fit also copies the backbone, and builds graphs that only read images. In a short run that is most of the time.
+_GRAPHS_IN_FIT = 2
 # At the 0.99 of `keras.applications`, 60% of batch norm's statistics would still be the old ones after 50 steps.
 _MOST_MOMENTUM = 0.9
 
@@ -67,25 +69,31 @@ def deep_optimizer(
     return SharedLossScale(optimizer) if precision_of(settings) == "mixed_float16" else optimizer
 
 
-def announce_duration(backbone: Backbone, settings: ModelSettings, trained: int, read: int) -> None:
-    """Times a few images and logs how long training on `trained` and only reading `read` of them would take."""
+def announce_duration(backbone: Backbone, settings: ModelSettings, fits: int, steps: int, read: int) -> None:
+    """Times a few images, and logs how long the fits' steps and only reading `read` images would take."""
+    began = time.monotonic()
     copy = trainable_copy(backbone, settings)
+    optimizer = deep_optimizer(copy, settings, steps, None)
+    optimizer.build(copy.trainable_weights)
 
     @tf.function(autograph=False)
-    def step(pixels: tf.Tensor) -> list[tf.Tensor]:
+    def gradients(pixels: tf.Tensor) -> list[tf.Tensor]:
         with tf.GradientTape() as tape:
-            output = tf.reduce_sum(tf.square(copy(pixels, training=True)))
-        return [output, *(each for each in tape.gradient(output, copy.trainable_weights) if each is not None)]
+            output = tf.reduce_mean(tf.square(copy(pixels, training=True)))
+        return tape.gradient(output, copy.trainable_weights, unconnected_gradients="zero")
 
+    update = tf.function(lambda values: optimizer.apply(values, copy.trainable_weights), autograph=False)
     count = int(np.clip(_TIMED_PIXELS // backbone.image_size**2, 2, settings.batch_size))
-    pixels = tf.fill((count, backbone.image_size, backbone.image_size, 3), 128.0)
-    step(pixels)
-    began = time.monotonic()
-    step(pixels)
+    pixels = tf.random.stateless_uniform((count, backbone.image_size, backbone.image_size, 3), (0, 0), 0, 255)
+    update(gradients(pixels))
+    traced = time.monotonic()
+    values, differentiated = gradients(pixels), time.monotonic()
+    update(values)
     # A forward pass costs about a third of a training step.
-    seconds = (time.monotonic() - began) / count * (trained + read / 3)
+    for_images = (differentiated - traced) / count * (steps * settings.batch_size + read / 3)
+    seconds = for_images + (time.monotonic() - differentiated) * steps + (traced - began) * fits * _GRAPHS_IN_FIT
     log.info(
-        "Expected time on this CPU: about %s for the backbone. A GPU, a smaller --image-size, --freeze-until "
+        "Expected time on this CPU: about %s. A GPU, a smaller --image-size, --freeze-until "
         "or fewer --epochs shortens it.",
         in_words(seconds),
     )

@@ -98,9 +98,8 @@ def _results(
         if (folder / run / run_layout.METRICS).exists():
             log.info("Using the finished run in %s", folder / run)
         else:
-            train(
-                one.model, dataset, folder / run, recipe=one.recipe, resume=True, **one.given | folds | {"seed": seed}
-            )
+            given: Values = one.given | folds | {"seed": seed}
+            train(one.model, dataset, folder / run, recipe=one.recipe, resume=True, **given)
         metrics = read_versioned_json(folder / run / run_layout.METRICS, format_versions.RUN)
         results.append(comparison.Result(one.label, label, seed, one.recipe, run, metrics))
     return results
@@ -108,7 +107,7 @@ def _results(
 
 def _entrants(models: Sequence[Any], recipe: str, shared: Values) -> list[_Entrant]:
     listed = [models] if isinstance(models, str | type) else list(models)
-    pairs = [each if isinstance(each, tuple) and len(each) == 2 else (each, {}) for each in listed]
+    pairs: list[Any] = [each if isinstance(each, tuple) and len(each) == 2 else (each, {}) for each in listed]
     pairs = [(overrides.as_model(model), own) for model, own in pairs]
     if not pairs or "seed" in shared:
         raise InputError("compare: needs at least one model, and takes `seeds`, a count, in place of `seed`.")

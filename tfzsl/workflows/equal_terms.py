@@ -31,7 +31,7 @@ def in_words(terms: dict[tuple[str, str], Settings], seeds: int) -> list[str]:
         )
     tuned = {key: each for key, each in terms.items() if each.recipe != "paper" and isinstance(each, ModelSettings)}
     firsts: dict[str, tuple[str, Settings]] = {}
-    apart = {}
+    apart: dict[str, str] = {}
     for (data, model), each in tuned.items():
         first, usual = firsts.setdefault(data, (model, each))
         names = [name for name in (*_OF_INPUTS, *_PREPARATION) if getattr(each, name) != getattr(usual, name)]

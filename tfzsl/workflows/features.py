@@ -57,4 +57,4 @@ def _announce(dataset: Dataset, backbone: Backbone, settings: ModelSettings) -> 
     steps = settings.epoch_length(count) + folds * settings.epoch_length(fitting)
     validated = folds * count + count if settings.tunes_first else settings.epochs * folds * (count - fitting)
     read = validated + len(dataset.split.tested) + (len(dataset.labels) if settings.needs_features else 0)
-    end_to_end.announce_duration(backbone, settings, settings.epochs * steps * settings.batch_size, read)
+    end_to_end.announce_duration(backbone, settings, folds + 1, settings.epochs * steps, read)

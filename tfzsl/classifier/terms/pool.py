@@ -76,7 +76,8 @@ class PoolTerm(Term):
         near = _count_below(self.signatures[:, 0], signature[:, 0])[:, None] + ops.arange(-_NEIGHBOURS, _NEIGHBOURS)
         near = ops.clip(near, 0, self.size - 1)
         apart = ops.max(ops.abs(ops.take(self.signatures, near, axis=0) - signature[:, None]), axis=2)
-        return ops.take_along_axis(near, ops.argmin(apart, axis=1)[:, None], axis=1)[:, 0], ops.min(apart, 1) < _SAME
+        least = ops.min(apart, axis=1, keepdims=True)
+        return ops.min(ops.where(apart <= least, near, self.size - 1), axis=1), least[:, 0] < _SAME
 
 
 def _count_below(ordered: Tensor, values: Tensor) -> Tensor:

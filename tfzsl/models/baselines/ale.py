@@ -9,7 +9,7 @@ from tfzsl.models.baselines.bilinear import BilinearRanking
 
 @keras.saving.register_keras_serializable(package="tfzsl")
 class ALE(BilinearRanking):
-    """A bilinear score whose loss is the mean of `r` violations times `1 + 1/2 + ... + 1/r`, so top ranks count most."""
+    """A bilinear score whose loss is the mean of `r` violations times `1 + 1/2 + ... + 1/r`. Top ranks count most."""
 
     def ranking_loss(self, violations: Tensor) -> Tensor:
         count = ops.sum(ops.cast(violations > 0, "float32"), axis=1, keepdims=True)
