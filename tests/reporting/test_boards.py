@@ -20,6 +20,7 @@ from tfzsl.reporting import boards, score_map
 from tfzsl.reporting.projector import log_projector
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
+NAMES = {"model": "ssae", "data": "CUB"}
 
 
 def serve(plugin, logdir):
@@ -63,16 +64,16 @@ def test_scalars_from_many_calls_share_one_file(tmp_path):
 def test_hparams_show_any_setting_and_no_test_figure(tmp_path):
     settings = {"rate": np.float32(0.5), "layers": (8, 4), "backbone": None, "deep": True, "clip": float("inf")}
     boards.log_scalars(tmp_path, 0, {"test/h": 99})
-    boards.log_hparams(tmp_path, settings, {"validation/h": 40})
-    shown = {"rate": 0.5, "layers": "(8, 4)", "backbone": "None", "deep": True, "clip": "inf"}
+    boards.log_hparams(tmp_path, "ssae", "CUB", settings, {"h": 40})
+    shown = {"rate": 0.5, "layers": "(8, 4)", "backbone": "None", "deep": True, "clip": "inf"} | NAMES
     assert hparams_rows(tmp_path) == [(shown, {"validation/h": 40})]
 
 
 def test_each_run_below_a_folder_has_one_row_with_its_latest_values(tmp_path):
     for parent, settings, h in [("a", {"old": 1}, 9), ("a", {"rate": 1}, 1), ("b", {"rate": 1}, 2), ("c", {"k": 3}, 3)]:
-        boards.log_hparams(tmp_path / parent / "run" / "logs", settings, {"validation/h": h})
+        boards.log_hparams(tmp_path / parent / "run" / "logs", "ssae", "CUB", settings, {"h": h})
     rows = sorted((figures["validation/h"], settings) for settings, figures in hparams_rows(tmp_path))
-    assert rows == [(1, {"rate": 1}), (2, {"rate": 1}), (3, {"k": 3})]
+    assert rows == [(1, {"rate": 1} | NAMES), (2, {"rate": 1} | NAMES), (3, {"k": 3} | NAMES)]
 
 
 def test_outcome_with_awkward_names_is_drawn_without_warnings(tmp_path):

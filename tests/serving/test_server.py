@@ -4,6 +4,7 @@ import io
 import json
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -35,6 +36,8 @@ def server(trained, tmp_path_factory):
             expected = classifier.predict(photos, 8, reject=0.5)
             port = int(re.match(r"Serving http://127\.0\.0\.1:(\d+)/", process.stdout.readline())[1])
             yield SimpleNamespace(port=port, folder=folder, photos=photos, expected=expected)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(30) == 0
         finally:
             process.kill()
 
@@ -85,7 +88,7 @@ def test_sixteen_clients_get_their_answers_among_broken_requests(server):
         ({"body": "{"}, 400, "not JSON"),
         ({"body": "[" * 100_000}, 400, "not JSON"),
         ({"body": {"instances": [], "inputs": []}}, 400, "either"),
-        ({"body": {"instances": []}}, 400, "is empty"),
+        ({"body": {"instances": []}}, 400, "has no entries"),
         ({"body": {"instances": [{"b64": "*"}]}}, 400, "image_bytes[0]"),
         ({"body": {"instances": [b64(good), b64(b"text")]}}, 400, "image_bytes[1]: cannot be read"),
         ({"body": {"instances": [b64(good[:-99])]}}, 400, "damaged"),
@@ -119,12 +122,33 @@ def test_sixteen_clients_get_their_answers_among_broken_requests(server):
 
 def test_the_page_ranks_a_photo_and_keeps_names_as_text(server, browser_page, write):
     browser_page.goto(f"http://127.0.0.1:{server.port}/")
-    browser_page.set_input_files("input", [server.photos[0], write("broken.png", "text")])
-    assert "cannot be read" in browser_page.inner_text(".error")
+    browser_page.set_input_files("#photos", [server.photos[0], write("broken.png", "text")])
+    assert browser_page.inner_text(".error").startswith("This file is damaged, or is not a photo.")
+    assert browser_page.locator(".winner").count() != server.expected.unknown[0]
+    assert sorted(browser_page.locator("li").all_text_contents()) == sorted(server.expected.classes[0])
     assert browser_page.locator("td:first-child").all_text_contents() == server.expected.classes[0]
     assert browser_page.inner_text("td + td") == f"{server.expected.probabilities[0, 0]:.1%}"
     assert browser_page.locator(".unknown").count() == server.expected.unknown[0]
     assert MARKUP in server.expected.classes[0] and browser_page.title() == "tfzsl"
+
+
+def test_the_page_takes_a_folder_with_a_heic_photo(server, browser_page, write):
+    folder = write("phone/notes.txt", "text").parent
+    Image.open(server.photos[2]).save(folder / "IMG_1.HEIC")
+    browser_page.goto(f"http://127.0.0.1:{server.port}/")
+    browser_page.set_input_files("#folder", folder)
+    browser_page.wait_for_selector("#status:has-text('not photos: 1')")
+    assert browser_page.inner_text("td") == server.expected.classes[2][0]
+    assert browser_page.locator("article img").evaluate("image => image.decode().then(() => image.naturalWidth)") == 28
+
+
+def test_requests_are_taken_and_refused_as_by_tf_serving(server):
+    loose = {"b64": base64.encodebytes(server.photos[0].read_bytes()).decode().rstrip("=\n")}
+    check(ask(server, {"instances": [loose]})[1]["predictions"][0], server, 0)
+    assert ask(server, {"inputs": {"image_bytes": [loose], "note": [1]}})[0] == 200
+    assert ask(server, {"instances": [{"image_bytes": loose, "note": 1}]})[0] == 400
+    empty = {"image_bytes": [loose], "class_names": [], "class_vectors": []}
+    assert "has no entries" in ask(server, {"signature_name": "images_with_classes", "inputs": empty})[1]["error"]
 
 
 def test_a_port_that_is_taken_is_named(server, cli):

@@ -7,6 +7,8 @@ from pathlib import Path
 import keras_tuner
 import numpy as np
 import pytest
+from own_method import Bilinear
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from toys import QUICK, toy_dataset
 
 import tfzsl
@@ -103,3 +105,22 @@ def test_a_deep_search_from_scratch_draws_nothing_that_needs_features():
     base, space = resolve("iciness", "tuned", {"deep": True, "weights": "none"}), keras_tuner.HyperParameters()
     drawn = base.search_space(space)
     assert not base.needs_features and set(drawn) == {"backbone_rate", "crop"}
+
+
+def test_an_own_class_is_searched_over_a_grid_and_a_finished_search_takes_more_trials(tmp_path):
+    options = {"vary": {"width": [1, 5], "learning_rate": [0.05, 0.1]}, "epochs": 1, "deviation": False, "folds": 1}
+    tfzsl.tune(Bilinear, DATA, tmp_path, trials=2, refit=False, **options)
+    first = trials_of(tmp_path)
+    best = tfzsl.tune(Bilinear, DATA, tmp_path, trials=3, resume=True, **options)
+    assert trials_of(tmp_path)[:2] == first and best.scorer.terms["model"].model.width == 5
+    assert [list(trial["drawn"].values()) for trial in trials_of(tmp_path)] == [[1, 0.05], [1, 0.1], [5, 0.05]]
+    (events,) = {path.parent for path in (tmp_path / "trials" / "003").rglob("events*") if "hparams" not in path.parts}
+    assert {"loss", "learning_rate"} <= set(EventAccumulator(str(events)).Reload().Tags()["scalars"])
+
+
+def test_an_ablation_changes_one_setting_at_a_time_and_a_range_is_kept_to(tried, tmp_path):
+    vary = {"temperature": [25, 125], "classification_weight": [0]}
+    tfzsl.tune("ssae", DATA, tmp_path / "a", search="ablation", vary=vary, refit=False, **QUICK["ssae"])
+    assert [(each.temperature, each.classification_weight) for each in tried] == [(125, 10), (25, 10), (125, 0)]
+    tfzsl.tune("ssae", DATA, tmp_path / "b", vary={"temperature": (2.0, 3.0)}, trials=4, refit=False, **QUICK["ssae"])
+    assert sum(2 <= each.temperature <= 3 for each in tried) >= 3

@@ -1,7 +1,7 @@
 """SigLIP (Zhai et al., 2023) and SigLIP 2 (Tschannen et al., 2025): Hugging Face's weights in KerasHub's layers."""
 
 import string
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -83,6 +83,11 @@ def token_ids(preset: str, texts: Sequence[str]) -> np.ndarray:
 
 def embed_texts(preset: str, texts: Sequence[str]) -> Iterator[np.ndarray]:
     """Yields blocks of vectors, in the space of the image tower's features."""
+    return text_embedder(preset, texts)()
+
+
+def text_embedder(preset: str, texts: Sequence[str]) -> Callable[[], Iterator[np.ndarray]]:
+    """Builds the tower for these texts, and returns the function that runs it."""
     import tensorflow as tf
 
     from tfzsl.backbones.plain_layers import flatten_products
@@ -109,8 +114,8 @@ def embed_texts(preset: str, texts: Sequence[str]) -> Iterator[np.ndarray]:
     flatten_products(tower)
     spec = tf.TensorSpec((None, ids.shape[1]), tf.int32)
     embed = tf.function(lambda batch: tower({"token_ids": batch}), input_signature=[spec], autograph=False)
-    for start in range(0, len(ids), _TEXTS_IN_BATCH):
-        yield embed(ids[start : start + _TEXTS_IN_BATCH].astype(np.int32)).numpy()
+    batches = np.split(ids.astype(np.int32), range(_TEXTS_IN_BATCH, len(ids), _TEXTS_IN_BATCH))
+    return lambda: (embed(batch).numpy() for batch in batches)
 
 
 def _tokenizer_file(preset: str) -> Path:

@@ -1,0 +1,39 @@
+"""PyTorch's side of `benchmark_backbones.py`. It runs in an environment without tfzsl."""
+
+import sys
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from PIL import Image
+
+_BATCH_SIZE, _RESIZING = 16, Image.Resampling.BICUBIC
+
+
+def main(precision: str, kind: str, model: str, out: str, *inputs: str) -> None:
+    dtype, is_siglip = getattr(torch, precision), "siglip" in model
+    network = transformers.AutoModel.from_pretrained(model, dtype=dtype).eval()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model) if kind == "texts" else None
+    mean, deviation = (0.5, 0.5) if is_siglip else ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+
+    def embed(batch: tuple[str, ...]) -> Any:
+        if tokenizer is not None:
+            return network.text_model(**tokenizer(list(batch), padding="max_length", return_tensors="pt")).pooler_output
+        # Squashed as by tfzsl, which is also less work than the presets' own resize and crop.
+        pixels = np.stack([Image.open(path).convert("RGB").resize((224, 224), _RESIZING) for path in batch])
+        scaled = torch.from_numpy((pixels / np.float32(255) - np.float32(mean)) / np.float32(deviation))
+        found = (network.vision_model if is_siglip else network)(scaled.permute(0, 3, 1, 2).to(dtype))
+        if "dinov2" in model:
+            return torch.cat([found.last_hidden_state[:, 0], found.last_hidden_state[:, 1:].mean(1)], 1)
+        return found.pooler_output
+
+    for _ in sys.stdin:
+        with torch.inference_mode():
+            batches = [embed(inputs[start : start + _BATCH_SIZE]) for start in range(0, len(inputs), _BATCH_SIZE)]
+        np.save(out, torch.cat(batches).float().numpy())
+        print(flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,24 @@
+"""tfzsl's side of `benchmark_backbones.py`. It embeds as `extract` and `train` do, without the cache."""
+
+import sys
+
+import numpy as np
+
+from tfzsl.backbones.building import build_backbone
+from tfzsl.backbones.features import Extractor
+from tfzsl.backbones.image_text import siglip
+
+
+def main(precision: str, kind: str, model: str, out: str, *inputs: str) -> None:
+    if kind == "texts":
+        embed = siglip.text_embedder(f"hf://{model}", inputs)
+    else:
+        extractor = Extractor(build_backbone(f"hf://{model}", "pretrained", 224), int8=precision == "int8")
+    for _ in sys.stdin:
+        # A round stands for part of a long job, for which batch norm is folded.
+        np.save(out, np.concatenate(list(embed() if kind == "texts" else extractor.computed(inputs, out_of=10_000))))
+        print(flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,57 @@
+import keras
+import numpy as np
+import pytest
+from toys import toy_arrays, toy_dataset
+
+import tfzsl
+from tfzsl.models import ALE, CADAVAE, CNZSL, SJE, DeViSE
+
+FEATURES, LABELS, VECTORS = toy_arrays(classes=10, per_class=3)
+RANKING_LOSSES = {
+    DeViSE: sum,
+    SJE: lambda violations: max(violations, default=0),
+    ALE: lambda violations: sum(1 / rank for rank in range(1, len(violations) + 1)) * np.mean(violations or [0]),
+}
+
+
+@pytest.mark.parametrize("kind", RANKING_LOSSES)
+def test_ranking_losses_match_a_loop_over_the_other_classes(kind):
+    model, matrix = kind(VECTORS, 12, margin=0.7), np.random.default_rng(1).normal(0, 0.2, (12, 5))
+    model.compatibility.assign(matrix)
+    losses = []
+    for x, own in zip(FEATURES, LABELS, strict=True):
+        inside = [0.7 + x @ matrix @ (a - VECTORS[own]) for other, a in enumerate(VECTORS) if other != own]
+        losses.append(RANKING_LOSSES[kind]([each for each in inside if each > 0]))
+    assert float(model.compute_loss(FEATURES, LABELS, model(FEATURES))) == pytest.approx(np.mean(losses), rel=1e-4)
+
+
+def test_cnzsl_standardises_over_the_seen_classes_whatever_else_is_scored():
+    model = CNZSL(VECTORS[:7], 12, hidden_units=6, rectified=False)
+    (first, b1), (second, b2), (last, b3) = (layer.get_weights() for layer in (*model.hidden, model.last))
+
+    def standardised(rows):
+        return (rows - rows[:7].mean(axis=0)) / np.sqrt(rows[:7].var(axis=0) + 1e-5)
+
+    scaled = VECTORS / np.linalg.norm(VECTORS, axis=1, keepdims=True) * 5**0.5
+    expected = standardised(standardised(np.maximum(scaled @ first + b1, 0) @ second + b2).clip(0)) @ last + b3
+    expected /= np.linalg.norm(expected, axis=1, keepdims=True)
+    np.testing.assert_allclose(model.embed_classes(VECTORS[9:]), expected[9:], atol=1e-4)
+
+
+def test_cadavae_ranks_classes_by_their_gaussians_with_a_shared_variance():
+    keras.utils.set_random_seed(0)
+    model = CADAVAE(VECTORS, 12, latent_width=3, hidden_units=(8,) * 4)
+    (points, _), (means, deviations) = model._encoded(0, FEATURES), model._encoded(1, VECTORS)
+    density = -np.sum(np.square(points[:, None] - means) / np.mean(np.square(deviations), axis=0), axis=2) / 2
+    scores = np.asarray(model.score(model.embed_samples(FEATURES), model.embed_classes(VECTORS)))
+    np.testing.assert_allclose(scores - scores[:, :1], density - density[:, :1], atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["ale", "devise", "sje", "cnzsl", "cadavae"])
+def test_each_baseline_learns_and_loads_again(name, tmp_path):
+    sizes = {"cnzsl": {"hidden_units": 64}, "cadavae": {"hidden_units": (64,) * 4, "latent_width": 8, "epochs": 12}}
+    data = toy_dataset()
+    classifier = tfzsl.train(name, data, validate=False, penalty=0, **{"epochs": 4} | sizes.get(name, {}))
+    assert classifier.metrics["t1"] > 50
+    classifier.save(tmp_path)
+    np.testing.assert_allclose(tfzsl.load(tmp_path).predict(FEATURES).scores, classifier.predict(FEATURES).scores, 1e-5)
