@@ -54,7 +54,7 @@ def test_a_comparison_goes_on_after_a_kill_and_reuses_only_what_is_the_same(tmp_
     assert float(rows_of(tmp_path / "differences.csv")[0]["difference"]) == pytest.approx(gap, abs=1e-3)
 
     trained[:] = [None] * 3
-    tfzsl.compare(models[:1], toy_dataset(noise=1.4), tmp_path, seeds=1, **QUICK)
+    tfzsl.compare(models[:1], toy_dataset(noise=1.4), tmp_path, seeds=1, folds=1)
     tfzsl.compare([("eszsl", {"deviation": False, "whitening": 1.0}), models[1]], DATA, tmp_path, seeds=1, **QUICK)
     assert trained[3:] == [("eszsl", 0)] * 2
     assert "Bilinear differs from eszsl in whitening" in (tmp_path / "table.md").read_text()

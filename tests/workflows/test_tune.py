@@ -115,7 +115,7 @@ def test_an_own_class_is_searched_over_a_grid_and_a_finished_search_takes_more_t
     assert trials_of(tmp_path)[:2] == first and best.scorer.terms["model"].model.width == 5
     assert [list(trial["drawn"].values()) for trial in trials_of(tmp_path)] == [[1, 0.05], [1, 0.1], [5, 0.05]]
     (events,) = {path.parent for path in (tmp_path / "trials" / "003").rglob("events*") if "hparams" not in path.parts}
-    assert {"loss", "learning_rate"} <= set(EventAccumulator(str(events)).Reload().Tags()["scalars"])
+    assert {"validation/t1", "learning_rate"} <= set(EventAccumulator(str(events)).Reload().Tags()["scalars"])
 
 
 def test_an_ablation_changes_one_setting_at_a_time_and_a_range_is_kept_to(tried, tmp_path):

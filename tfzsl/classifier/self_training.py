@@ -83,9 +83,12 @@ def adapt(pool: Pool, prior: Prior) -> Adapted:
         products, squared = _products(pool, sums), np.sum(sums**2, axis=1)[candidates]
         left_out = (products - shares) / np.sqrt(np.maximum(squared - 2 * shares * products + shares**2, 1e-6))
         trust, reach = trust_and_reach(others + prior.counts[candidates], prior.likeness)
-        logits = kept * pool.logits + weight * (reach * left_out.clip(-1, 1) - _BAR * trust - kept * without_pool)
+        # A trained classifier's logits already hold the match with the labelled means. One from names has only a weak
+        # form of it, so taking all of it off would count against a sample that is like an example.
+        counted = kept * (1 if prior.is_trained else 1 - float(np.mean(1 - np.exp(-members)[prior.is_listed])) ** 2)
+        logits = kept * pool.logits + weight * (reach * left_out.clip(-1, 1) - _BAR * trust - counted * without_pool)
     vectors, offsets = _linear(sums, members + prior.counts, prior.likeness)
-    vectors, offsets = weight * (vectors - kept * old_vectors), weight * (offsets - kept * old_offsets)
+    vectors, offsets = weight * (vectors - counted * old_vectors), weight * (offsets - counted * old_offsets)
     own_gains = kept * pool.logits + _products(pool, vectors) + offsets[candidates] - logits
     sharpness = max(_honest_sharpness(pool.logits, logits), kept**-_REGAINED if prior.is_trained else 0)
     return Adapted(sharpness * kept, *(sharpness * each for each in (vectors, offsets, logits, own_gains)))

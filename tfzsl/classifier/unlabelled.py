@@ -26,7 +26,7 @@ _CANDIDATES = 32
 # Samples that `--reject` calls unknown at this rate stay out of the pool, so that they drag no class.
 _REJECT = 0.05
 # Added to the pool's covariance and to the seen classes' Gram matrix, in mean eigenvalues.
-_POOL_RIDGE, _MEANS_RIDGE = 3.0, 0.1
+_POOL_RIDGE, _MEANS_RIDGE = 1.0, 0.1
 _MOST_SEEN_CLASSES = 2000
 # Where there are no training samples to measure it on.
 _POOL_LIKENESS = 0.5

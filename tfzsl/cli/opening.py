@@ -1,6 +1,11 @@
 """Opens the classifier that a command names, and makes the changes that its flags ask for."""
 
+import gc
+import importlib
+import sys
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import tfzsl
@@ -12,13 +17,17 @@ if TYPE_CHECKING:
     from tfzsl.classifier.classifier import Classifier as Plain
     from tfzsl.serving.exportable import ExportableClassifier as Classifier
 
+# Keras imports these if it can, for parts that a classifier does not use. They take a third of its time.
+_UNUSED_BY_KERAS = ("matplotlib", "pandas", "sklearn")
+
 
 def loaded(options: Namespace) -> "Classifier":
     run_layout.require_classifier(options.run)
     for path in filter(None, options.classes if isinstance(options.classes, list) else [options.classes]):
         if not path.is_file():
             raise InputError(f"{path}: no such file. Check the path given to --classes.")
-    classifier = tfzsl.load(options.run)
+    with _starting_quickly():
+        classifier = tfzsl.load(options.run)
     if classifier.is_demo:
         printing.note("This classifier was trained on the built-in demo, which is not a benchmark.")
     return classifier.with_int8() if getattr(options, "int8_backbone", False) else classifier
@@ -49,3 +58,24 @@ def note_missing_probabilities(classifier: "Plain") -> None:
 
     if not classifier.has_probabilities:
         printing.note(f"There are no probabilities: {NEEDS_VALIDATION}")
+
+
+@contextmanager
+def _starting_quickly() -> Iterator[None]:
+    """Starting makes a million objects that live to the end, and the collector would walk them again and again."""
+    if "keras" in sys.modules:
+        yield
+        return
+    gc.disable()
+    hidden = [name for name in _UNUSED_BY_KERAS if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        importlib.import_module("keras")
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -37,6 +37,7 @@ _TUNED = {
 _PAPER_STATED = {"optimizer": "adam", "learning_rate": 1e-4, "schedule": "constant", "batch_size": 64, "penalty": 0.0}
 _PAPER_FILLED_IN = {
     **AS_IN_PAPER,
+    "centre": True,
     "feature_length": None,
     "class_length": 1.0,
     # Summed over thousands of columns, the squared errors swamp the classification branch.
@@ -44,9 +45,9 @@ _PAPER_FILLED_IN = {
     "zero_start": False,
     "negative_slope": 0.2,
     "objective": "t1",
-    "epochs": 12,
-    "steps_per_epoch": 200,
-    "patience": None,
+    "epochs": 16,
+    "steps_per_epoch": 300,
+    "patience": 3,
     "steps_per_execution": 20,
     "xla": True,
 }
