@@ -1,5 +1,6 @@
 """What the review page shows, as JSON values. Each public method takes what the page sent."""
 
+import math
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +12,8 @@ from tfzsl.review.session import Question, Review
 
 Json = dict[str, Any]
 _PHOTOS_IN_GRID, _SUSPECTS_SHOWN = 60, 60
+# Answered photos are the hard ones, so a rival that is only a little likelier is no sign of a slip.
+_DOUBT = math.log(4)
 _OUT_OF_DATE = "This page is out of date. Load it again."
 
 
@@ -85,7 +88,7 @@ class Views:
         still = [
             each
             for each in self._suspects[1]
-            if each.doubt > 0 and labels.get(each.photo) == each.label and each.photo not in standing.confirmed
+            if each.doubt > _DOUBT and labels.get(each.photo) == each.label and each.photo not in standing.confirmed
         ]
         shown = [self._photo(each.photo) | each._asdict() for each in still[:_SUSPECTS_SHOWN]]
         return {"photos": shown, "total": len(still), "labelled": len(labels)}

@@ -105,11 +105,11 @@ async function drawGrid() {
 async function drawSuspects() {
   $("#suspect-count").textContent = "Checking the labels…";
   const {photos, total, labelled} = await request("suspects");
-  $("#suspect-count").textContent = `Labels that look wrong: ${counted(total)} of ${counted(labelled)}`;
+  $("#suspect-count").textContent = `The classifier doubts ${counted(total)} of ${counted(labelled)} labels`;
   $("#suspect-list").replaceChildren(...photos.map(photo => element(
     "figure", {}, thumbnail(photo),
     element("button", {onclick: () => label([photo], photo.label)}, `Keep ${photo.label}`),
-    element("button", {onclick: () => label([photo], photo.suggested), className: "best"}, `Change to ${photo.suggested}`),
+    element("button", {onclick: () => label([photo], photo.suggested)}, `Change to ${photo.suggested}`),
     element("button", {onclick: () => pickClass(state.names, name => label([photo], name))}, "Another class…"),
     element("figcaption", {}, photo.name),
   )));
