@@ -67,10 +67,10 @@ def saved_contents(classifier, folder):
     return contents | {"weights": weights_of(tfzsl.load(folder))}
 
 
-def skip_without_download(preset):
+def skip_without_download(preset, file="model.safetensors"):
     """Skips only if the weights cannot be fetched, so that a fault in building the model still fails."""
     try:
-        huggingface_hub.hf_hub_download(preset.removeprefix("hf://"), "model.safetensors")
+        huggingface_hub.hf_hub_download(preset.removeprefix("hf://"), file)
     except OSError as error:
         pytest.skip(f"{preset} cannot be downloaded: {error}")
 

@@ -3,12 +3,14 @@ import json
 import keras
 import numpy as np
 import pytest
-from toys import skip_without_download
+from toys import COLOURS, coloured_image, skip_without_download
 
 import tfzsl
+from tfzsl.backbones import int8
 from tfzsl.backbones.backbone import Backbone
 from tfzsl.backbones.building import build_backbone
-from tfzsl.backbones.features import traced
+from tfzsl.backbones.features import Extractor, traced
+from tfzsl.backbones.image_text import siglip
 from tfzsl.pipelines.images import image_batches
 
 PIXELS = np.random.default_rng(0).uniform(0, 255, (2, 32, 32, 3)).astype(np.float32)
@@ -101,3 +103,43 @@ def test_convnext_has_stages():
     backbone.freeze_until("stage2")
     trained = [layer.name for layer in network.layers if layer.trainable_weights]
     assert trained[0].endswith("downsampling_block_2") and not any("stage_2" in name for name in trained)
+
+
+@pytest.mark.parametrize(
+    ("name", "stage", "last_frozen"),
+    [("InceptionV3", "mixed3", "mixed3"), ("MobileNetV2", "block6", "block_6_project_BN")],
+)
+def test_freezing_a_stage_freezes_exactly_what_comes_before_its_end(name, stage, last_frozen):
+    backbone = build_backbone(name, "none", 96)
+    backbone.freeze_until(stage)
+    before = keras.Model(backbone.network.input, backbone.network.get_layer(last_frozen).output)
+    frozen = {layer.name for layer in backbone.network.layers if layer.weights and not layer.trainable}
+    assert frozen == {layer.name for layer in before.layers if layer.weights}
+
+
+def test_int8_features_are_near_the_exact_ones_and_kept_apart_in_the_cache(tiny_preset, tmp_path, monkeypatch):
+    pytest.importorskip("tf2onnx")
+    random, photos = np.random.default_rng(0), [tmp_path / f"{name}.png" for name in COLOURS]
+    for photo, colour in zip(photos, COLOURS.values(), strict=True):
+        coloured_image(colour, random).save(photo)
+    backbone = build_backbone(tiny_preset, "pretrained", 16)
+    rounded, exact = (np.array(Extractor(backbone, int8=flag).features(photos)) for flag in (True, False))
+    np.testing.assert_allclose(exact, np.concatenate(list(Extractor(backbone).computed(photos))), atol=1e-5)
+    assert 1e-4 < np.abs(rounded - exact).max() < 0.2 * np.abs(exact).max()
+    monkeypatch.setattr(int8, "write_onnx", None)  # A second conversion would fail.
+    np.testing.assert_allclose(next(Extractor(backbone, int8=True).computed(photos[:2])), rounded[:2], atol=1e-5)
+
+
+def test_siglip_2_reads_text_as_transformers_does():
+    skip_without_download(preset := "hf://google/siglip2-base-patch16-224", "tokenizer.model")
+    assert siglip.token_ids(preset, ["A photo of a cat."])[0, :9].tolist() == [
+        235250,
+        2686,
+        576,
+        476,
+        4401,
+        235265,
+        1,
+        0,
+        0,
+    ]

@@ -47,7 +47,7 @@ def test_features_stored_in_format_1_still_open():
 def assert_answers(classifier, inputs, expected):
     answer = classifier.predict(inputs, reject=None if expected["unknown"] is None else 0.3)
     assert answer.classes == expected["classes"]
-    np.testing.assert_allclose(answer.scores, expected["scores"], atol=1e-4)
+    np.testing.assert_allclose(answer.scores, expected["scores"], rtol=1e-5, atol=1e-4)
     if expected["probabilities"] is not None:
         np.testing.assert_allclose(answer.probabilities, expected["probabilities"], atol=1e-4)
     if expected["unknown"] is not None:

@@ -39,7 +39,7 @@ def test_a_table_of_features_from_training_to_a_new_process(cli, tmp_path):
     assert (tmp_path / "served" / "1" / "saved_model.pb").exists() and (run / "report.html").exists()
     terms = {f"loss/{name}" for name in ("total", "prototype", "reconstruction", "classification")}
     curves = EventAccumulator(str(run / "logs" / "validation-1")).Reload().Tags()["scalars"]
-    assert set(curves) == terms | {"validation/t1", "validation/h"}
+    assert set(curves) == terms | {"learning_rate", "validation/t1", "validation/h"}
 
     again = json.loads(subprocess.check_output([sys.executable, "-m", "tfzsl", "evaluate", run, "--json"]))
     assert [again[name] for name in METRICS] == [metrics[name] for name in METRICS]
@@ -114,7 +114,7 @@ def test_photos_from_extraction_to_a_class_added_by_one_row(cli, tmp_path):
         ("train ssae --config typo.toml", "typo.toml: ssae has no setting 'epoch'. Did you mean 'epochs'?"),
         ("train ssae --config broken.toml", "line 2"),
         ("train ssae --config absent.toml", "absent.toml"),
-        ("train eszsl --recipe paper", "invalid choice"),
+        ("train prototypes --recipe paper", "invalid choice"),
         ("train iciness --data data --deep", "--images"),
         ("train iciness --data data --start linear --activation tanh", "--start random"),
         ("train prototypes --data data --strategy mirrored", "solved in one process"),

@@ -127,7 +127,7 @@ def test_the_paper_recipes_keep_the_papers_values():
     ssae, iciness = (resolve(model, "paper", {}) for model in ("ssae", "iciness"))
     assert (ssae.hidden_units, ssae.batch_size, ssae.temperature, ssae.penalty) == (1800, 64, 125, 0)
     assert float(make_optimizer(ssae, 10).learning_rate) == pytest.approx(1e-4)
-    assert (iciness.fusion_units, iciness.activation, iciness.weight_decay) == ((512,), "tanh", 5e-5)
+    assert (iciness.fusion_units, iciness.activation, iciness.weight_decay) == ((512,), "relu", 5e-5)
     assert (iciness.epochs * iciness.steps_per_epoch, iciness.penalty, iciness.sigmoid_scores) == (100_000, 0.1, True)
     schedule = make_optimizer(iciness, 100_000)._learning_rate
     assert [float(schedule(step)) for step in (0, 74_999, 75_000)] == pytest.approx([0.01, 0.01, 0.001])

@@ -97,8 +97,8 @@ def test_extraction_has_nothing_mapped_when_it_swaps(cli, tmp_path, monkeypatch)
         mapped.append(str(tmp_path) in Path("/proc/self/maps").read_text())
         real_swap(*arguments)
 
-    mapped, real_swap = [], replacing._swap
-    monkeypatch.setattr(replacing, "_swap", swap)
+    mapped, real_swap = [], replacing.swap
+    monkeypatch.setattr(replacing, "swap", swap)
     photos = write_image_data(tmp_path / "photos", per_class=2)
     for size in (8, 9):
         cli(
