@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _STEPS = {"batch_size": 256, "learning_rate": 5e-4, "weight_decay": 1e-4, "coupled_decay": True, "folds": 1}
 _PAPER = AS_IN_PAPER | {"epochs": 50, "schedule": "step", "patience": None}
-_TUNED = {"rectified": False, "epochs": 20, "min_steps_per_epoch": 20, "patience": 4}
+_TUNED = {"rectified": False, "learning_rate": 1e-4, "epochs": 20, "min_steps_per_epoch": 20, "patience": 4}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -45,7 +45,7 @@ class RankingSettings(RankingParameters, GradientSettings):
 
 
 class ALESettings(RankingSettings):
-    model_name, rates = "ALE", {"tuned": 0.3, "paper": 3.0}
+    model_name, rates = "ALE", {"tuned": 0.1, "paper": 3.0}
 
 
 class DeViSESettings(RankingSettings):
@@ -53,4 +53,4 @@ class DeViSESettings(RankingSettings):
 
 
 class SJESettings(RankingSettings):
-    model_name, rates = "SJE", {"tuned": 1.0, "paper": 3.0}
+    model_name, rates = "SJE", {"tuned": 3.0, "paper": 3.0}

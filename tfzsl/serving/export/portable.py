@@ -97,10 +97,10 @@ def _outputs(
     scoring = keras.Model(model.input, model.get_layer("scores").output)
 
     def outputs(inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-        scores = tf.gather(scoring(inputs), listed, axis=1)
+        scores = tf.gather(scoring(inputs), listed.astype(np.int32), axis=1)
         named = {"scores": scores} | ({"probabilities": tf.nn.softmax(scores / temperature)} if temperature else {})
         if thresholds is not None:
-            named["unknown"] = tf.reduce_max(scores, axis=1) < tf.gather(thresholds, tf.argmax(scores, axis=1))
+            named["unknown"] = tf.reduce_max(scores, axis=1) < tf.gather(thresholds, tf.argmax(scores, 1, tf.int32))
         return named
 
     return outputs
