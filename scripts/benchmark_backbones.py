@@ -26,7 +26,7 @@ MEASURES = {
 }
 _AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
 _OURS, _THEIRS = (Path(__file__).parent / "benchmarking" / f"{side}_side.py" for side in ("tfzsl", "pytorch"))
-_PACKAGES = ("torch", "torchvision", "timm", "transformers", "pillow", "sentencepiece", "protobuf")
+_PACKAGES = ("torch", "transformers", "pillow", "sentencepiece", "protobuf")
 _NAMES = ("apple", "banana", "juice", "milk", "pepper")
 
 
@@ -75,8 +75,8 @@ def _rates(name: str, paths: list[Path], options: argparse.Namespace, scratch: P
         seconds = median_seconds(*(partial(one_round, each) for each in processes), repeats=options.repeats)
     vectors = [each / np.linalg.norm(each, axis=1)[:, None] for each in (np.load(scratch / f"{s}.npy") for s in sides)]
     for side, own, unit in zip(sides, seconds, vectors, strict=True):
-        figures = f"{len(inputs) / own:.1f}", f"{seconds[0] / own:.2f}", f"{np.sum(unit * vectors[0], 1).min():.4f}"
-        yield [f"{model}, {kind}", side, *figures]
+        cosine = "" if model == RESNET else f"{np.sum(unit * vectors[0], axis=1).min():.4f}"
+        yield [f"{model}, {kind}", side, f"{len(inputs) / own:.1f}", f"{seconds[0] / own:.2f}", cosine]
 
 
 def _first_answers(photo: Path, options: argparse.Namespace, scratch: Path) -> list[list[str]]:

@@ -13,7 +13,10 @@ _BATCH_SIZE, _RESIZING = 16, Image.Resampling.BICUBIC
 
 def main(precision: str, kind: str, model: str, out: str, *inputs: str) -> None:
     dtype, is_siglip = getattr(torch, precision), "siglip" in model
-    network = transformers.AutoModel.from_pretrained(model, dtype=dtype).eval()
+    if "resnet50" in model:  # The same layers with random weights, since timm's own would need two more packages.
+        network = transformers.ResNetModel(transformers.ResNetConfig()).eval()
+    else:
+        network = transformers.AutoModel.from_pretrained(model, dtype=dtype).eval()
     tokenizer = transformers.AutoTokenizer.from_pretrained(model) if kind == "texts" else None
     mean, deviation = (0.5, 0.5) if is_siglip else ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
 
@@ -26,7 +29,7 @@ def main(precision: str, kind: str, model: str, out: str, *inputs: str) -> None:
         found = (network.vision_model if is_siglip else network)(scaled.permute(0, 3, 1, 2).to(dtype))
         if "dinov2" in model:
             return torch.cat([found.last_hidden_state[:, 0], found.last_hidden_state[:, 1:].mean(1)], 1)
-        return found.pooler_output
+        return found.pooler_output.flatten(1)
 
     for _ in sys.stdin:
         with torch.inference_mode():
