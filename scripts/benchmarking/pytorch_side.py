@@ -24,8 +24,8 @@ def main(precision: str, kind: str, model: str, out: str, *inputs: str) -> None:
         if tokenizer is not None:
             return network.text_model(**tokenizer(list(batch), padding="max_length", return_tensors="pt")).pooler_output
         # Squashed as by tfzsl, which is also less work than the presets' own resize and crop.
-        pixels = np.stack([Image.open(path).convert("RGB").resize((224, 224), _RESIZING) for path in batch])
-        scaled = torch.from_numpy((pixels / np.float32(255) - np.float32(mean)) / np.float32(deviation))
+        pixels = np.array([Image.open(path).convert("RGB").resize((224, 224), _RESIZING) for path in batch], np.float32)
+        scaled = torch.from_numpy((pixels / 255 - np.array(mean, np.float32)) / np.array(deviation, np.float32))
         found = (network.vision_model if is_siglip else network)(scaled.permute(0, 3, 1, 2).to(dtype))
         if "dinov2" in model:
             return torch.cat([found.last_hidden_state[:, 0], found.last_hidden_state[:, 1:].mean(1)], 1)
