@@ -13,6 +13,7 @@ from own_method import Bilinear
 from toys import toy_arrays, toy_dataset
 
 import tfzsl
+from tfzsl.formats.published import read_published
 from tfzsl.recipes.code_digest import class_digest
 from tfzsl.reporting.markup import latex
 from tfzsl.workflows import compare, results
@@ -111,12 +112,18 @@ def test_the_table_compiles_alone_and_in_a_paper_with_names_as_text(tmp_path):
         assert name in text and "ROWS: 100%" in text and ("After." in text) == (stem == "paper")
 
 
+def test_published_figures_pasted_from_a_paper_are_read(write):
+    table = write("p.csv", "Data;Model;T1;H\nCUB\xa0(sent);deep  net;53,9%;n/a\n")
+    assert read_published(table) == {"CUB (sent)": {"deep net": (53.9, None)}}
+
+
 def test_bad_requests_are_refused_before_any_training(tmp_path, write):
     for models, options, message in (
         (["eszsl", "eszsl"], {}, "listed twice"),
         (["eszsl"], {"epochs": 2}, "none of these models"),
         (["eszsl", "names"], {}, "names cannot be compared"),
         (["eszsl"], {"published": write("p.csv", "data,model,t1,h\nCUB,x,540,1\n")}, "not a percentage"),
+        (["eszsl"], {"published": write("q.csv", "data,model,t1,h\nbirds,x,54,1\n")}, "no row is about these data"),
     ):
         with pytest.raises(tfzsl.InputError, match=message):
             tfzsl.compare(models, DATA, tmp_path / "out", **options)

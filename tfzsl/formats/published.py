@@ -18,9 +18,8 @@ def read_published(path: Path, encoding: str | None = None) -> Published:
     table = Table(open_source(existing(path), TableOptions(encoding), _HEADINGS))
     data, model, *figures = table.require(_HEADINGS)
     found: Published = {}
-    rows = zip(
-        table.filled_cells(data), table.filled_cells(model), *(_percentages(table, c) for c in figures), strict=True
-    )
+    names = ([" ".join(cell.split()) for cell in table.filled_cells(column)] for column in (data, model))
+    rows = zip(*names, *(_percentages(table, column) for column in figures), strict=True)
     for index, (dataset, name, *values) in enumerate(rows):
         if name in found.setdefault(dataset, {}):
             raise InputError(f"{table.place(index, model)}: {name} is listed twice for {dataset}. Remove one row.")

@@ -67,6 +67,8 @@ def compare(
     _check_available(folder)
     datasets = _datasets(data, entrants, reading or {})
     quoted = read_published(Path(published), (reading or {}).get("encoding")) if published else {}
+    if quoted and quoted.keys().isdisjoint(datasets):
+        raise InputError(f"{published}: no row is about these data. In the column 'data', put {' or '.join(datasets)}.")
     folds = {label: equal_terms.shared_folds(dataset, recipe, settings) for label, dataset in datasets.items()}
     checked = {(label, one): _checked(one, datasets[label], folds[label]) for label in datasets for one in entrants}
     results, failures, code = [], [], package_digest()
