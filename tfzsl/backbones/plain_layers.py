@@ -17,16 +17,32 @@ _SUMMED_AXES = {"abc,cde->abde": 1, "abcd,cde->abe": 2}
 
 
 def flatten_products(network: keras.layers.Layer) -> None:
-    """Makes each dense layer one matrix product for the whole batch.
+    """Makes each dense layer, and each convolution of separate patches, one matrix product for the whole batch.
 
     Keras multiplies each image's tokens apart, which is a quarter slower on a CPU, and which converters do not
-    quantise.
+    quantise. With AVX2, oneDNN can take seconds over a convolution with a kernel as large as a patch.
     """
     for layer in layers_of(network):
         if type(layer) is keras.layers.Dense:
             layer.call = partial(_product, layer, 1)
         elif type(layer) is keras.layers.EinsumDense and layer.built and (summed := _SUMMED_AXES.get(layer.equation)):
             layer.call = partial(_product, layer, summed)
+        elif type(layer) is keras.layers.Conv2D and _takes_patches(layer):
+            layer.convolution_op = partial(_patch_product, layer)
+
+
+def _takes_patches(layer: keras.layers.Conv2D) -> bool:
+    is_plain = layer.groups == 1 and layer.data_format == "channels_last"
+    return is_plain and layer.kernel_size == layer.strides != (1, 1)
+
+
+def _patch_product(layer: keras.layers.Conv2D, inputs: Any, kernel: Any) -> Any:
+    (high, wide, channels, filters), (height, width) = kernel.shape, inputs.shape[1:3]
+    if height is None or width is None or height % high or width % wide:
+        return keras.layers.Conv2D.convolution_op(layer, inputs, kernel)
+    patches = ops.transpose(ops.reshape(inputs, (-1, high, width // wide, wide * channels)), (0, 2, 1, 3))
+    outputs = ops.matmul(ops.reshape(patches, (-1, high * wide * channels)), ops.reshape(kernel, (-1, filters)))
+    return ops.reshape(outputs, (-1, height // high, width // wide, filters))
 
 
 def _product(layer: Any, summed: int, inputs: Any, training: bool | None = None) -> Any:
