@@ -22,7 +22,9 @@ def operations(network, shape):
     ],
 )
 def test_a_convolution_of_whole_patches_is_a_product_with_the_same_result(shape, options, is_product):
-    network = keras.Sequential([keras.Input(shape), keras.layers.Conv2D(5, bias_initializer="random_normal", **options)])
+    network = keras.Sequential(
+        [keras.Input(shape), keras.layers.Conv2D(5, bias_initializer="random_normal", **options)]
+    )
     pixels = np.random.default_rng(0).normal(size=(2, *shape)).astype("float32")
     expected = network(pixels)
     flatten_products(network)
