@@ -58,7 +58,7 @@ def test_an_own_backbone_is_built_into_the_classifier_and_the_cache_tells_two_ap
     tfzsl.train("eszsl", data, backbone=mean_colour(1 / 255), validate=False, penalty=0).save(tmp_path / "saved")
     loaded = tfzsl.load(tmp_path / "saved")
     assert loaded.feature_width == 12 and loaded.evaluate(data)["t1"] == 100
-    raw = {"standardise": False, "whitening": None, "power": 1, "feature_length": None}
+    raw = {"standardise": False, "centre": False, "whitening": None, "power": 1, "feature_length": None}
     once, twice = (tfzsl.prepare("eszsl", data, backbone=mean_colour(scale), **raw).features for scale in (1, 2))
     np.testing.assert_allclose(twice, 2 * once, rtol=1e-5)
 
