@@ -27,6 +27,7 @@ from tfzsl.pipelines.images import ImageSource, image_batches
 from tfzsl.progress import log, progress_bar
 
 BATCH_SIZE = 16
+_LARGE_IMAGE = 192  # From this size a CPU is faster with half the batch.
 _CONSTANT_WEIGHTS_AT_MOST = 250_000_000  # A graph must stay under protobuf's 2 GB.
 _IMAGES_THAT_REPAY_FOLDING = 256
 _IMAGES_WITHOUT_GRAPH = 4
@@ -60,7 +61,8 @@ class Extractor:
     def computed(self, images: Sequence[ImageSource], out_of: int = 0) -> Iterator[np.ndarray]:
         """Yields blocks of features without the cache. `out_of` is the size of the job that they are part of."""
         backbone, run = self.backbone, self._runner(max(len(images), out_of))
-        for pixels in image_batches(images, backbone.resize, BATCH_SIZE):
+        is_halved = backbone.image_size >= _LARGE_IMAGE and not devices.has_gpu()
+        for pixels in image_batches(images, backbone.resize, BATCH_SIZE // 2 if is_halved else BATCH_SIZE):
             with devices.advising_on_memory():
                 block = np.asarray(run(pixels))
             if not np.isfinite(block).all():
