@@ -6,6 +6,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import tfzsl
@@ -47,6 +48,21 @@ def changed(classifier: "Classifier", options: Namespace) -> "Classifier":
     if getattr(options, "unlabelled", None):
         classifier = classifier.with_unlabelled(options.unlabelled, encoding=options.encoding)
     return classifier
+
+
+def heap_photos(options: Namespace) -> list[Path]:
+    from tfzsl.formats.prediction_inputs import find_photos
+
+    if options.run != options.out:  # A review's own classifier may be in the middle of a save.
+        run_layout.require_classifier(options.run)
+    return find_photos(options.photos, options.out)
+
+
+def photo_classifier(options: Namespace) -> "Classifier":
+    classifier = loaded(options)
+    if not classifier.takes_images:
+        raise InputError(f"{options.run}: was trained on features, and cannot read photos. Train it on images.")
+    return changed(classifier, options)
 
 
 def reading(options: Namespace) -> dict[str, Any]:

@@ -6,7 +6,9 @@ from dataclasses import Field, fields
 from pathlib import Path
 from typing import Any, NoReturn
 
-from tfzsl.cli.data_flags import DATA_FLAGS, add_data_flags
+from tfzsl.cli import review_command, sort_command
+from tfzsl.cli.classifier_flags import add_changes, add_int8, add_new_classes, add_ranking, add_unlabelled
+from tfzsl.cli.data_flags import add_data_flags
 from tfzsl.errors import InputError
 from tfzsl.recipes import METHODS
 from tfzsl.recipes.overrides import as_model, base_type, method
@@ -83,28 +85,28 @@ def build_parser(arguments: Sequence[str] = ()) -> argparse.ArgumentParser:
 
     predict = command("predict", "Classify images or feature rows.", takes_run=True)
     predict.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="an image, a folder, a .npy or a .csv")
-    _add_ranking(predict)
+    add_ranking(predict)
     predict.add_argument("--explain", action="store_true", help="name the attributes that favour the top class")
-    _add_int8(predict, "int8_backbone")
+    add_int8(predict, "int8_backbone")
     forms = predict.add_mutually_exclusive_group()
     forms.add_argument("--json", action="store_true", help="print one JSON object a line")
     forms.add_argument("--csv", action="store_true", help="print a table with one row an input")
 
     extend = command("extend", "Save a classifier with other classes, more photos or another penalty.", takes_run=True)
-    _add_changes(extend)
+    add_changes(extend)
     extend.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder for it")
 
-    _add_sort(command("sort", "Copy photos into a folder for each class.", takes_run=True))
-    _add_review(command("review", "Label the most telling photos on a local page, and learn.", takes_run=True))
+    sort_command.add_flags(command("sort", "Copy photos into a folder for each class.", takes_run=True))
+    review_command.add_flags(command("review", "Label the most telling photos on a page, and learn.", takes_run=True))
     _add_export(command("export", "Write a SavedModel for TF Serving, or an ONNX or LiteRT file.", takes_run=True))
 
     serve = command("serve", "Answer TF Serving's REST routes, and show a page to drop photos on.", takes_run=True)
     serve.add_argument("--port", type=int, default=8501, metavar="N", help="default: 8501; 0 takes a free one")
     serve.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: this machine alone)")
-    _add_ranking(serve)
+    add_ranking(serve)
 
     vectors = command("vectors", "Print class vectors for an export's _with_classes signatures.", takes_run=True)
-    _add_new_classes(vectors, required=True)
+    add_new_classes(vectors, required=True)
     return parser
 
 
@@ -114,7 +116,7 @@ def _add_quiet(parser: argparse.ArgumentParser, default: Any) -> None:
 
 def _add_train(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, metavar="RUN", help="the run folder (default: a new one under runs/)")
-    _add_unlabelled(parser)
+    add_unlabelled(parser)
     parser.add_argument("--export", type=Path, metavar="DIR", help="also write a SavedModel at the end")
     parser.add_argument(
         "--strategy", default="single", choices=("single", "mirrored", "multi-worker"), help="the devices"
@@ -197,40 +199,7 @@ def _add_extract(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--skip-bad-images", action="store_true", help="leave out broken and oversized images")
     parser.add_argument("--xlsa17", action="store_true", help="also write features.mat and att_splits.mat")
     parser.add_argument("--overwrite", action="store_true", help="replace the features in --out")
-    _add_int8(parser)
-
-
-def _add_int8(parser: argparse.ArgumentParser, name: str = "int8") -> None:
-    parser.add_argument("--int8", dest=name, action="store_true", help="run the backbone in 8 bits: faster on a CPU")
-
-
-def _add_sort(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("photos", type=Path, metavar="PHOTOS", help="a folder of photos, which is left as it is")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder, or an earlier sort's")
-    parser.add_argument("--link", action="store_true", help="make symbolic links in place of copies")
-    parser.add_argument(
-        "--min-probability", type=float, default=0.5, metavar="P", help="less sure photos go to _unsure (default: 0.5)"
-    )
-    parser.add_argument(
-        "--reject",
-        type=float,
-        default=0.05,
-        metavar="RATE",
-        help="the share of photos of listed classes that may go to _unknown (default: 0.05)",
-    )
-    _add_int8(parser, "int8_backbone")
-    _add_changes(parser)
-
-
-def _add_review(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("photos", type=Path, metavar="PHOTOS", help="a folder of photos, which is left as it is")
-    parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="for the answers and what is learnt")
-    parser.add_argument("--port", type=int, default=8502, metavar="N", help="default: 8502; 0 takes a free one")
-    parser.add_argument(
-        "--ignore-folders", dest="use_folders", action="store_false", help="take no labels from folders' names"
-    )
-    _add_int8(parser, "int8_backbone")
-    _add_changes(parser, takes_pool=False)
+    add_int8(parser)
 
 
 def _add_export(parser: argparse.ArgumentParser) -> None:
@@ -239,49 +208,4 @@ def _add_export(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--int8", action="store_true", help="quantise the backbone of an ONNX or LiteRT file")
     parser.add_argument("--photos", type=Path, metavar="DIR", help="count how many of these get another answer from it")
     parser.add_argument("--overwrite", action="store_true", help="replace the ONNX or LiteRT file in DIR")
-    _add_ranking(parser)
-
-
-def _add_new_classes(parser: argparse.ArgumentParser, required: bool = False) -> None:
-    parser.add_argument(
-        "--classes",
-        type=Path,
-        required=required,
-        metavar="FILE",
-        action="store" if required else "append",
-        help="a table of classes to add, or a list of names",
-    )
-    parser.add_argument("--word-vectors", metavar="FILE", help="the word vectors used in training, if they moved")
-    parser.add_argument("--text-encoder", metavar="NAME", help="the sentence encoder or text tower, if it moved")
-    for name in ("encoding", "sheet"):
-        parser.add_argument(f"--{name}", metavar=DATA_FLAGS[name][0], help=DATA_FLAGS[name][1])
-
-
-def _add_unlabelled(parser: argparse.ArgumentParser) -> None:
-    description = "photos or feature rows without labels, to learn from"
-    parser.add_argument("--unlabelled", type=Path, action="append", metavar="DIR", help=description)
-
-
-def _add_changes(parser: argparse.ArgumentParser, takes_pool: bool = True) -> None:
-    _add_new_classes(parser)
-    parser.add_argument(
-        "--examples",
-        type=Path,
-        action="append",
-        metavar="DIR",
-        help="class folders of photos, or a review's labels.csv",
-    )
-    if takes_pool:
-        _add_unlabelled(parser)
-    parser.add_argument("--only", nargs="+", action="extend", metavar="CLASS", help="keep only these classes")
-    parser.add_argument("--remove", nargs="+", action="extend", metavar="CLASS", help="leave these classes out")
-    parser.add_argument("--penalty", type=float, metavar="X", help="on the seen classes' scores; lower favours them")
-
-
-def _add_ranking(parser: argparse.ArgumentParser) -> None:
-    _add_changes(parser)
-    parser.add_argument(
-        "--reject", type=float, metavar="RATE", help="mark unknowns, and lose about this share of known inputs"
-    )
-    parser.add_argument("--top-k", type=int, default=5, metavar="K", help="classes for each input (default: 5)")
-    parser.add_argument("--unseen-only", action="store_true", help="leave out the seen classes")
+    add_ranking(parser)
