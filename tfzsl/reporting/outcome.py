@@ -1,7 +1,7 @@
 """What a finished run hands to the report and to TensorBoard."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from tfzsl.data.rows import Rows
 from tfzsl.evaluation.metrics import ScoredSamples
 from tfzsl.evaluation.mistakes import Mistakes
 from tfzsl.evaluation.reliability import Reliability
+
+if TYPE_CHECKING:
+    from tfzsl.classifier.classifier import Classifier
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +30,8 @@ class Outcome:
         settings: The run's settings.
         reliability: Of the probabilities and of rejection, if the classifier has them.
         rows: The features of the scored samples, if they are test samples.
+        suspects: Labels that are probably wrong, most doubtful first: the image or None, its label, the likelier one.
+        classifier: What explains the mistakes on test photos, or None.
     """
 
     title: str
@@ -40,6 +45,8 @@ class Outcome:
     settings: dict[str, Any]
     reliability: Reliability | None = None
     rows: Rows | None = None
+    suspects: list[tuple[str | None, str, str]] = field(default_factory=list)
+    classifier: "Classifier | None" = None
 
     @property
     def has_curve(self) -> bool:
