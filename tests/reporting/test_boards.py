@@ -17,7 +17,7 @@ from werkzeug.test import Client
 
 from tfzsl.data.rows import Rows
 from tfzsl.reporting import boards, score_map
-from tfzsl.reporting.projector import log_projector
+from tfzsl.reporting.score_map import log_projector
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 NAMES = {"model": "ssae", "data": "CUB"}

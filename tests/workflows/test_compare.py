@@ -50,7 +50,13 @@ def test_a_comparison_goes_on_after_a_kill_and_reuses_only_what_is_the_same(tmp_
     written = rows_of(tmp_path / "results.csv")[1]
     assert [float(written[key]) for key in ("seed", "t1", "h")] == pytest.approx([1, alone["t1"], alone["h"]], 1e-5)
     table = (tmp_path / "table.md").read_text()
-    assert f"{np.mean([row['t1'] for row in rows[:2]]):.1f} (" in table and "All models had the same prep" in table
+    t1, ausuc = ([row[key] for row in rows[:2]] for key in ("t1", "ausuc"))
+    assert f"{np.mean(t1):.1f} ± {abs(t1[0] - t1[1]) / 2**0.5:.1f} (" in table and f"| {np.mean(ausuc):.1f} |" in table
+    assert "Features: 12 numbers. Class vectors: 5 attributes. Split: 18 seen and 6 tested unseen classes" in table
+    assert "All models had the same prep" in table and "lean optimistic" in table and "No choice saw" not in table
+    own = tfzsl.load(tmp_path / rows[2]["run"]).scorer.terms["model"].model
+    assert rows[2]["parameters"] == own.left.numpy().size + own.right.numpy().size
+    assert all(row["seconds"] for row in rows)  # Those of the runs before the kill were kept.
     gap = np.mean([row["t1"] for row in rows[:2]]) - np.mean([row["t1"] for row in rows[2:]])
     assert float(rows_of(tmp_path / "differences.csv")[0]["difference"]) == pytest.approx(gap, abs=1e-3)
 
@@ -62,6 +68,15 @@ def test_a_comparison_goes_on_after_a_kill_and_reuses_only_what_is_the_same(tmp_
     monkeypatch.setattr(Bilinear, "embed_samples", lambda self, samples: 2 * samples @ self.left)
     tfzsl.compare(models, DATA, tmp_path, seeds=1, **QUICK)
     assert trained[5:] == [(Bilinear, 0)]
+
+
+def test_a_released_comparison_opens_and_keeps_its_runs(tmp_path):
+    folder = shutil.copytree(ROOT / "tests" / "released" / "comparison-1", tmp_path / "out")
+    before = rows_of(folder / "results.csv")
+    tfzsl.compare(["eszsl"], DATA, folder, seeds=1, folds=1, photos=False)
+    assert list(rows_of(folder / "results.csv")[0]) == [*before[0], "parameters", "seconds"]
+    for row in before:
+        assert tfzsl.load(folder / row["run"]).evaluate(DATA)["t1"] == pytest.approx(float(row["t1"]), abs=1e-3)
 
 
 def test_the_digest_follows_helpers_and_constants_but_not_comments():
@@ -97,6 +112,7 @@ def test_the_commands_of_the_papers_tables_run_in_miniature(paper, tmp_path, mon
     status, out, said = cli(*shlex.split(command), "--epochs", 1, "--steps-per-epoch", 2, "--seeds", 1)
     assert status == 0, said
     assert "the official validation classes" in out and {"iciness": "59.8 / 39.4", "ssae": "77.6 / 73.8"}[paper] in out
+    assert "from res101.mat. Class vectors: 5 numbers. Split: att\\_splits.mat, with 19 seen and 5 tested" in out
     settings = json.loads(next(tmp_path.glob(f"**/runs/{paper}-*/settings.json")).read_text())["settings"]
     assert (settings["recipe"], settings["validation_classes"]) == ("paper", "official")
 

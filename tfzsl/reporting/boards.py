@@ -3,6 +3,8 @@
 import hashlib
 import io
 import math
+import os
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,17 +12,19 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 from PIL import Image
+from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams import summary_v2 as hparams
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 from tfzsl.files import remove
 from tfzsl.reporting import plots
-from tfzsl.reporting.events import append_events
 from tfzsl.reporting.outcome import Outcome
 
 _MAX_IMAGES = 16
 _TILE_SIZE = (192, 192)
 _GAP = 4
+_STARTED = int(time.time())
 
 
 def log_scalars(folder: Path, step: int, values: dict[str, float]) -> None:
@@ -85,6 +89,21 @@ def log_images(folder: Path, pixels: np.ndarray) -> None:
     buffer = io.BytesIO()
     grid.save(buffer, "PNG")
     append_events(folder, _image("training/augmented_images", buffer.getvalue()))
+
+
+def append_events(folder: Path, *summaries: Summary, step: int = 0, graph: bytes | None = None) -> None:
+    """Adds summaries to this process's event file in `folder`. With none, it only makes the folder a run."""
+    folder.mkdir(parents=True, exist_ok=True)
+    # One file a process: a file for each call would number thousands, and one for all could end in a record
+    # that a killed run left half written, which hides all that follows.
+    with (folder / f"events.out.tfevents.{_STARTED}.{os.getpid()}.tfzsl").open("ab") as file:
+        events = [] if file.tell() else [Event(wall_time=time.time(), file_version="brain.Event:2")]
+        events += [Event(wall_time=time.time(), step=step, summary=summary) for summary in summaries]
+        events += [Event(wall_time=time.time(), graph_def=graph)] if graph else []
+        records = io.BytesIO()
+        for event in events:
+            RecordWriter(records).write(event.SerializeToString())
+        file.write(records.getvalue())
 
 
 def _hparam(value: Any) -> bool | int | float | str:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tfzsl.evaluation.bootstrap import interval, redrawn
+from tfzsl.evaluation.intervals import Estimate, estimates
 from tfzsl.evaluation.metrics import METRIC_NAMES
 from tfzsl.files import write_text
 from tfzsl.formats.csv_output import write_csv
@@ -20,14 +20,23 @@ from tfzsl.reporting.markup import Bold, latex, markdown
 RESULTS, DIFFERENCES, MARKDOWN, LATEX = FILES = ("results.csv", "differences.csv", "table.md", "table.tex")
 _DIFFERENCE_COLUMNS = ("data", "metric", "model", "against", "difference", "low", "high", "beyond_noise")
 _READING = (
-    "Figures are means in percent. Brackets hold 95% intervals from a bootstrap over the test classes and the seeds. "
-    "Bold marks the best, and each model whose paired difference from it is within noise."
+    "Accuracies are means in percent, and ± gives the standard deviation over seeds. Brackets hold 95% t-intervals "
+    "over the test classes and the seeds. Bold marks the best, and each model whose paired difference from it is "
+    "within noise. Seconds are those of a whole run, with its validation and report."
 )
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """One run: the labels of its model and data, and its `metrics.json`."""
+    """One run.
+
+    Attributes:
+        model: The model's label.
+        data: The dataset's label.
+        metrics: Its `metrics.json`.
+        cost: Its model's `parameters`, and its `seconds`, which are None if it was interrupted.
+        test_samples: How many each tested unseen class has, and each tested seen class.
+    """
 
     model: str
     data: str
@@ -35,6 +44,8 @@ class Result:
     recipe: str
     run: str
     metrics: dict[str, Any]
+    cost: dict[str, float | None]
+    test_samples: tuple[np.ndarray, ...]
 
     def row(self) -> dict[str, Any]:
         metrics = self.metrics
@@ -45,6 +56,7 @@ class Result:
             **{f"transductive_{name}": metrics.get("transductive", {}).get(name) for name in ("t1", "h")},
             **{f"validation_{name}": metrics["validation"].get(name) for name in ("t1", "h")},
             "run": self.run,
+            **self.cost,
         }
 
 
@@ -56,15 +68,14 @@ class _Entry:
     results: list[Result]
 
     @cached_property
-    def draws(self) -> dict[str, np.ndarray]:
-        return redrawn([each.metrics["class_accuracies"] for each in self.results])
+    def estimates(self) -> dict[str, Estimate]:
+        runs = [each.metrics["class_accuracies"] for each in self.results]
+        found = estimates(runs, *self.results[0].test_samples)
+        return {metric: each for metric, each in found.items() if self.mean(metric) is not None}
 
     def mean(self, column: str) -> float | None:
-        values = [each.row()[column] for each in self.results]
-        return None if None in values else statistics.mean(values)
-
-    def has(self, metric: str) -> bool:
-        return self.mean(metric) is not None
+        values = [value for each in self.results if (value := each.row()[column]) is not None]
+        return statistics.mean(values) if values else None
 
 
 def write_comparison(folder: Path, results: Sequence[Result], published: Published, notes: Sequence[str]) -> None:
@@ -84,10 +95,10 @@ def write_comparison(folder: Path, results: Sequence[Result], published: Publish
 
 def _differences(data: str, entries: list[_Entry]) -> Iterator[dict[str, Any]]:
     for metric, (first, second) in itertools.product(("t1", "h"), itertools.combinations(entries, 2)):
-        if first.has(metric) and second.has(metric):
-            apart = interval(first.draws[metric] - second.draws[metric])
-            difference = (first.mean(metric) or 0.0) - (second.mean(metric) or 0.0)
-            values = (data, metric, first.model, second.model, difference, *apart, apart.excludes_zero)
+        if (own := first.estimates.get(metric)) and (other := second.estimates.get(metric)):
+            apart = own.interval_over(other)
+            verdict = (*apart, apart.excludes_zero) if apart else (None, None, False)
+            values = (data, metric, first.model, second.model, own.mean - other.mean, *verdict)
             yield dict(zip(_DIFFERENCE_COLUMNS, values, strict=True))
 
 
@@ -100,23 +111,35 @@ def _rows(data: str, entries: list[_Entry], published: dict[str, tuple[float | N
             "u": _figures(entry.mean("u")),
             "s": _figures(entry.mean("s")),
             "H": _with_interval(entry, entries, "h"),
-            "H, validated penalty": _figures(entry.mean("h_validated_penalty")),
-            "transductive T1 / H": _figures(entry.mean("transductive_t1"), entry.mean("transductive_h")),
-            "published T1 / H": _figures(*published.get(entry.model, ())),
+            "AUSUC": _figures(entry.mean("ausuc")),
+            "H, validated\npenalty": _figures(entry.mean("h_validated_penalty")),
+            "transductive\nT1 / H": _figures(entry.mean("transductive_t1"), entry.mean("transductive_h")),
+            "published\nT1 / H": _figures(*published.get(entry.model, ())),
+            "parameters": _short(entry.mean("parameters")),
+            "seconds": _short(entry.mean("seconds")),
         }
         for entry in entries
     ]
     others = [model for model in published if model not in {entry.model for entry in entries}]
-    return rows + [{"data": data, "model": model, "published T1 / H": _figures(*published[model])} for model in others]
+    return rows + [{"data": data, "model": model, "published\nT1 / H": _figures(*published[model])} for model in others]
 
 
 def _with_interval(entry: _Entry, entries: list[_Entry], metric: str) -> str:
-    if not entry.has(metric):
+    if (own := entry.estimates.get(metric)) is None:
         return ""
-    best = max(entries, key=lambda each: each.mean(metric) or 0.0 if each.has(metric) else -1.0)
-    low, high = interval(entry.draws[metric])
-    is_level = len(entries) > 1 and not interval(best.draws[metric] - entry.draws[metric]).excludes_zero
-    return (Bold if is_level else str)(f"{entry.mean(metric):.1f} ({low:.1f}, {high:.1f})")
+    text = f"{own.mean:.1f}" + (f" ± {own.by_seed.std(ddof=1):.1f}" if len(own.by_seed) > 1 else "")
+    rivals = [each.estimates[metric] for each in entries if metric in each.estimates]
+    bounds, behind = own.interval(), max(rivals, key=lambda each: each.mean).interval_over(own)
+    if bounds is None or behind is None:
+        return text
+    is_level = len(rivals) > 1 and not behind.excludes_zero
+    return (Bold if is_level else str)(f"{text}\n({bounds.low:.1f}, {bounds.high:.1f})")
+
+
+def _short(count: float | None) -> str:
+    if count is None:
+        return ""
+    return f"{count / 1e6:.1f}M" if count >= 1e6 else f"{count:,.{0 if count >= 10 or count % 1 == 0 else 1}f}"
 
 
 def _figures(*values: float | None) -> str:

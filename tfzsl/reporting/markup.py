@@ -18,6 +18,7 @@ _LATEX = {each: f"\\{each}" for each in "&%$#_{}"} | {
     "[": "{[}",
     "]": "{]}",
     "*": "{*}",
+    "±": r"$\pm$",
 }
 # Until a document has begun, LaTeX's \@nodocument is an error message, and afterwards it does nothing.
 _LATEX_TABLE = r"""% Compile this file alone, or \input it in a paper. It needs no package.
@@ -25,7 +26,7 @@ _LATEX_TABLE = r"""% Compile this file alone, or \input it in a paper. It needs 
 \documentclass{article}\addtolength{\oddsidemargin}{-3cm}\addtolength{\textwidth}{6cm}\def\tfzslalone{}\begin{document}
 \fi
 \begin{table}[t]
-\centering\footnotesize
+\centering\footnotesize\setlength{\tabcolsep}{3pt}
 \caption{NOTES}
 \medskip
 \begin{tabular}{COLUMNS}
@@ -47,15 +48,19 @@ def markdown(headings: Sequence[str], rows: Sequence[Sequence[str]], notes: Sequ
 
 
 def latex(headings: Sequence[str], groups: Sequence[Sequence[Sequence[str]]], notes: Sequence[str]) -> str:
-    """A line is drawn under each group of rows. The notes become the caption."""
+    """A line is drawn under each group of rows. The notes become the caption, and a cell keeps its lines."""
+
+    def escaped(text: str) -> str:
+        return "".join(_LATEX.get(letter, letter) for letter in " ".join(text.split()) if letter.isprintable())
 
     def cell(text: str) -> str:
-        plain = "".join(_LATEX.get(letter, letter) for letter in " ".join(text.split()) if letter.isprintable())
+        lines = r"\\".join(map(escaped, text.split("\n")))
+        plain = r"\begin{tabular}[t]{@{}l@{}}" + lines + r"\end{tabular}" if "\n" in text else lines
         return f"\\textbf{{{plain}}}" if isinstance(text, Bold) else plain
 
     blocks = ("".join(f"{' & '.join(map(cell, row))} \\\\\n" for row in group) for group in ([headings], *groups))
     parts = {
-        "NOTES": cell(" ".join(notes)),
+        "NOTES": escaped(" ".join(notes)),
         "COLUMNS": "l" * len(headings),
         "ROWS": "\\hline\n".join(blocks) + "\\hline",
     }

@@ -2,13 +2,17 @@
 
 import hashlib
 import json
+import math
 import os
 import re
+import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from tfzsl import format_versions, run_layout
 from tfzsl.data.dataset import Dataset
@@ -64,7 +68,7 @@ def compare(
     if recipe not in ("tuned", "paper") or type(seeds) is not int or not 1 <= seeds <= _MOST_SEEDS:
         raise InputError(f"compare: needs the recipe tuned or paper, and from 1 to {_MOST_SEEDS:,} seeds.")
     folder, entrants = Path(out), _entrants(models, recipe, settings)
-    _check_available(folder)
+    _stored_costs(folder)
     datasets = _datasets(data, entrants, reading or {})
     quoted = read_published(Path(published), (reading or {}).get("encoding")) if published else {}
     if quoted and quoted.keys().isdisjoint(datasets):
@@ -74,7 +78,7 @@ def compare(
     results, failures, code = [], [], package_digest()
     with locked(folder):
         remove_partials(folder)
-        write_json(folder / _MARK, {"format_version": format_versions.COMPARISON})
+        _store_costs(folder, _stored_costs(folder))
         for (label, one), (_, identity) in checked.items():
             key = hashlib.sha256(json.dumps([code, identity]).encode()).hexdigest()[:10]
             name = re.sub(r"[^\w.]+", "-", f"{one.label[:40]} {label[:40]}").strip("-")
@@ -85,7 +89,8 @@ def compare(
                 log.warning("%s", failures[-1])
         if results:
             terms = {(label, one.label): resolved for (label, one), (resolved, _) in checked.items()}
-            comparison.write_comparison(folder, results, quoted, [*equal_terms.in_words(terms, seeds), *failures])
+            notes = equal_terms.in_words(datasets, terms, seeds)
+            comparison.write_comparison(folder, results, quoted, notes + failures)
     if failures:
         raise TrainingError(f"{failures[0]}{f' The other results are in {folder}.' if results else ''}")
     return [each.row() for each in results]
@@ -94,17 +99,36 @@ def compare(
 def _results(
     one: _Entrant, label: str, dataset: Dataset, folds: Values, seeds: int, folder: Path, stem: str
 ) -> list[comparison.Result]:
-    results = []
+    results, costs, split = [], _stored_costs(folder), dataset.split
+    counts = tuple(np.unique_counts(dataset.labels[part]).counts for part in (split.test_unseen, split.test_seen))
     for seed in range(seeds):
         run = f"{stem}-seed{seed}"
-        if (folder / run / run_layout.METRICS).exists():
+        if run in costs and (folder / run / run_layout.METRICS).exists():
             log.info("Using the finished run in %s", folder / run)
         else:
-            given: Values = one.given | folds | {"seed": seed}
-            train(one.model, dataset, folder / run, recipe=one.recipe, resume=True, **given)
+            costs[run] = _trained(one, dataset, folder / run, one.given | folds | {"seed": seed})
+            _store_costs(folder, costs)
         metrics = read_versioned_json(folder / run / run_layout.METRICS, format_versions.RUN)
-        results.append(comparison.Result(one.label, label, seed, one.recipe, run, metrics))
+        results.append(comparison.Result(one.label, label, seed, one.recipe, run, metrics, costs[run], counts))
     return results
+
+
+def _trained(one: _Entrant, dataset: Dataset, run: Path, given: Values) -> dict[str, float | None]:
+    """Trains a run, and returns its cost."""
+    # The first model must not be charged for loading TensorFlow, or for features that the others find in the cache.
+    import tfzsl.workflows.run  # noqa: F401
+    from tfzsl.training.workspace import Workspace
+    from tfzsl.workflows import features
+
+    if dataset.features is None and given["seed"] == 0:
+        checked = preflight.load_and_check(one.model, dataset, one.recipe, given)
+        features.features_and_backbone(*checked, Workspace())
+    is_resumed, start = run.exists(), time.perf_counter()
+    term = train(one.model, dataset, run, recipe=one.recipe, resume=True, **given).scorer.terms.get("model")
+    return {
+        "parameters": term.model.count_params() - math.prod(term.model.class_vectors.shape) if term else 0,
+        "seconds": None if is_resumed else time.perf_counter() - start,
+    }
 
 
 def _entrants(models: Sequence[Any], recipe: str, shared: Values) -> list[_Entrant]:
@@ -165,8 +189,14 @@ def _checked(one: _Entrant, dataset: Dataset, folds: Values) -> tuple[Settings, 
     return settings, [record | {"data": record["data"]["fingerprint"]}, dataset.backbone, groupings]
 
 
-def _check_available(folder: Path) -> None:
+def _stored_costs(folder: Path) -> dict[str, Any]:
+    """Returns the cost of each finished run. Refuses a folder that has a comparison's files and is not one."""
     if (folder / _MARK).exists():
-        read_versioned_json(folder / _MARK, format_versions.COMPARISON)
-    elif taken := [name for name in (*comparison.FILES, run_layout.SETTINGS) if os.path.lexists(folder / name)]:
+        return dict(read_versioned_json(folder / _MARK, format_versions.COMPARISON).get("costs", {}))
+    if taken := [name for name in (*comparison.FILES, run_layout.SETTINGS) if os.path.lexists(folder / name)]:
         raise InputError(f"{folder}: is not a comparison, and already has {taken[0]}. Choose another --out.")
+    return {}
+
+
+def _store_costs(folder: Path, costs: dict[str, Any]) -> None:
+    write_json(folder / _MARK, {"format_version": format_versions.COMPARISON, "costs": costs})

@@ -1,7 +1,11 @@
 """What the models of a comparison share, and the sentences that say so under its table."""
 
 from dataclasses import asdict, fields
+from pathlib import PurePath
 
+import numpy as np
+
+from tfzsl.data.classes import ClassTable
 from tfzsl.data.dataset import Dataset
 from tfzsl.recipes.settings import ModelSettings, PreparationSettings, Settings, Values
 from tfzsl.workflows.preflight import has_official_fold
@@ -21,10 +25,20 @@ def shared_folds(dataset: Dataset, recipe: str, given: Values) -> Values:
     return {name: given.get(name, usual[name]) for name in _OF_FOLDS}
 
 
-def in_words(terms: dict[tuple[str, str], Settings], seeds: int) -> list[str]:
+def in_words(datasets: dict[str, Dataset], terms: dict[tuple[str, str], Settings], seeds: int) -> list[str]:
     """`terms` has the settings that were used, by the labels of the data and the model."""
     folds = " or ".join(dict.fromkeys(map(_folds, terms.values())))
-    notes = [f"Seeds: {seeds}. All models had the same validation: {folds}. No choice saw the test samples."]
+    notes = [
+        _data(label, dataset, [each for (data, _), each in terms.items() if data == label])
+        for label, dataset in datasets.items()
+    ]
+    lone_seed = ", so the noise of training is not counted" * (seeds == 1)
+    notes.append(f"Seeds: {seeds}{lone_seed}. All models had the same validation: {folds}.")
+    if any(each.recipe != "paper" for each in terms.values()):
+        notes.append(
+            "The tuned recipes were developed with test results on CUB, FLO and the Grocery Store photos in view, "
+            "so their figures on those lean optimistic."
+        )
     if on_paper := dict.fromkeys(model for (_, model), each in terms.items() if each.recipe == "paper"):
         notes.append(
             f"These had their paper recipes, each with its own preparation and penalty: {', '.join(on_paper)}."
@@ -44,6 +58,44 @@ def in_words(terms: dict[tuple[str, str], Settings], seeds: int) -> list[str]:
     if projecting := dict.fromkeys(model for (_, model), each in tuned.items() if each.project):
         notes.append(f"These keep only the directions in which seen classes differ: {', '.join(projecting)}.")
     return notes
+
+
+def _data(label: str, dataset: Dataset, used: list[Settings]) -> str:
+    features = " or ".join(dict.fromkeys(_features(dataset, each) for each in used))
+    split, splits = dataset.split, dataset.source.get("splits")
+    origin = "drawn by tfzsl, with " if dataset.has_drawn_split else f"{PurePath(splits).name}, with " if splits else ""
+    unseen = len(np.unique(dataset.labels[split.test_unseen]))
+    return (
+        f"{label}. Features: {features}. Class vectors: {_class_vectors(dataset.classes)}. Split: {origin}"
+        f"{dataset.seen.sum():,} seen and {unseen:,} tested unseen classes, and {len(split.train):,} training, "
+        f"{len(split.test_seen):,} seen test and {len(split.test_unseen):,} unseen test samples."
+    ) + " One class gives no interval." * (unseen == 1)
+
+
+def _features(dataset: Dataset, settings: Settings) -> str:
+    record = dataset.backbone or {}
+    if name := settings.backbone or record.get("name"):
+        size = settings.image_size or record.get("image_size")
+        weights = record.get("weights", "pretrained") if settings.backbone is None else settings.weights
+        kind = {"pretrained": "", "none": " with random weights"}.get(weights, f" with {_unrooted(weights)}")
+        return f"{_unrooted(name)}{kind} at {size} pixels" + ", fine-tuned" * settings.fine_tunes
+    assert dataset.features is not None
+    file = dataset.source.get("features")
+    return f"{dataset.features.shape[1]:,} numbers" + (f" from {PurePath(file).name}" if file else "")
+
+
+def _class_vectors(classes: ClassTable) -> str:
+    width, parts = classes.vectors.shape[1], []
+    if classes.encoder:
+        parts.append(f"{classes.encoder['kind']} embedded by {_unrooted(classes.encoder['source'])}")
+    elif width:
+        parts.append(f"{width:,} {'attributes' if classes.attributes else 'numbers'}")
+    return ", and ".join(parts + ["text embedded by the backbone"] * classes.awaits_tower) or "none"
+
+
+def _unrooted(name: str) -> str:
+    """A table is passed on, so it holds no absolute path."""
+    return PurePath(name).name if PurePath(name).is_absolute() else name
 
 
 def _folds(settings: Settings) -> str:
