@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfzsl import limits
-from tfzsl.datasets.loading import NoClassTable, load_dataset
-from tfzsl.datasets.own.folder import labelled_folder
+from tfzsl.datasets.loading import load_dataset
 from tfzsl.errors import InputError
 
 CLASSES = "id,name,size\n10,cat,1\n20,dog,2\n30,fox,3\n40,train,4\n"
@@ -141,12 +140,12 @@ def test_too_many_rows_are_refused(load, monkeypatch):
 
 @pytest.fixture
 def load_named(write, tmp_path):
-    """Like `load`, with no class table, as for a text tower."""
+    """Like `load`, with no class table."""
 
     def load_files(*names, contents=None, **options):
         for name, content in ({name: name for name in names} | (contents or {})).items():
             write(name, content)
-        return load_dataset(tmp_path, text_tower=True, **options)
+        return load_dataset(tmp_path, **options)
 
     return load_files
 
@@ -181,7 +180,7 @@ def test_a_split_is_found_however_its_folders_are_nested(load_either, pattern):
 
 
 def test_without_a_table_a_part_is_never_a_class_and_a_class_never_a_part(load_named):
-    with pytest.raises(NoClassTable, match="no images in folders named after classes"):
+    with pytest.raises(InputError, match="no images in folders named after classes"):
         load_named("train/a.jpg", "test/b.jpg")
     dataset = load_named("bus/c.jpg", "crash test/d.jpg")
     assert labelled(dataset) == {"a": "train", "c": "bus", "d": "crash test"}
@@ -270,5 +269,20 @@ def test_list_flags_add_up_and_are_kept_in_the_source(load, cli, tmp_path):
 
 def test_a_plain_folder_is_labelled_by_given_classes(load, tmp_path):
     classes = load("photos/fox/a.png", "photos/20/b.png").classes
-    dataset = labelled_folder(tmp_path / "photos", classes)
+    dataset = load_dataset(tmp_path / "photos", known=classes)
     assert (parts(dataset), labelled(dataset)) == ([[], [], []], {"a": "fox", "b": "dog"})
+
+
+def test_plain_class_folders_give_classes_with_names_only(load_named):
+    dataset = load_named("dog/a.png", "cat/b.png")
+    assert (dataset.classes.names, dataset.classes.vectors.shape) == (("cat", "dog"), (2, 0))
+    assert dataset.split.train.tolist() == [0, 1]
+
+
+def test_samples_to_score_are_read_by_the_stored_schema(load, write, tmp_path):
+    trained = load(
+        contents={"samples.csv": "kind,n,x,y\ncat,1,1.5,7\ndog,2,2.5,9"}, label_column="kind", ignore_columns="y"
+    )
+    write("later/samples.csv", "y,x,n,kind\n" + "".join(f"5,0.5,{row},dog\n" for row in range(12)))
+    later = load_dataset(tmp_path / "later", known=trained.classes, schema=trained.schema)
+    assert (later.feature_names, later.features[3].tolist()) == (("n", "x"), [3, 0.5])

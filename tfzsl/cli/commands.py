@@ -70,12 +70,7 @@ def compare(options: Namespace) -> None:
 
 
 def inspect(options: Namespace) -> None:
-    from tfzsl.datasets.loading import NoClassTable
-
-    try:
-        dataset = _read(options, text_tower=False)
-    except NoClassTable:
-        dataset = _read(options, text_tower=True)
+    dataset = _read(options, text_tower=False)
     from tfzsl.data.inspection import describe
     from tfzsl.workflows.image_checks import bad_images
 

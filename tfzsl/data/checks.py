@@ -13,7 +13,7 @@ from tfzsl.errors import InputError
 _BLOCK_VALUES = 4_000_000
 
 
-def check_dataset(dataset: Dataset) -> None:
+def check_dataset(dataset: Dataset, needs_training: bool = True) -> None:
     """Raises `InputError` if the parts of a dataset are damaged, too large or do not fit together."""
     place, count = _place(dataset), len(dataset.labels)
     if count == 0:
@@ -23,7 +23,7 @@ def check_dataset(dataset: Dataset) -> None:
     _check_range(dataset.labels, len(dataset.classes), place, "the labels")
     for part, indices in split_parts(dataset).items():
         _check_range(indices, count, place, f"the {part} samples")
-    if len(dataset.split.train) == 0:
+    if needs_training and len(dataset.split.train) == 0:
         raise InputError(f"{place}: has no training samples. Leave some classes with samples out of the unseen ones.")
     if dataset.images is not None and len(dataset.images) != count:
         raise InputError(f"{place}: has {len(dataset.images):,} images and {count:,} labels. Give one label each.")

@@ -15,7 +15,7 @@ from tfzsl.data.classes import ClassTable
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.splitting import NO_SPLIT
 from tfzsl.datasets.options import OF_CLASSES, Options, unseen_names
-from tfzsl.datasets.own.layout import NoClassTable, find_class_table, find_sample_tables
+from tfzsl.datasets.own.layout import find_class_table, find_sample_tables
 from tfzsl.errors import InputError
 from tfzsl.formats.reading import PathLike, existing, reading
 from tfzsl.formats.roles import refuse_unknown_columns
@@ -40,6 +40,8 @@ def load_dataset(
     text_encoder: PathLike | None = None,
     copies: str | None = None,
     text_tower: bool = False,
+    known: ClassTable | None = None,
+    schema: dict[str, Any] | None = None,
     **tables: Any,
 ) -> Dataset:
     """Reads and checks a dataset in any format of docs/data.md.
@@ -55,7 +57,9 @@ def load_dataset(
         text_encoder: The sentence-transformers model or folder that embeds the class descriptions.
         copies: "exact" keeps only identical image files on one side of the split, and not near copies too.
         text_tower: Whether the backbone will embed the names and descriptions. No sentence encoder is loaded then,
-            a row may lack attributes or a description, and class folders need no table.
+            and a row may lack attributes or a description.
+        known: The classes of a classifier that is to be scored. Samples without a class table are matched to them.
+        schema: That of the table of samples on which the classifier was trained, by which this one is then read.
         **tables: `encoding`, `sheet`, `name_column`, `label_column`, `group_column`, `ignore_columns` and
             `keep_columns`, which say how to read the tables. See docs/tables.md.
 
@@ -77,6 +81,8 @@ def load_dataset(
         text_encoder=encoder_source(text_encoder) if text_encoder else None,
         copies=copies,
         text_tower=text_tower,
+        known=known,
+        schema=schema,
         **tables,
     )
     if path is not None:
@@ -93,18 +99,12 @@ def load_dataset(
         options.allow("the built-in demo, which is used when --data is missing")
         dataset = load_demo()
     refuse_unknown_columns(options, dataset.classes.schema, dataset.schema)
-    check_dataset(dataset)
+    check_dataset(dataset, needs_training=known is None)
     return replace(dataset, notes=(*dataset.classes.notes, *dataset.notes))
 
 
 def load_labelled(path: PathLike, known: ClassTable) -> Dataset:
-    """Reads samples for a classifier to be scored on: any dataset, or class folders without a table."""
-    try:
-        return load_dataset(path, text_tower=known.tower is not None and find_class_table(Path(path)) is not None)
-    except NoClassTable:
-        from tfzsl.datasets.own.folder import labelled_folder
-
-        return labelled_folder(Path(path), known)
+    return load_dataset(path, known=known, text_tower=known.tower is not None)
 
 
 def without_samples(name: str, classes: ClassTable, source: dict[str, Any]) -> Dataset:
@@ -145,22 +145,17 @@ def _read_folder(folder: Path, options: Options) -> Dataset:
     if has_split_file or (matlab_files and (options.splits or not class_file)):
         return _read_xlsa17(folder, options)
     if not class_file:
-        _refuse_unless_named_by_samples(folder, options)
+        _refuse_folder_of_datasets(folder)
     from tfzsl.datasets.own.folder import read_own_data
 
     return read_own_data(folder, replace(options, classes=class_file))
 
 
-def _refuse_unless_named_by_samples(folder: Path, options: Options) -> None:
+def _refuse_folder_of_datasets(folder: Path) -> None:
     signs = ("att_splits.mat", "image_class_labels.txt", "predicates.txt", "classes.csv", "dataset.json", "data.h5")
     found = {path.parent for sign in signs for depth in ("*", "data/*") for path in folder.glob(f"{depth}/{sign}")}
     if found:
         raise InputError(f"{folder}: is not a dataset itself. Choose one inside it: {some(sorted(map(str, found)))}.")
-    if not (options.text_tower or options.word_vectors):
-        raise NoClassTable(
-            f"{folder}: has no classes.csv and is not a known benchmark. Add a classes.csv with a row for each class, "
-            "or name one with --classes. docs/data.md lists the formats."
-        )
 
 
 def _read_xlsa17(folder: Path, options: Options) -> Dataset:

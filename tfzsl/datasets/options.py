@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,8 @@ class Options(TableOptions):
     text_encoder: str | None = None
     copies: str | None = None
     text_tower: bool = False
+    known: ClassTable | None = None
+    schema: dict[str, Any] | None = None
 
     def __post_init__(self) -> None:
         check_encoding(self.encoding)
@@ -41,8 +43,8 @@ class Options(TableOptions):
             raise InputError(f"{flag}: this backbone embeds the names and descriptions itself. Leave it out.")
 
     def given(self) -> dict[str, Any]:
-        """Returns those that were given, as JSON values."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        """Returns those that the user gave, as JSON values."""
+        values = {key: value for key, value in vars(self).items() if key not in ("known", "schema")}
         given = {key: value for key, value in values.items() if value or value == []}
         return {key: str(value) if isinstance(value, Path) else value for key, value in given.items()}
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tfzsl.data.checks import some
 from tfzsl.data.names import ClassIndex
-from tfzsl.datasets.own.layout import NoClassTable, split_parts, subfolders
+from tfzsl.datasets.own.layout import split_parts, subfolders
 from tfzsl.datasets.own.samples import Samples
 from tfzsl.errors import InputError
 from tfzsl.formats.images import FORMAT_NAMES, class_files, count_by_suffix, sort_files
@@ -54,7 +54,7 @@ def read_class_folders(folder: Path, class_folders: list[ClassFolder], has_table
         tops = [home.path / image.parts[len(home.path.parts)] for image in images]
         inner_parts = split_parts(sorted(set(tops) - set(images)))
         if not has_table and len(set(tops) - inner_parts.keys()) > 1 and set(tops).isdisjoint(images):
-            raise NoClassTable(
+            raise InputError(
                 f"{home.path}: holds folders of images, and either level could name the classes. Give --classes "
                 f"a list of names such as {home.label!r}, or {tops[0].name!r}, or {f'{home.label} {tops[0].name}'!r}."
             )
@@ -68,7 +68,7 @@ def read_class_folders(folder: Path, class_folders: list[ClassFolder], has_table
     loose = [path for path in every_image if path.parent in unread]
     if not samples:
         passed = f" Files passed over: {count_by_suffix(others + loose)}." if others or loose else ""
-        raise (InputError if has_table else NoClassTable)(
+        raise InputError(
             f"{folder}: has no images in folders named after classes.{passed} Put {FORMAT_NAMES} files in "
             "images/<class name>/, or add a samples.csv."
         )

@@ -34,7 +34,10 @@ def read_own_data(folder: Path, options: Options) -> Dataset:
     if options.classes:
         classes = (replace(options, sheet=None) if is_sheet_of_samples else options).read_classes(options.classes)
         index = ClassIndex.of(classes, options.classes)
-    samples = _read_samples(folder, index, options if is_sheet_of_samples else replace(options, sheet=None))
+    of_samples = options if is_sheet_of_samples else replace(options, sheet=None)
+    if options.known and not options.classes:
+        return _to_be_scored(folder, options.known, of_samples)
+    samples = _read_samples(folder, index, of_samples)
     if classes is None or index is None:
         names = _class_names(samples)
         classes = Options(word_vectors=options.word_vectors).classes_for(names) or named(names)
@@ -44,9 +47,9 @@ def read_own_data(folder: Path, options: Options) -> Dataset:
     return with_split(dataset, unseen, _originals(dataset, options.copies != "exact"), is_tested)
 
 
-def labelled_folder(folder: Path, known: ClassTable) -> Dataset:
+def _to_be_scored(folder: Path, known: ClassTable, options: Options) -> Dataset:
     """Reads samples that come without a class table. They may be of classes that are not `known`."""
-    samples = _read_samples(folder, ClassIndex.of(known, folder), Options())
+    samples = _read_samples(folder, ClassIndex.of(known, folder), options)
     by_key = known.identifiers | {name_key(name): name for name in known.names}
     samples = replace(samples, labels=[by_key.get(name_key(label), label) for label in samples.labels])
     names = _class_names(samples)
@@ -66,7 +69,7 @@ def _read_samples(folder: Path, index: ClassIndex | None, options: Options) -> S
     class_folders = [] if tables and (is_stated or not index) else find_class_folders(folder, index)
     # Beside tables, train/ is a part of the split even if "train" is a class.
     if tables and not any(each.is_known and not split_parts([each.path]) for each in class_folders):
-        return read_listed_samples(folder, tables, options)
+        return read_listed_samples(folder, tables, options, options.schema)
     options.allow(f"{folder}, which has no table of samples", *_OPTIONS)
     return read_class_folders(folder, class_folders, has_table=index is not None)
 

@@ -16,10 +16,6 @@ _PART = re.compile(
 )
 
 
-class NoClassTable(InputError):
-    """The folder may still be class folders, for a caller that knows the classes."""
-
-
 def subfolders(folder: Path) -> list[Path]:
     from tfzsl.formats.images import is_hidden
 

@@ -15,7 +15,9 @@ from tfzsl.formats.images import sort_files
 from tfzsl.formats.table_options import TableOptions
 
 
-def read_listed_samples(folder: Path, files: dict[Path, str | None], options: TableOptions) -> Samples:
+def read_listed_samples(
+    folder: Path, files: dict[Path, str | None], options: TableOptions, saved: dict | None
+) -> Samples:
     """Takes each table with its part of the split. The first one's columns say what the others' mean."""
     tables: list[SampleTable] = []
     images, parts, notes = list[str](), list[str | None](), list[str]()
@@ -23,7 +25,7 @@ def read_listed_samples(folder: Path, files: dict[Path, str | None], options: Ta
         own_folders = [home for home, its_part in split_parts(subfolders(folder)).items() if its_part == part]
         finder = _ImageFinder([*own_folders, folder])
         try:
-            schema = tables[0].schema if tables else None
+            schema = tables[0].schema if tables else saved
             table = read_sample_table(path, options, is_image=finder.is_image, schema=schema)
         except NoLabels:
             if part != "test" or not tables:
