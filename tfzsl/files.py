@@ -1,13 +1,15 @@
-"""Atomic writes, folder locks and versioned JSON."""
+"""Atomic writes, folder locks, versioned JSON, and the folders that tfzsl owns."""
 
 import errno
+import fnmatch
 import json
 import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -133,3 +135,63 @@ def read_versioned_json(path: Path, newest_version: int) -> dict[str, Any]:
             "Upgrade tfzsl."
         )
     return dict(content)
+
+
+def found(folder: Path, patterns: Sequence[str]) -> list[Path]:
+    return [path for pattern in patterns for path in sorted(folder.glob(pattern)) if not path.is_dir()]
+
+
+@dataclass(frozen=True)
+class OwnedFolder:
+    """One kind of folder that tfzsl writes. It may hold a person's files too, under other names.
+
+    Attributes:
+        kind: What a message calls it, such as "a run".
+        version: The format version of `start`, or None if that is no JSON file.
+        start: The file that is written first, and marks the folder as ours.
+        end: The file that is written last, and marks it as finished.
+        others: Patterns for the rest.
+        progress: Patterns for those that make an unfinished folder worth keeping.
+        keys: What `start` must hold, where other programs use its name too.
+        reserved: Further patterns that must match nothing in a folder that is not yet ours.
+    """
+
+    kind: str
+    version: int | None
+    start: str
+    end: str
+    others: Sequence[str] = ()
+    progress: Sequence[str] = ()
+    keys: Sequence[str] = ()
+    reserved: Sequence[str] = ()
+
+    def files(self, folder: Path) -> list[Path]:
+        """In the order of writing."""
+        return found(folder, [self.start, *self.others, self.end])
+
+    def check(self, folder: Path) -> bool:
+        """Returns whether the folder is of this kind already. One with others' files under our names is refused."""
+        if not (mark := folder / self.start).exists():
+            names = dict.fromkeys(pattern.partition("/")[0] for pattern in (self.end, *self.others, *self.reserved))
+            present = [path.name for path in folder.glob("*")]
+            if taken := next((name for pattern in names for name in fnmatch.filter(present, pattern)), None):
+                raise InputError(f"{folder}: is not {self.kind}, and already has {taken}. Choose another --out.")
+            return False
+        if self.version is not None:
+            try:
+                has_keys = json.loads(mark.read_bytes()).keys() >= {"format_version", *self.keys}
+            except (OSError, ValueError, AttributeError, RecursionError):
+                has_keys = False
+            if not has_keys:
+                cause = "is not tfzsl's, or is damaged, so nothing in this folder is touched"
+                raise InputError(f"{mark}: {cause}. Choose another --out.")
+            read_versioned_json(mark, self.version)
+        return True
+
+    @contextmanager
+    def holding(self, folder: Path) -> Iterator[None]:
+        """Checks the folder, keeps other processes out of it, and clears what killed ones left."""
+        with locked(folder):
+            self.check(folder)
+            remove_partials(folder)
+            yield

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tfzsl.errors import InputError, TrainingError
-from tfzsl.files import atomic, locked, remove, remove_partials
+from tfzsl.files import OwnedFolder, atomic, found, locked, remove, remove_partials
 
 STAGING = ".replacement"
 # During a swap: the old files, and what `STAGING` is called once they have all been moved there.
@@ -36,10 +36,6 @@ class Contents:
         return found(folder, [self.start, *self.others, self.end])
 
 
-def found(folder: Path, patterns: Sequence[str]) -> list[Path]:
-    return [path for pattern in patterns for path in sorted(folder.glob(pattern)) if not path.is_dir()]
-
-
 def remove_files(folder: Path, files: Sequence[Path]) -> None:
     """Removes files, and the subfolders of `folder` that this leaves empty."""
     for path in files:
@@ -49,7 +45,7 @@ def remove_files(folder: Path, files: Sequence[Path]) -> None:
                 (folder / parent).rmdir()
 
 
-def working_folder(folder: Path, contents: Contents, overwrite: bool, may_continue: bool) -> Path:
+def working_folder(folder: Path, contents: Contents | OwnedFolder, overwrite: bool, may_continue: bool) -> Path:
     """Returns where to write: beside the old contents if they are being replaced, and otherwise in place."""
     is_replacing = overwrite and contents.files(folder)
     was_replacing = may_continue and (folder / STAGING / contents.start).exists()
@@ -58,7 +54,11 @@ def working_folder(folder: Path, contents: Contents, overwrite: bool, may_contin
 
 @contextmanager
 def writing(
-    folder: Path, contents: Contents, overwrite: bool, may_continue: bool, check: Callable[[Path, bool, bool], None]
+    folder: Path,
+    contents: Contents | OwnedFolder,
+    overwrite: bool,
+    may_continue: bool,
+    check: Callable[[Path, bool, bool], None],
 ) -> Iterator[Path]:
     """Holds the folder for this process and yields its `working_folder`, which takes its place at the end.
 
@@ -85,7 +85,7 @@ def writing(
             swap(folder, work, contents)
 
 
-def swap(folder: Path, staging: Path, contents: Contents) -> None:
+def swap(folder: Path, staging: Path, contents: Contents | OwnedFolder) -> None:
     """Only renames, which needs no room. No file is removed before all the new ones are in place."""
     old = [path for path in contents.files(folder)[::-1] if path != folder / contents.start]
     try:

@@ -2,7 +2,6 @@
 
 import importlib.metadata
 import json
-import os
 import platform
 import re
 from dataclasses import asdict
@@ -14,7 +13,7 @@ from tfzsl import run_layout as layout
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.fingerprint import files_digest, fingerprint, has_fingerprint
 from tfzsl.errors import InputError
-from tfzsl.files import read_versioned_json, write_json
+from tfzsl.files import OwnedFolder, read_versioned_json, write_json
 from tfzsl.formats.presets import weights_files
 from tfzsl.recipes import overrides
 from tfzsl.recipes.code_digest import class_digest
@@ -22,10 +21,8 @@ from tfzsl.recipes.own import OwnSettings
 from tfzsl.recipes.settings import Settings
 from tfzsl.settings_migration import run_settings
 from tfzsl.version import __version__
-from tfzsl.workflows.replacing import Contents
 
 _LIBRARIES = ("tensorflow", "keras", "numpy", "scipy", "pillow")
-_OWN_NAMES = (layout.METRICS, layout.CLASSIFIER, layout.REPORT, layout.CHECKPOINTS, layout.LOGS, layout.LOCATIONS)
 _FITS_OF_FOLDS = ("validation", "deviation", "frozen", "fine-tuning", "estimate")
 CHECKPOINT_FILES = tuple(
     f"{layout.CHECKPOINTS}/{fit}.npz"
@@ -34,11 +31,15 @@ CHECKPOINT_FILES = tuple(
 CLASSIFIER_FILES = (layout.LOCATIONS, *(f"{layout.CLASSIFIER}/{name}" for name in layout.CLASSIFIER_FILES))
 EVENT_FILES = "**/events.out.tfevents.*.tfzsl"
 _LOG_FILES = (EVENT_FILES, "projector_config.pbtxt", "projector/points.tsv", "projector/labels.tsv")
-RUN = Contents(
+RECORD_KEYS = ("model", "recipe", "settings", "data")
+RUN = OwnedFolder(
+    "a run",
+    format_versions.RUN,
     layout.SETTINGS,
     layout.METRICS,
     (*CHECKPOINT_FILES, *(f"{layout.LOGS}/{name}" for name in _LOG_FILES), *CLASSIFIER_FILES, layout.REPORT),
     (*CHECKPOINT_FILES, *CLASSIFIER_FILES),
+    RECORD_KEYS,
 )
 
 
@@ -89,16 +90,10 @@ def check_available(folder: Path, resume: bool, overwrite: bool) -> None:
     """Refuses a folder whose contents a new run would destroy or mix with."""
     if resume and overwrite:
         raise InputError("--resume and --overwrite contradict each other. Give one of them.")
-    if (folder / layout.SETTINGS).exists():
-        require_own(folder / layout.SETTINGS, format_versions.RUN)
-        if resume or overwrite:
-            return
+    if RUN.check(folder) and not (resume or overwrite):
         if (folder / layout.METRICS).exists():
             raise InputError(f"{folder}: holds a finished run. Choose another --out, or pass --overwrite.")
         raise InputError(f"{folder}: holds an unfinished run. Continue it with --resume, or pass --overwrite.")
-    for name in _OWN_NAMES:
-        if os.path.lexists(folder / name):
-            raise InputError(f"{folder}: is not a run, and already has {name}. Choose another --out.")
 
 
 def require_own(path: Path, version: int) -> None:
