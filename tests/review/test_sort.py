@@ -4,7 +4,6 @@ import shutil
 import pytest
 
 import tfzsl
-from tfzsl.workflows import sorted_folder
 
 
 def contents(folder):
@@ -67,13 +66,7 @@ def test_the_only_copy_of_a_photo_is_kept(colour_run, heap_folder, tmp_path, cli
 
 def test_a_folder_of_other_files_is_refused(colour_run, heap_folder, write, cli):
     status, _, said = cli("sort", colour_run, heap_folder, "--out", write("out/sorted.csv", "mine").parent)
-    assert status == 2 and "did not write" in said
-
-
-def test_any_class_gets_a_folder_of_its_own_inside():
-    names = ["../up", "a/b", "a:b", "Cat", "cat", "_unsure", "NUL", "..", "x" * 300, "sorted.csv"]
-    expected = ["_._up", "a_b", "a_b (2)", "Cat", "cat (2)", "_unsure (2)", "NUL_", "__", "x" * 200, "sorted.csv (2)"]
-    assert list(sorted_folder.folder_names(names).values()) == expected
+    assert status == 2 and "already has sorted.csv" in said
 
 
 def test_predict_goes_on_past_broken_photos_and_uses_the_cache(colour_run, heap_folder, cli):

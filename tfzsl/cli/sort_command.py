@@ -4,8 +4,9 @@ import argparse
 from argparse import Namespace
 from pathlib import Path
 
+from tfzsl import run_layout
 from tfzsl.cli.classifier_flags import add_changes, add_int8
-from tfzsl.cli.opening import heap_photos, note_missing_probabilities, photo_classifier
+from tfzsl.cli.opening import note_missing_probabilities, photo_classifier
 from tfzsl.cli.terminal import show
 
 
@@ -28,15 +29,16 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def sort(options: Namespace) -> None:
-    paths = heap_photos(options)
+    run_layout.require_classifier(options.run)
     from tfzsl.workflows import sorted_folder
 
-    with sorted_folder.holding(options.out):
+    paths, others = sorted_folder.heap_files(options.photos, options.out)
+    with sorted_folder.SORTED.holding(options.out):
         classifier = photo_classifier(options)
         from tfzsl.workflows.sort import sort as sort_photos
 
         counts = sort_photos(
-            classifier, options.run, paths, options.out, options.reject, options.min_probability, options.link
+            classifier, options.run, paths, others, options.out, options.reject, options.min_probability, options.link
         )
     note_missing_probabilities(classifier)
     show(f"Sorted into {options.out}. " + " ".join(f"{key.capitalize()}: {n:,}." for key, n in counts.most_common()))

@@ -11,6 +11,7 @@ import numpy as np
 from tfzsl.classifier.state import ClassifierState
 from tfzsl.data.names import ClassIndex
 from tfzsl.data.rows import Rows
+from tfzsl.formats.sorted_record import guesses_among
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,9 @@ class Heap:
         for folder in {path.parent for path in self.paths}:
             rows = (index.find(part) for part in folder.relative_to(root).parts if not part.startswith("_"))
             by_folder[folder] = next((names[row] for row in rows if row is not None), None)
-        return {place: name for place, path in enumerate(self.paths) if (name := by_folder[path.parent])}
+        labels = {place: name for place, path in enumerate(self.paths) if (name := by_folder[path.parent])}
+        guesses = guesses_among(self.paths[place] for place in labels)
+        return {place: name for place, name in labels.items() if self.paths[place] not in guesses}
 
     def labels_from_examples(self, state: ClassifierState) -> dict[int, str]:
         if state.photos is None:

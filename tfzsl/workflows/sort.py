@@ -7,16 +7,25 @@ from typing import Any
 
 from tfzsl.classifier.classifier import Classifier
 from tfzsl.errors import InputError
+from tfzsl.formats.companions import companions_of
 from tfzsl.formats.csv_output import write_csv
+from tfzsl.formats.sorted_record import UNKNOWN, UNSURE
 from tfzsl.review.answers import Answers
 from tfzsl.review.heap import Heap
-from tfzsl.workflows.sorted_folder import TABLE, UNKNOWN, UNSURE, Wanted, folder_names, place
+from tfzsl.workflows.sorted_folder import TABLE, Wanted, folder_names, place
 
 _COLUMNS = ("path", "sorted_to", "class", "probability", "status")
 
 
 def sort(
-    classifier: Classifier, run: Path, paths: list[Path], out: Path, reject: float, least: float, link: bool
+    classifier: Classifier,
+    run: Path,
+    paths: list[Path],
+    others: list[Path],
+    out: Path,
+    reject: float,
+    least: float,
+    link: bool,
 ) -> Counter[str]:
     """Returns how many photos have each status. The caller is `holding` the folder.
 
@@ -33,20 +42,24 @@ def sort(
     heap, folders = Heap.read(classifier, paths), folder_names(classifier.classes.names)
     labels = heap.labels_from_examples(classifier)
     of_no_class = {key for key, step in Answers.read(run).latest().items() if step.verdict == "none"}
-    rows, wanted = [], []
+    rows, wanted, companions = [], [], companions_of(heap.paths, others)
     for photo, row in enumerate(_answers(classifier, heap, rate, least)):
         if photo in labels:
             row = {"class": labels[photo], "status": "labelled"}
         elif heap.keys[photo] in of_no_class:
             row = {"status": "unknown"}
         folder = {"unsure": UNSURE, "unknown": UNKNOWN}.get(row["status"]) or folders[row["class"]]
-        wanted.append(Wanted(heap.paths[photo], heap.keys[photo], folder))
+        wanted.append(
+            Wanted(heap.paths[photo], heap.keys[photo], folder, photo in labels, companions.get(heap.paths[photo], {}))
+        )
         rows.append(row)
-    copies, left = place(out, wanted, link)
+    copies, taken_along, left = place(out, wanted, link)
     for row, (sorted_to, copy) in zip(rows, copies.items(), strict=True):
         row |= {"path": copy.source, "sorted_to": sorted_to} | ({"status": "moved by hand"} if copy.by_hand else {})
     rows += [{"path": copy.source, "sorted_to": sorted_to, "status": "earlier"} for sorted_to, copy in left.items()]
     rows += [{"path": str(path), "status": "unreadable"} for path in sorted(set(paths) - set(heap.paths))]
+    rows += [{"path": str(path), "sorted_to": name, "status": "companion"} for name, path in taken_along.items()]
+    rows += [{"path": str(path), "status": "left behind"} for path in sorted(set(others) - set(taken_along.values()))]
     write_csv(out / TABLE, rows, _COLUMNS)
     return Counter(row["status"] for row in rows)
 

@@ -1,114 +1,173 @@
 """The folder that `tfzsl sort` fills. It moves only its own copies, replaces no file and removes none."""
 
+import filecmp
+import functools
 import itertools
 import os
 import re
 import shutil
-import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from pathlib import Path, PurePosixPath
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from tfzsl import format_versions
-from tfzsl.data.fingerprint import content_digest
 from tfzsl.errors import InputError
-from tfzsl.files import atomic, locked, read_versioned_json, remove_partials, write_json
-from tfzsl.formats.images import is_hidden
+from tfzsl.files import OwnedFolder, atomic, remove_partials
+from tfzsl.formats.companions import Companions, companions_of, folded
+from tfzsl.formats.images import FORMAT_NAMES, IMAGE_SUFFIXES, is_hidden, sort_files
+from tfzsl.formats.sorted_record import RECORD, UNKNOWN, UNSURE, Copy, Record
 from tfzsl.progress import progress_bar
 
-TABLE, UNSURE, UNKNOWN, _RECORD = "sorted.csv", "_unsure", "_unknown", ".tfzsl-sorted.json"
+TABLE = "sorted.csv"
+SORTED = OwnedFolder("a folder that `tfzsl sort` filled", format_versions.SORTED, RECORD, TABLE, reserved=("[!.]*",))
 # What Windows forbids too, since sorted folders get passed on.
 _UNSAFE = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.|[. ]$|(?<=^(?:con|prn|aux|nul))$|(?<=^(?:com|lpt)\d)$', re.IGNORECASE)
 _LONGEST_BYTES = 200
 
 
 class Wanted(NamedTuple):
-    """A photo, the short digest of its content, and the folder that it belongs in."""
+    """A photo, the short digest of its content, the folder that it belongs in, and whether a person said so."""
 
     source: Path
     key: str
     folder: str
+    is_label: bool
+    companions: Companions
 
 
-class Copy(NamedTuple):
-    source: str
-    key: str
-    by_hand: bool = False
+class Placed(NamedTuple):
+    """Everything goes by its path within the folder.
+
+    Attributes:
+        copies: That of each wanted photo, in order.
+        companions: The original of each companion.
+        earlier: The copies of photos that have left the heap.
+    """
+
+    copies: dict[str, Copy]
+    companions: dict[str, Path]
+    earlier: dict[str, Copy]
 
 
-# By the path within the folder.
-Copies = dict[str, Copy]
+class _Step(NamedTuple):
+    origin: Path
+    target: Path
+    is_inside: bool
 
 
-@contextmanager
-def holding(out: Path) -> Iterator[None]:
-    if not (out / _RECORD).exists() and any(not is_hidden(path.name) for path in out.glob("*")):
-        raise InputError(f"{out}: has files that tfzsl sort did not write. Choose a new or empty folder for --out.")
-    with locked(out):
-        yield
+class _Names:
+    """Gives out names that are free, in constant time however often one is asked for."""
+
+    def __init__(self, contents: dict[str, Path]) -> None:
+        self._contents = {folded(name): path for name, path in contents.items()}
+        self._numbers: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
+
+    def __contains__(self, name: str) -> bool:
+        return folded(name) in self._contents
+
+    def holds(self, name: str, content: Path) -> bool:
+        with suppress(OSError):
+            return filecmp.cmp(self._contents[folded(name)], content)
+        return False
+
+    def take(self, name: str, content: Path) -> None:
+        self._contents[folded(name)] = content
+
+    def new(self, stem: str, suffix: str, content: Path, companions: Companions) -> str:
+        """Takes a name whose stem suits the companions too, so that they all get the same number."""
+        while True:
+            number = next(self._numbers[folded(stem + suffix)])
+            start = f"{stem} ({number})" if number > 1 else stem
+            others = ((start + ending, path) for ending, path in companions.items())
+            if start + suffix not in self and all(name not in self or self.holds(name, path) for name, path in others):
+                self.take(start + suffix, content)
+                return start + suffix
+
+
+def heap_files(heap: Path, out: Path) -> tuple[list[Path], list[Path]]:
+    """Returns the absolute paths of a heap's photos and of its other files, without those in `out`."""
+    if not heap.is_dir():
+        raise InputError(f"{heap}: no such folder. Give a folder of photos.")
+    is_outside = functools.cache(lambda folder: not folder.resolve().is_relative_to(out.resolve()))
+    photos, others = ([path for path in paths if is_outside(path.parent)] for paths in sort_files(heap.resolve()))
+    if not photos:
+        raise InputError(f"{heap}: holds no photos outside --out {out}. Give a folder with {FORMAT_NAMES} files.")
+    return photos, [path for path in others if not is_hidden(path.name) and not path.is_dir()]
 
 
 def folder_names(classes: Sequence[str]) -> dict[str, str]:
-    taken = {_folded(name) for name in (TABLE, UNSURE, UNKNOWN)}
-    return {name: _unused(_UNSAFE.sub("_", _short(name)), "", taken) for name in classes}
+    names = _Names(dict.fromkeys((TABLE, UNSURE, UNKNOWN), Path()))
+    return {name: names.new(_UNSAFE.sub("_", _short(name)), "", Path(), {}) for name in classes}
 
 
-def place(out: Path, wanted: list[Wanted], link: bool) -> tuple[Copies, Copies]:
-    """Returns the copy of each wanted photo, in order, and the earlier copies of photos that have left the heap.
-
-    A copy that somebody moved or renamed stays where it is.
-    """
-    for folder in (out, *filter(Path.is_dir, out.iterdir())):
+def place(out: Path, wanted: list[Wanted], link: bool) -> Placed:
+    """A copy that somebody moved or renamed stays where it is. Companions follow their photo."""
+    for folder in filter(Path.is_dir, out.iterdir()):
         remove_partials(folder)
-    present, taken = _present(out, recorded := _read(out))
-    copies, origins = Copies(), {}
-    for one, found in zip(wanted, _claimed(wanted, present), strict=True):
-        by_hand = found is not None and present[found].by_hand
-        if found is None or not (by_hand or PurePosixPath(found).parent.name == one.folder):
-            target = _unused(f"{one.folder}/{_short(one.source.stem)}", one.source.suffix, taken)
-            origins[target] = found
+    record, files = Record(out), {path.relative_to(out).as_posix(): path for path in sorted(out.rglob("*"))}
+    photos = [name for name, path in files.items() if "/" in name and path.suffix.lower() in IMAGE_SUFFIXES]
+    found = {name: record.identify(name) for name in photos if files[name].is_file()}
+    present = {name: copy for name, (copy, _) in found.items()}
+    beside = companions_of((out / name for name in found.keys() | record.copies.keys()), files.values())
+    names, placed, steps = _Names(files), Placed({}, {}, {}), list[_Step]()
+    for one, name in zip(wanted, claimed := _claimed(wanted, present), strict=True):
+        by_hand = name is not None and present[name].by_hand
+        if name is not None and (by_hand or name.partition("/")[0] == one.folder):
+            target, former = name, found[name][1]
+            moving = beside.get(out / former, {}) if former else {}
         else:
-            target = found
-        copies[target] = Copy(str(one.source), one.key, by_hand)
+            origin, stem = out / name if name else one.source, f"{one.folder}/{_short(one.source.stem)}"
+            moving = beside.get(origin, {})
+            target = names.new(stem, one.source.suffix, origin, one.companions | moving)
+            steps.append(_Step(origin, out / target, is_inside=name is not None))
+        for ending, path in (one.companions | moving).items():
+            if (companion := target.rpartition(".")[0] + ending) not in names:
+                names.take(companion, path)
+                steps.append(_Step(path, out / companion, is_inside=ending in moving))
+            if ending in one.companions and names.holds(companion, one.companions[ending]):
+                placed.companions[companion] = one.companions[ending]
+        is_label = present[target].is_label if by_hand else one.is_label
+        placed.copies[target] = Copy(str(one.source), one.key, by_hand, is_label)
     # The plan is recorded first, so that after a kill these files are not taken for somebody else's.
-    _write(out, recorded | copies)
-    with progress_bar("sorting", len(origins), "photo") as bar:
-        for target, origin in origins.items():
-            _put(Path(copies[target].source), origin and out / origin, out / target, link)
-            bar.update()
-    left = {path: present[path] for path in present.keys() & recorded.keys() - copies.keys() - set(origins.values())}
-    _write(out, left | copies)
-    return copies, dict(sorted(left.items()))
+    record.write(record.copies | placed.copies)
+    for name in sorted((record.copies.keys() & files.keys()) - set(claimed)):
+        placed.earlier[name] = present.get(name, record.copies[name])
+    staying = {out / name for name in found} - {step.origin for step in steps}
+    _carry_out(steps, link, kept={path for photo in staying for path in beside.get(photo, {}).values()})
+    record.write(placed.earlier | placed.copies)
+    return placed
 
 
-def _present(out: Path, recorded: Copies) -> tuple[Copies, set[str]]:
-    """Returns the files that are there now, of which any that differs from the record is by hand, and all names."""
-    present, names = Copies(), {path.relative_to(out).as_posix(): path for path in sorted(out.rglob("*"))}
-    for name, path in names.items():
-        if path.is_file() and path.parent != out:
-            key, copy = f"{int.from_bytes(content_digest(path)[:8], 'little'):016x}", recorded.get(name)
-            present[name] = copy if copy and copy.key == key else Copy(copy.source if copy else "", key, by_hand=True)
-    return present, set(map(_folded, names))
-
-
-def _claimed(wanted: list[Wanted], present: Copies) -> list[str | None]:
+def _claimed(wanted: list[Wanted], present: dict[str, Copy]) -> list[str | None]:
     """Gives each photo its own earlier copy, or else one with the same content that no other photo has."""
-    by_source = {(copy.source, copy.key): path for path, copy in present.items()}
+    ours_last = sorted(present.items(), key=lambda item: not item[1].by_hand)
+    by_source = {(copy.source, copy.key): name for name, copy in ours_last}
     own, spare = [by_source.get((str(one.source), one.key)) for one in wanted], defaultdict(list)
-    for path in sorted(present.keys() - set(own), reverse=True):
-        spare[present[path].key].append(path)
-    return [path or (spare[one.key].pop() if spare[one.key] else None) for one, path in zip(wanted, own, strict=True)]
+    for name in sorted(present.keys() - set(own), reverse=True):
+        spare[present[name].key].append(name)
+    return [name or (spare[one.key].pop() if spare[one.key] else None) for one, name in zip(wanted, own, strict=True)]
 
 
-def _put(source: Path, earlier: Path | str | None, target: Path, link: bool) -> None:
-    target.parent.mkdir(exist_ok=True)
-    if isinstance(earlier, Path):
-        earlier.rename(target)
-        with suppress(OSError):
-            earlier.parent.rmdir()
-    elif link:
+def _carry_out(steps: list[_Step], link: bool, kept: set[Path]) -> None:
+    """A file inside the folder is moved by its last step, unless it is `kept` for another photo."""
+    uses = Counter(step.origin for step in steps) + Counter(kept)
+    with progress_bar("sorting", len(steps), "file") as bar:
+        for origin, target, is_inside in steps:
+            target.parent.mkdir(exist_ok=True)
+            uses[origin] -= 1
+            if uses[origin] or not is_inside:
+                put(origin, target, link and not is_inside)
+            else:
+                origin.rename(target)
+                with suppress(OSError):
+                    origin.parent.rmdir()
+            bar.update()
+
+
+def put(source: Path, target: Path, link: bool) -> None:
+    if link:
         target.symlink_to(source)
     else:
         with atomic(target) as partial:
@@ -116,28 +175,5 @@ def _put(source: Path, earlier: Path | str | None, target: Path, link: bool) -> 
             os.utime(partial, ns=(source.stat().st_atime_ns, source.stat().st_mtime_ns))
 
 
-def _unused(stem: str, suffix: str, taken: set[str]) -> str:
-    names = (f"{stem}{f' ({number})' * (number > 1)}{suffix}" for number in itertools.count(1))
-    taken.add(_folded(name := next(name for name in names if _folded(name) not in taken)))
-    return name
-
-
-def _folded(name: str) -> str:
-    """Many disks take names that differ only in case or in how accents are stored for the same."""
-    return unicodedata.normalize("NFC", name).casefold()
-
-
 def _short(name: str) -> str:
     return os.fsencode(name)[:_LONGEST_BYTES].decode(errors="ignore")
-
-
-def _read(out: Path) -> Copies:
-    stored = read_versioned_json(out / _RECORD, format_versions.SORTED) if (out / _RECORD).exists() else {"copies": {}}
-    try:
-        return {path: Copy(*copy) for path, copy in stored["copies"].items()}
-    except (KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{out / _RECORD}: damaged ({error}). Choose a new folder for --out.") from error
-
-
-def _write(out: Path, copies: Copies) -> None:
-    write_json(out / _RECORD, {"format_version": format_versions.SORTED, "copies": copies})
