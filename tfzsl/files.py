@@ -46,17 +46,18 @@ def remove(path: Path) -> None:
 
 
 @contextmanager
-def atomic(target: Path) -> Iterator[Path]:
+def atomic(target: Path, flush: bool = True) -> Iterator[Path]:
     """Yields a path at which to write a file or folder that becomes `target` only when whole.
 
-    A file replaces an existing one. A folder never replaces one that has contents.
+    A file replaces an existing one. A folder never replaces one that has contents. Without `flush`, a file may
+    not outlast a power cut, which suits one of many copies that can be made again.
     """
     target.parent.mkdir(parents=True, exist_ok=True)
     # The suffix stays last because NumPy, Keras and matplotlib choose the format by it.
     partial = target.with_name(f".partial-{uuid.uuid4().hex[:8]}-{target.name}")
     try:
         yield partial
-        if partial.is_file():
+        if flush and partial.is_file():
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
         partial.replace(target)

@@ -99,7 +99,7 @@ def heap_files(heap: Path, out: Path) -> tuple[list[Path], list[Path]]:
 
 def folder_names(classes: Sequence[str]) -> dict[str, str]:
     names = _Names(dict.fromkeys((TABLE, UNSURE, UNKNOWN), Path()))
-    return {name: names.new(_UNSAFE.sub("_", _short(name)), "", Path(), {}) for name in classes}
+    return {name: names.new(_UNSAFE.sub("_", short_name(name)), "", Path(), {}) for name in classes}
 
 
 def place(out: Path, wanted: list[Wanted], link: bool) -> Placed:
@@ -118,7 +118,7 @@ def place(out: Path, wanted: list[Wanted], link: bool) -> Placed:
             target, former = name, found[name][1]
             moving = beside.get(out / former, {}) if former else {}
         else:
-            origin, stem = out / name if name else one.source, f"{one.folder}/{_short(one.source.stem)}"
+            origin, stem = out / name if name else one.source, f"{one.folder}/{short_name(one.source.stem)}"
             moving = beside.get(origin, {})
             target = names.new(stem, one.source.suffix, origin, one.companions | moving)
             steps.append(_Step(origin, out / target, is_inside=name is not None))
@@ -170,10 +170,10 @@ def put(source: Path, target: Path, link: bool) -> None:
     if link:
         target.symlink_to(source)
     else:
-        with atomic(target) as partial:
+        with atomic(target, flush=False) as partial:
             shutil.copyfile(source, partial)
             os.utime(partial, ns=(source.stat().st_atime_ns, source.stat().st_mtime_ns))
 
 
-def _short(name: str) -> str:
+def short_name(name: str) -> str:
     return os.fsencode(name)[:_LONGEST_BYTES].decode(errors="ignore")
