@@ -16,7 +16,9 @@ import pytest
 from PIL import Image
 from toys import COLOURS, coloured_image
 
+import tfzsl
 from tfzsl import limits
+from tfzsl.serving.server import app, local, servable
 
 PREDICT, MARKUP = "/v1/models/tfzsl:predict", "<img src=x onerror=\"document.title='run'\"> é"
 
@@ -121,25 +123,56 @@ def test_sixteen_clients_get_their_answers_among_broken_requests(server):
 
 
 def test_the_page_ranks_a_photo_and_keeps_names_as_text(server, browser_page, write):
+    known, unknown = server.expected.unknown.argmin(), server.expected.unknown.argmax()
     browser_page.goto(f"http://127.0.0.1:{server.port}/")
-    browser_page.set_input_files("#photos", [server.photos[0], write("broken.png", "text")])
+    browser_page.set_input_files("#photos", [server.photos[known], write("broken.png", "text")])
     assert browser_page.inner_text(".error").startswith("This file is damaged, or is not a photo.")
-    assert browser_page.locator(".winner").count() != server.expected.unknown[0]
+    assert browser_page.locator(".winner").count() == 1 and "about 50% of" in browser_page.inner_text("#rule")
     assert sorted(browser_page.locator("li").all_text_contents()) == sorted(server.expected.classes[0])
-    assert browser_page.locator("td:first-child").all_text_contents() == server.expected.classes[0]
-    assert browser_page.inner_text("td + td") == f"{server.expected.probabilities[0, 0]:.1%}"
-    assert browser_page.locator(".unknown").count() == server.expected.unknown[0]
+    assert browser_page.locator("td:first-child").all_text_contents() == server.expected.classes[known]
+    assert browser_page.inner_text("td + td") == f"{server.expected.probabilities[known, 0]:.1%}"
+    browser_page.set_input_files("#photos", server.photos[unknown])
+    card = browser_page.inner_text("article:has(.unknown)")
+    assert "none of the classes fits" in card and server.expected.classes[unknown][0] in card and "%" not in card
     assert MARKUP in server.expected.classes[0] and browser_page.title() == "tfzsl"
 
 
-def test_the_page_takes_a_folder_with_a_heic_photo(server, browser_page, write):
-    folder = write("phone/notes.txt", "text").parent
-    Image.open(server.photos[2]).save(folder / "IMG_1.HEIC")
+@pytest.mark.parametrize("how", ["chosen", "dropped"])
+def test_the_page_takes_a_folder_with_a_heic_photo(server, browser_page, write, how):
+    folder, known = write("phone/trip/notes.txt", "text").parents[1], server.expected.unknown.argmin()
+    Image.open(server.photos[known]).save(folder / "trip" / "IMG_1.HEIC", quality=-1, chroma=444)
     browser_page.goto(f"http://127.0.0.1:{server.port}/")
-    browser_page.set_input_files("#folder", folder)
+    if how == "chosen":
+        browser_page.set_input_files("#folder", folder)
+    else:
+        browser, data = browser_page.context.new_cdp_session(browser_page), {"items": [], "files": [str(folder)]}
+        for step in ("dragEnter", "dragOver", "drop"):
+            event = {"type": step, "x": 300, "y": 150, "data": data | {"dragOperationsMask": 1}}
+            browser.send("Input.dispatchDragEvent", event)
     browser_page.wait_for_selector("#status:has-text('not photos: 1')")
-    assert browser_page.inner_text("td") == server.expected.classes[2][0]
+    assert browser_page.inner_text("h2") == "phone/trip/IMG_1.HEIC"
+    assert browser_page.inner_text("#totals") == f"1 photo: {server.expected.classes[known][0]} (1)."
     assert browser_page.locator("article img").evaluate("image => image.decode().then(() => image.naturalWidth)") == 28
+
+
+def test_the_page_shows_while_the_classifier_loads_and_says_that_unknowns_are_off(trained, browser_page, monkeypatch):
+    shown = []
+
+    def load():
+        browser_page.goto(local.address_of(listener))
+        shown.append(browser_page.inner_text("#status"))
+        return trained("eszsl")
+
+    def greeted(*_, **__):
+        shown.extend([browser_page.inner_text("#rule:not(:empty)"), browser_page.inner_text("#status")])
+        signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(tfzsl.Classifier, "export", lambda *_, **__: None)  # The page does not use the export.
+    monkeypatch.setattr(servable, "Servable", lambda _: None)
+    monkeypatch.setattr(local, "print", greeted, raising=False)
+    with local.listen("127.0.0.1", 0) as listener:
+        app.serve(load, {"top_k": 5, "unseen_only": False, "reject": None}, listener)
+    assert shown[0] == "Loading the classifier…" and shown[1].startswith("Unknowns are switched off") and not shown[2]
 
 
 def test_requests_are_taken_and_refused_as_by_tf_serving(server):

@@ -4,6 +4,7 @@ import ipaddress
 import json
 import signal
 import socket
+import threading
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
@@ -41,14 +42,17 @@ def address_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
+def is_local(listener: socket.socket) -> bool:
+    return _is_loopback(listener.getsockname()[0])
+
+
 def server_for(routes: Routes, listener: socket.socket, where_to_go: str) -> uvicorn.Server:
     """Returns a server to `run([listener])`. `where_to_go` is said to a request for a route that there is not."""
-    is_local = _is_loopback(listener.getsockname()[0])
 
     def guarded(name: str) -> Route:
         async def answer(request: Request) -> Response:
             # A web page could otherwise point a name of its own at this machine, and read the answers.
-            if is_local and not _is_loopback(request.url.hostname or ""):
+            if is_local(listener) and not _is_loopback(request.url.hostname or ""):
                 raise HTTPException(403, "This server answers only as localhost. Use that name.")
             response = await routes[name](request)
             response.headers.update(_HEADERS)
@@ -73,17 +77,25 @@ def server_for(routes: Routes, listener: socket.socket, where_to_go: str) -> uvi
     )
 
 
-def run_until_stopped(server: uvicorn.Server, listener: socket.socket, greeting: str) -> None:
-    """Returns after Ctrl-C or SIGTERM, which the server would otherwise raise again once it has stopped."""
+def run_until_stopped(
+    server: uvicorn.Server, listener: socket.socket, greeting: str, prepare: Callable[[], None] = lambda: None
+) -> None:
+    """Returns after Ctrl-C or SIGTERM. The server already runs during `prepare`, and the greeting follows that."""
 
     def stop(*_: Any) -> None:
         server.should_exit = True
 
-    before = {each: signal.signal(each, stop) for each in (signal.SIGINT, signal.SIGTERM)}
+    thread, before = threading.Thread(target=server.run, args=([listener],)), {}
+    thread.start()
     try:
+        prepare()
+        before = {each: signal.signal(each, stop) for each in (signal.SIGINT, signal.SIGTERM)}
         print(greeting, flush=True)
-        server.run([listener])
+        while thread.is_alive():
+            thread.join(0.2)  # On Windows, no signal ends a wait.
     finally:
+        stop()
+        thread.join()
         for each, handler in before.items():
             signal.signal(each, handler)
 
