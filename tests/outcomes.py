@@ -53,6 +53,13 @@ def small_outcome(names=("cat", "dog", "fox", "owl", "bat", "elk"), keep=slice(N
     return outcome_of(ScoredSamples(*(column[keep] for column in columns)), classes, np.arange(6) < 3, penalty=0.5)
 
 
+def folders_outcome():
+    """Three classes with samples and no vectors. The last two samples, both dogs, are taken for cats."""
+    labels, answers = np.array([0, 0, 0, 0, 1, 2, 1, 1]), np.array([0, 0, 0, 0, 1, 2, 0, 0])
+    scored = ScoredSamples(labels, labels >= 0, answers, 0 * labels, np.full(8, np.inf))
+    return outcome_of(scored, ClassTable(("cat", "dog", "fox"), np.empty((3, 0), np.float32)), np.ones(3, bool))
+
+
 def large_outcome(classes=20_000, samples=400_000):
     random = np.random.default_rng(0)
     first_unseen = classes * 9 // 10

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from outcomes import AWKWARD_NAMES, large_outcome, small_outcome
+from outcomes import AWKWARD_NAMES, folders_outcome, large_outcome, small_outcome
 from PIL import Image
 
 from tfzsl.evaluation.mistakes import Mistakes
@@ -24,7 +24,7 @@ def page_of(outcome, folder):
 
 def sections(page):
     """Returns the visible words of each section."""
-    found = re.findall(r'<section id="(\w+)">(.*?)</section>', page, re.DOTALL)
+    found = re.findall(r'<section id="(\w+)"[^>]*>(.*?)</section>', page, re.DOTALL)
     return {key: " ".join(html.unescape(re.sub("<[^>]*>", " ", body)).split()) for key, body in found}
 
 
@@ -40,7 +40,9 @@ def test_every_section_tells_the_outcome(tmp_path):
     outcome = small_outcome()
     outcome.metrics["remarks"].append("Only a demo.")
     text = sections(page_of(outcome, tmp_path))
-    assert re.search(r"Only a demo\. .* T1 75\.0 .* u 12\.5 .* s 75\.0 .* H 21\.4 .* AUSUC 59\.4", text["figures"])
+    assert "bat : 0 of 2 right, 1 taken for cat owl : 1 of 4 right, 3 taken for cat dog : 1 of 2" in text["answer"]
+    assert re.search("Right on 40% of 10 .* tfzsl extend RUN --examples .* tfzsl predict RUN .* a demo", text["answer"])
+    assert re.search(r"T1 75\.0 .* u 12\.5 .* s 75\.0 .* H 21\.4 .* AUSUC 59\.4", text["figures"])
     assert "estimate" not in text["figures"]
     assert "elk cat seen 0.000" in text["descriptions"]
     assert "Diagnostic only: the best H on this curve is 75.0, at a penalty of 2." in text["curve"]
@@ -65,6 +67,7 @@ def test_held_out_classes_are_not_called_unseen(tmp_path):
     assert re.search("Held-out classes, .* owl .* Seen classes, .* dog", text["accuracy"])
     assert "owl held-out cat seen" in text["confusions"]
     assert "elk cat seen" in text["descriptions"]
+    assert "Weakest class dog : 1 of 2 right, 1 taken for owl What to run" in text["answer"]
 
 
 def test_without_seen_samples_there_is_only_t1(tmp_path):
@@ -72,7 +75,44 @@ def test_without_seen_samples_there_is_only_t1(tmp_path):
     page = page_of(replace(outcome, mistakes=Mistakes(outcome.scored, np.inf, outcome.seen)), tmp_path)
     assert re.findall("<strong>(.*?)</strong>", page) == ["100.0"]
     assert "curve" not in sections(page)
-    assert "Every scored sample was predicted rightly" in page
+    assert "Every scored sample was predicted rightly" in page and "Weakest" not in page and "improve" not in page
+
+
+def test_without_unseen_classes_it_has_one_accuracy_and_no_zero_shot_terms(tmp_path):
+    outcome = folders_outcome()
+    outcome.metrics.update(accuracy=66.7, s=66.7, sources={"text_score": {"name": {"weight": 1, "alone": {}}}})
+    outcome.settings.update(penalty=0.0)
+    text = " ".join(sections(page_of(outcome, tmp_path)).values())
+    assert "Right on 75% of 8" in text and "66.7" not in text
+    assert not re.findall(r"\b(?:T1|H|penalty|(?:un)?seen|descriptions?|source)\b", text, re.IGNORECASE)
+
+
+def test_suspects_are_named_and_shown_as_neither_mistakes_nor_examples(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    outcome = with_images(folders_outcome(), tmp_path)
+    suspects = [(outcome.images[0], "cat", "fox"), (outcome.images[6], "dog", "cat")]
+    (run := tmp_path / "my run" / ".replacement").mkdir(parents=True)
+    page = page_of(replace(outcome, suspects=suspects), run)
+    text = sections(page)
+    assert re.search(r"Labelled cat Looks like fox \S+/0.png Labelled dog Looks like cat \S+/6.png", text["suspects"])
+    assert "2 labels look wrong" in text["answer"] and "tfzsl review 'my run' PHOTOS --out 'my run-2'" in text["answer"]
+    assert re.findall(r"(\d).png", text["confusions"]) == ["7", "1", "2", "3"] and str(tmp_path) not in page
+    rows = replace(folders_outcome(), suspects=[("samples.csv, row 7", "dog", "cat")])
+    assert "Looks like cat samples.csv, row 7" in sections(page_of(rows, tmp_path))["suspects"]
+
+
+def test_a_phones_first_screen_names_the_weakest_class_and_what_to_run(tmp_path, browser_page):
+    outcome = with_images(small_outcome([f"Arla-Ecological-Medium-Fat-Milk-{i}" for i in range(6)]), tmp_path)
+    outcome.metrics["remarks"] += ["A long remark. " * 30]
+    write_report(replace(outcome, suspects=[(outcome.images[0], "a", "b")] * 3), tmp_path / "report.html")
+    browser_page.set_viewport_size({"width": 390, "height": 660})
+    browser_page.goto((tmp_path / "report.html").as_uri())
+    for words in ("Milk-4: 0 of 2 right", "tfzsl review"):
+        box = browser_page.get_by_text(words).bounding_box()
+        assert box["y"] + box["height"] < 660
+    assert browser_page.locator("table:visible").count() == 0
+    browser_page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    assert browser_page.evaluate("document.documentElement.scrollWidth") == 390
 
 
 def test_pairs_show_their_own_images_and_skip_unreadable_ones(tmp_path):
@@ -130,7 +170,7 @@ def test_a_browser_shows_names_as_text_and_fetches_nothing(tmp_path, browser_pag
         page.on("console", lambda message: messages.append(message.text))
         page.goto(address)
         assert page.title() == page.inner_text("h1") == page.inner_text(".remark") == tag
-        assert page.inner_text("#settings td").strip() == tag
+        assert page.text_content("#settings td").strip() == tag
         assert set(page.locator("bdi").all_text_contents()) == set(AWKWARD_NAMES) - {"plain"}
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
         assert len(widths) > 2 and all(widths)

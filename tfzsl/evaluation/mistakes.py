@@ -1,6 +1,7 @@
 """Counts a run's mistakes by class and by pair of classes, without a classes-by-classes array."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -51,11 +52,21 @@ class Mistakes:
 
     def confusions(self) -> list[Confusion]:
         """Returns the mistakes, the most frequent first."""
+        return self._confusions
+
+    @cached_property
+    def _confusions(self) -> list[Confusion]:
         wrong, classes = self.labels != self.predictions, len(self.samples)
         codes = self.labels[wrong].astype(np.int64) * classes + self.predictions[wrong]
         codes, counts = np.unique(codes, return_counts=True)
         top = np.argsort(-counts, kind="stable")
         return [Confusion(int(codes[i] // classes), int(codes[i] % classes), int(counts[i])) for i in top]
+
+    def weakest(self) -> list[Confusion]:
+        """Returns the most frequent mistake of each class that has any, by the class's accuracy and then its size."""
+        commonest = {pair.true: pair for pair in reversed(self.confusions())}
+        accuracy = self.accuracy
+        return [commonest[i] for i in sorted(commonest, key=lambda i: (accuracy[i], -self.samples[i], i))]
 
     def attractors(self) -> np.ndarray:
         """Returns the classes predicted far more often than they occur, by the size of the excess."""

@@ -46,17 +46,18 @@ def by_class(mistakes: Mistakes, names: Sequence[str]) -> dict[str, Any]:
 
 def weak_classes(mistakes: Mistakes, names: Sequence[str]) -> list[str]:
     """Returns a remark for each kind of class that is mostly answered wrongly."""
-    accuracy, takers = mistakes.accuracy, {pair.true: pair for pair in reversed(mistakes.confusions())}
+    is_weak = (mistakes.accuracy < _WEAK_BELOW_PERCENT) & (mistakes.samples >= _FEWEST_SAMPLES_TO_JUDGE)
+    pairs = [pair for pair in mistakes.weakest() if is_weak[pair.true]]
     remarks = []
     for seen, kind, remedy in (
         (True, "with", "Check their labels, and add samples of both classes of each pair."),
         (False, "without", "Give each a few samples with --examples, or describe what sets it apart."),
     ):
         weak = [
-            f"{names[index]!r} ({mistakes.correct[index]} of {mistakes.samples[index]} right, "
-            f"{takers[index].count} taken for {names[takers[index].predicted]!r})"
-            for index in mistakes.worst_first(seen)
-            if accuracy[index] < _WEAK_BELOW_PERCENT and mistakes.samples[index] >= _FEWEST_SAMPLES_TO_JUDGE
+            f"{names[pair.true]!r} ({mistakes.correct[pair.true]} of {mistakes.samples[pair.true]} right, "
+            f"{pair.count} taken for {names[pair.predicted]!r})"
+            for pair in pairs
+            if mistakes.as_seen[pair.true] == seen
         ]
         if weak:
             remarks.append(f"Classes {kind} training samples that are mostly missed: {some(weak, shown=3)}. {remedy}")

@@ -30,7 +30,8 @@ class Outcome:
         settings: The run's settings.
         reliability: Of the probabilities and of rejection, if the classifier has them.
         rows: The features of the scored samples, if they are test samples.
-        suspects: Labels that are probably wrong, most doubtful first: the image or None, its label, the likelier one.
+        suspects: Labels that are probably wrong, most doubtful first: the image, or a row's place in its table,
+            or None; its label; and the likelier one.
         classifier: What explains the mistakes on test photos, or None.
     """
 
@@ -51,6 +52,11 @@ class Outcome:
     @property
     def has_curve(self) -> bool:
         return self.metrics["h"] is not None and not self.scored.is_seen.all()
+
+    @property
+    def is_mixed(self) -> bool:
+        """Whether there are both seen and unseen classes. Only then do those words, T1, H and the penalty matter."""
+        return bool(self.seen.any() and (self.held_out.any() or not self.seen.all()))
 
     @property
     def unseen_name(self) -> str:

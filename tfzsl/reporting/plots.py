@@ -58,8 +58,11 @@ def plot_curve(scored: ScoredSamples, penalty: float) -> dict[str, Figure]:
     return {"seen against unseen accuracy": _finished(trade), "accuracy against the penalty": _finished(sweep)}
 
 
-def plot_reliability(measured: Reliability, unseen_name: str) -> dict[str, Figure]:
-    """Draws accuracy against stated probability, and what each rate of rejection loses and catches."""
+def plot_reliability(measured: Reliability, unseen_name: str | None) -> dict[str, Figure]:
+    """Draws accuracy against stated probability, and what each rate of rejection loses and catches.
+
+    `unseen_name` is None, here and below, if the classes are all of one kind.
+    """
     diagram, trade = _card(), _card()
     counts, stated, right = binned(measured.confidence, measured.is_right)
     diagram.plot([0, 100], [0, 100], color=_GREY, linestyle=":", label="perfect")
@@ -70,8 +73,8 @@ def plot_reliability(measured: Reliability, unseen_name: str) -> dict[str, Figur
     for values, colour, style, name in (
         (measured.right_when_kept, _INK, "-", "right, of kept"),
         (measured.caught, _GREY, "--", "caught, of unlisted"),
-        (measured.lost_seen, _SEEN, "-", "lost, of seen"),
-        (measured.lost_unseen, _UNSEEN, "-", f"lost, of {unseen_name}"),
+        (measured.lost_seen, _SEEN, "-", "lost, of seen" if unseen_name else "lost"),
+        (measured.lost_unseen, _UNSEEN, "-", f"lost, of {unseen_name}" if unseen_name else "lost"),
     ):
         if np.isfinite(values).any():
             trade.plot(RATES, values, style, marker=".", color=colour, label=name)
@@ -79,16 +82,17 @@ def plot_reliability(measured: Reliability, unseen_name: str) -> dict[str, Figur
     return {"right answers against probability": _finished(diagram), "the effects of rejecting": _finished(trade)}
 
 
-def plot_accuracies(mistakes: Mistakes, unseen_name: str) -> dict[str, Figure]:
+def plot_accuracies(mistakes: Mistakes, unseen_name: str | None) -> dict[str, Figure]:
     """Draws how many classes reach each level of accuracy, which reads the same for any number of classes."""
     figures = {}
-    for seen, colour, name in ((False, _UNSEEN, unseen_name), (True, _SEEN, "seen")):
+    for seen, colour, kind in ((False, _UNSEEN, unseen_name), (True, _SEEN, "seen")):
+        name = f"{kind} classes" if unseen_name else "classes"
         if len(classes := mistakes.worst_first(seen)):
             axes = _card(height=2.4)
-            axes.hist(mistakes.accuracy[classes], range(0, 101, 10), color=colour, rwidth=0.92, label=f"{name} classes")
+            axes.hist(mistakes.accuracy[classes], range(0, 101, 10), color=colour, rwidth=0.92, label=name)
             axes.set(xlabel="accuracy (%)", ylabel="classes", xlim=(0, 100))
             axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-            figures[f"how many {name} classes reach each accuracy"] = _finished(axes)
+            figures[f"how many {name} reach each accuracy"] = _finished(axes)
     return figures
 
 

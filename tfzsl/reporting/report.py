@@ -1,49 +1,55 @@
 """Writes a run's report as one self-contained HTML page."""
 
 import base64
-import io
+import shlex
+from collections.abc import Iterable
 from functools import partial
-from importlib import resources
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import numpy as np
 from matplotlib.figure import Figure
-from PIL import Image
 
 from tfzsl.errors import InputError
 from tfzsl.evaluation.metrics import seen_unseen_curve
-from tfzsl.evaluation.mistakes import Confusion, Mistakes
+from tfzsl.evaluation.mistakes import Confusion
 from tfzsl.files import write_text
-from tfzsl.formats.images import read_image
+from tfzsl.formats.images import preview
 from tfzsl.reporting import plots
 from tfzsl.reporting.diagnosis import as_described, diagnose, largest_differences
 from tfzsl.reporting.outcome import Outcome
 
-_SHORT_LIST = 10
-_LONG_LIST = 1_000
-_IMAGES = 3
-_THUMBNAIL_SIZE = (128, 128)
+_FEW, _SHORT_LIST, _LONG_LIST = 3, 10, 1_000
+_SUSPECTS = 48
+_THUMBNAIL_SIDE = 128
 
 
 def write_report(outcome: Outcome, path: Path) -> None:
     """Writes a page that needs no network, scripts or other files. Its lists are capped, so it stays small."""
-    mistakes, unseen_name, described = outcome.mistakes, outcome.unseen_name, as_described(outcome.classes)
-    pairs, reliability = mistakes.confusions(), outcome.reliability
+    mistakes, described = outcome.mistakes, as_described(outcome.classes)
+    pairs, reliability, kind = mistakes.confusions(), outcome.reliability, outcome.is_mixed and outcome.unseen_name
+    # A class that stood in for an unseen one has its samples back in the classifier.
+    weakest = [pair for pair in mistakes.weakest() if not outcome.held_out[pair.true]][:_FEW]
+    has_many_classes = np.count_nonzero(mistakes.samples) > 2 * _SHORT_LIST
     page = _template().render(
         outcome=outcome,
+        metrics=outcome.metrics,
         names=outcome.classes.names,
-        unseen_name=unseen_name,
+        is_mixed=outcome.is_mixed,
+        unseen_name=outcome.unseen_name,
         mistakes=mistakes,
-        diagnosis=diagnose(described, outcome.seen),
+        weakest=weakest,
+        steps=_steps(outcome, bool(pairs), path),
+        suspects=[(*_shown(outcome, place), *labels) for place, *labels in outcome.suspects[:_SUSPECTS]],
+        diagnosis=None if outcome.seen.all() else diagnose(described, outcome.seen),
         differences=partial(largest_differences, described),
         curve=_curve(outcome),
-        metrics=outcome.metrics,
-        reliability_charts=reliability and _charts(plots.plot_reliability(reliability, unseen_name)),
-        histograms=_charts(plots.plot_accuracies(mistakes, unseen_name)),
+        reliability_charts=reliability and _charts(plots.plot_reliability(reliability, kind or None)),
+        histograms=has_many_classes and _charts(plots.plot_accuracies(mistakes, kind or None)),
         pairs=pairs,
-        confusions=[(pair, *_examples(outcome, mistakes, pair)) for pair in pairs[:_SHORT_LIST]],
+        confusions=[(pair, *_examples(outcome, pair)) for pair in pairs[:_SHORT_LIST]],
         short_list=_SHORT_LIST,
         long_list=_LONG_LIST,
     )
@@ -53,10 +59,49 @@ def write_report(outcome: Outcome, path: Path) -> None:
 
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.PackageLoader("tfzsl", "reporting"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.filters.update(commas="{:,}".format, tenths="{:.1f}".format, brief="{:.3g}".format)
-    return environment.from_string(resources.files("tfzsl.reporting").joinpath("report.html").read_text("utf-8"))
+    environment.filters["shortened"] = lambda name: name if len(name) <= 100 else f"{name[:99]}…"
+    return environment.get_template("report.html")
+
+
+def _steps(outcome: Outcome, has_mistakes: bool, report: Path) -> list[tuple[str, str]]:
+    """Returns the purpose and the command of each next step: one that improves the classifier, and one that uses it."""
+    run, better = _folders(report)
+    doubted = f"{len(outcome.suspects):,} label{'s look' if len(outcome.suspects) > 1 else ' looks'} wrong"
+    if outcome.images is None:
+        use = ("To use it:", f"tfzsl predict {run} ROWS.csv")
+        if outcome.suspects:
+            return [(f"{doubted}: see below. Correct them, and repeat your command:", "tfzsl train … --overwrite"), use]
+        improve = (
+            "To improve it, give it more samples of those classes, in a folder for each:",
+            f"tfzsl extend {run} --examples SAMPLES --out {better}",
+        )
+    else:
+        use = ("To use it on a folder of photos:", f"tfzsl sort {run} PHOTOS --out sorted")
+        if outcome.suspects:
+            purpose = f"{doubted}: see below. Correct them in the Suspects tab, with your labelled photos as PHOTOS:"
+            return [(purpose, f"tfzsl review {run} PHOTOS --out {better}"), use]
+        improve = (
+            "To improve it, label the most telling of some new photos:",
+            f"tfzsl review {run} PHOTOS --out {better}",
+        )
+    return [improve, use] if has_mistakes else [use]
+
+
+def _folders(report: Path) -> tuple[str, str]:
+    """Returns the run's folder as a shell takes it, and a new one beside it. A report holds no absolute path."""
+    run = report.absolute().parent
+    run = run.parent if run.name == ".replacement" else run
+    if Path.cwd() not in run.parents:
+        return "RUN", "RUN-2"
+    name = run.relative_to(Path.cwd()).as_posix()
+    return shlex.quote(name), shlex.quote(f"{name}-2")
 
 
 def _curve(outcome: Outcome) -> dict[str, Any] | None:
@@ -71,29 +116,33 @@ def _curve(outcome: Outcome) -> dict[str, Any] | None:
     }
 
 
-def _examples(outcome: Outcome, mistakes: Mistakes, pair: Confusion) -> tuple[list[dict], list[dict]]:
-    """Returns thumbnails of the mistaken samples, and of the class that they were taken for."""
-    if outcome.images is None:
-        return [], []
-    mistaken = np.flatnonzero((mistakes.labels == pair.true) & (mistakes.predictions == pair.predicted))
-    genuine = np.flatnonzero(mistakes.labels == pair.predicted)
-    return _thumbnails(outcome.images, mistaken), _thumbnails(outcome.images, genuine)
+def _examples(outcome: Outcome, pair: Confusion) -> tuple[list[tuple[str, str]], ...]:
+    """Returns thumbnails of the mistaken samples, and of rightly answered ones of the class they were taken for."""
+
+    def readable(true: int) -> list[tuple[str, str]]:
+        shown = (_shown(outcome, image) for image in _images(outcome, true, pair.predicted))
+        return list(islice((each for each in shown if each[0]), _FEW))
+
+    return readable(pair.true), readable(pair.predicted)
 
 
-def _thumbnails(images: tuple[str, ...], samples: np.ndarray) -> list[dict]:
-    thumbnails: list[dict] = []
-    for sample in samples[: 3 * _IMAGES]:
-        try:
-            image = Image.fromarray(read_image(images[sample]))
-        except InputError:
-            continue  # An image that has moved since training is no reason to lose the report.
-        buffer = io.BytesIO()
-        image.thumbnail(_THUMBNAIL_SIZE)
-        image.save(buffer, "JPEG", quality=80)
-        thumbnails.append({"file": Path(images[sample]).name, "uri": _data_uri("jpeg", buffer.getvalue())})
-        if len(thumbnails) == _IMAGES:
-            break
-    return thumbnails
+def _images(outcome: Outcome, true: int, predicted: int) -> Iterable[str]:
+    """Returns a few images of one class that got one answer. Those that may be misfiled are examples of nothing."""
+    mistakes, doubted = outcome.mistakes, {place for place, *_ in outcome.suspects}
+    samples = np.flatnonzero((mistakes.labels == true) & (mistakes.predictions == predicted))
+    images = (outcome.images[sample] for sample in samples) if outcome.images else ()
+    return islice((image for image in images if image not in doubted), _SHORT_LIST)
+
+
+def _shown(outcome: Outcome, place: str | None) -> tuple[str, str]:
+    """Returns a sample's thumbnail, if it has one, and its name. Files of different classes often share a name."""
+    if place is None or outcome.images is None:
+        return "", place or ""
+    name = "/".join(Path(place).parts[-2:])
+    try:
+        return _data_uri("jpeg", preview(Path(place), _THUMBNAIL_SIDE)), name
+    except InputError:
+        return "", name  # An image that has moved since training is no reason to lose the report.
 
 
 def _charts(figures: dict[str, Figure]) -> dict[str, str]:
