@@ -18,7 +18,7 @@ from tfzsl import format_versions, run_layout
 from tfzsl.data.dataset import Dataset
 from tfzsl.datasets.loading import load_dataset
 from tfzsl.errors import InputError, TrainingError
-from tfzsl.files import locked, read_versioned_json, remove_partials, write_json
+from tfzsl.files import OwnedFolder, read_versioned_json, write_json
 from tfzsl.formats.published import read_published
 from tfzsl.progress import log
 from tfzsl.recipes import overrides
@@ -30,6 +30,14 @@ from tfzsl.workflows.train import train
 
 PathLike = str | os.PathLike[str]
 _MARK, _RUNS, _MOST_SEEDS = "comparison.json", "runs", 1000
+_COMPARISON = OwnedFolder(
+    "a comparison",
+    format_versions.COMPARISON,
+    _MARK,
+    comparison.FILES[-1],
+    comparison.FILES[:-1],
+    reserved=(run_layout.SETTINGS,),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +84,7 @@ def compare(
     folds = {label: equal_terms.shared_folds(dataset, recipe, settings) for label, dataset in datasets.items()}
     checked = {(label, one): _checked(one, datasets[label], folds[label]) for label in datasets for one in entrants}
     results, failures, code = [], [], package_digest()
-    with locked(folder):
-        remove_partials(folder)
+    with _COMPARISON.holding(folder):
         _store_costs(folder, _stored_costs(folder))
         for (label, one), (_, identity) in checked.items():
             key = hashlib.sha256(json.dumps([code, identity]).encode()).hexdigest()[:10]
@@ -191,11 +198,8 @@ def _checked(one: _Entrant, dataset: Dataset, folds: Values) -> tuple[Settings, 
 
 def _stored_costs(folder: Path) -> dict[str, Any]:
     """Returns the cost of each finished run. Refuses a folder that has a comparison's files and is not one."""
-    if (folder / _MARK).exists():
-        return dict(read_versioned_json(folder / _MARK, format_versions.COMPARISON).get("costs", {}))
-    if taken := [name for name in (*comparison.FILES, run_layout.SETTINGS) if os.path.lexists(folder / name)]:
-        raise InputError(f"{folder}: is not a comparison, and already has {taken[0]}. Choose another --out.")
-    return {}
+    stored = read_versioned_json(folder / _MARK, format_versions.COMPARISON) if _COMPARISON.check(folder) else {}
+    return dict(stored.get("costs", {}))
 
 
 def _store_costs(folder: Path, costs: dict[str, Any]) -> None:
