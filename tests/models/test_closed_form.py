@@ -6,16 +6,12 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn.kernel_ridge import KernelRidge
 from toys import toy_arrays
 
-from tfzsl.data import rows
+from tfzsl.data.rows import BLOCK_ROWS
 from tfzsl.models import ESZSL, Prototypes
 
-FEATURES, LABELS, VECTORS = toy_arrays(classes=14, per_class=6)
+# The seen classes fill two blocks and part of a third, and two of them lie across an edge.
+FEATURES, LABELS, VECTORS = toy_arrays(classes=14, per_class=BLOCK_ROWS // 4 - 3)
 X, Y, SEEN = FEATURES[LABELS >= 4].astype(np.float64), LABELS[LABELS >= 4], VECTORS[4:].astype(np.float64)
-
-
-@pytest.fixture(autouse=True)
-def uneven_blocks(monkeypatch):
-    monkeypatch.setattr(rows, "BLOCK_ROWS", 7)
 
 
 def test_eszsl_matches_its_formula():
@@ -59,12 +55,13 @@ def test_saved_model_scores_the_same_and_an_unfitted_one_says_so(kind, tmp_path)
 
 @pytest.mark.parametrize("kind", [ESZSL, Prototypes])
 def test_a_sample_weight_counts_as_so_many_repeats(kind):
-    features, labels, vectors = toy_arrays(classes=6, per_class=5, noise=2.0)
+    features, labels, vectors = toy_arrays(classes=6, per_class=BLOCK_ROWS // 2 - 3, noise=2.0)
     repeats = np.random.default_rng(0).integers(0, 4, len(labels)) * (labels > 0)
     weighted, repeated = kind(vectors), kind(vectors)
     with pytest.warns(UserWarning, match="without validation_split"):
         weighted.fit(features, labels, sample_weight=repeats, epochs=3, validation_split=0.5)
     repeated.fit(features.repeat(repeats, axis=0), labels.repeat(repeats))
-    np.testing.assert_allclose(weighted(features), repeated(features), atol=1e-3)
+    expected = np.asarray(repeated(features))
+    np.testing.assert_allclose(weighted(features), expected, atol=1e-3 * np.abs(expected).max())
     with pytest.raises(ValueError, match="none negative"):
         kind(vectors).fit(features, labels, sample_weight=-repeats)

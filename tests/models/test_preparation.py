@@ -3,12 +3,13 @@ import scipy.linalg
 from toys import toy_arrays
 
 from tfzsl.data import rows
-from tfzsl.data.rows import Rows
+from tfzsl.data.rows import BLOCK_ROWS, Rows
 from tfzsl.data.spilled import SpilledRows
 from tfzsl.models import statistics
 from tfzsl.models.preparation.fitter import PreparationFitter
 
-FEATURES, LABELS, _ = toy_arrays()
+# Two blocks and part of a third, each with other classes.
+FEATURES, LABELS, _ = toy_arrays(per_class=BLOCK_ROWS // 10)
 
 
 def unit(values):
@@ -16,8 +17,7 @@ def unit(values):
 
 
 def test_root_and_whitening_match_a_direct_computation(monkeypatch):
-    monkeypatch.setattr(rows, "BLOCK_ROWS", 50)
-    monkeypatch.setattr(statistics, "BLOCK_ROWS", 5)
+    monkeypatch.setattr(statistics, "BLOCK_ROWS", 5)  # Of classes.
     features = np.abs(FEATURES) + 0.5
     layer = PreparationFitter(Rows(features), LABELS, None, None, narrow=0).layer(True, 2.0, 8.0)
     rooted = unit(np.sqrt(features.astype(np.float64)))
@@ -27,8 +27,16 @@ def test_root_and_whitening_match_a_direct_computation(monkeypatch):
     np.testing.assert_allclose(layer.apply(features), 8 * unit((rooted - rooted.mean(0)) @ whitener), atol=0.01)
 
 
-def test_signed_features_get_no_root():
-    assert PreparationFitter(Rows(FEATURES), LABELS, None, None, narrow=0).power == 1
+def test_one_negative_value_in_any_block_rules_out_the_root():
+    for row in (0, BLOCK_ROWS, -1):
+        features = np.abs(FEATURES)
+        features[row, 3] = -0.1
+        assert PreparationFitter(Rows(features), LABELS, None, None, narrow=0).power == 1
+
+
+def test_standardising_counts_every_block():
+    layer = PreparationFitter(Rows(FEATURES), LABELS, True, None, narrow=0).layer(False, None, None)
+    np.testing.assert_allclose(layer.apply(FEATURES), (FEATURES - FEATURES.mean(0)) / FEATURES.std(0), atol=1e-4)
 
 
 def test_the_units_of_uneven_columns_do_not_matter():
@@ -46,8 +54,7 @@ def test_narrow_rows_keep_their_size_and_constant_columns_are_harmless():
 
 def test_large_results_go_to_disk_with_the_same_values(monkeypatch):
     monkeypatch.setattr(rows, "_IN_MEMORY_BYTES", 100)
-    monkeypatch.setattr(rows, "BLOCK_ROWS", 50)
-    picked = np.arange(0, 360, 3)
+    picked = np.arange(len(FEATURES) - 1, 0, -2)
     doubled = Rows(FEATURES, picked).mapped(lambda block: 2 * block)
-    assert isinstance(doubled._array, SpilledRows)
+    assert isinstance(doubled._array, SpilledRows) and len(list(doubled.blocks())) == 2
     np.testing.assert_array_equal(np.concatenate(list(doubled.blocks())), 2 * FEATURES[picked])
