@@ -1,9 +1,8 @@
 """Runs a search's trials, and keeps them in its journal."""
 
-import hashlib
-import json
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -31,6 +30,10 @@ def trial_runner(
 
     dataset, backbone = features.features_and_backbone(dataset, base, Workspace())
     folds = protocol.folds_for(sources.weighted(training_samples(dataset), base)[0], base)
+    figure_of: dict[Settings, float | None] = {}
+    for done in journal["trials"]:
+        with suppress(InputError):
+            figure_of.setdefault(settings_for(done["drawn"]), done["figure"])
 
     def run_trial(drawn: Values) -> float | None:
         trials, began = journal["trials"], time.monotonic()
@@ -38,12 +41,9 @@ def trial_runner(
             settings = settings_for(drawn)
         except InputError:
             return None  # The draw contradicts a setting that the user fixed.
-        identity = hashlib.sha256(repr(settings).encode()).hexdigest()[:16]
-        for trial in trials:
-            # An earlier release had fewer settings, and so other identities.
-            if trial["identity"] == identity or trial["drawn"] == json.loads(json.dumps(drawn)):
-                return trial["figure"]
-        trial = {"number": len(trials) + 1, "identity": identity, "drawn": drawn, "figure": None}
+        if settings in figure_of:
+            return figure_of[settings]
+        trial: dict[str, Any] = {"number": len(trials) + 1, "drawn": drawn, "figure": None}
         logs = folder / TRIAL_LOGS / f"{trial['number']:03}"
         remove_files(folder, found(logs, [EVENT_FILES]))  # The curves of an attempt that was killed.
         try:
@@ -59,7 +59,7 @@ def trial_runner(
             log.info("Trial %d: %.2f with %s", trial["number"], figure, drawn or "the recipe")
         trials.append(trial | {"seconds": time.monotonic() - began})
         write_json(folder / JOURNAL, journal)
-        return trial["figure"]
+        return figure_of.setdefault(settings, trial["figure"])
 
     return run_trial
 

@@ -69,7 +69,7 @@ def tune(
     loaded = preflight.as_dataset(data, model, given)
     started = replacing.working_folder(folder, _SEARCH, overwrite, resume) / JOURNAL
     earlier = run_folder.begun_settings(started, format_versions.SEARCH, model) if resume else {}
-    # Its finished trials had the defaults of their day, so the rest get them too.
+    # The remaining trials start from the same settings as the finished ones.
     today = asdict(preflight.settings_for(model, recipe, given, loaded))
     outdated = {name: value for name, value in earlier.items() if today[name] != value}
     dataset, base = preflight.load_and_check(model, loaded, recipe, outdated | given)
@@ -87,7 +87,7 @@ def tune(
         given.pop("epochs", None)  # It is the ceiling on each trial's share, which `base` keeps.
 
     def settings_for(drawn: dict[str, Any]) -> Settings:
-        return preflight.settings_for(model, recipe, outdated | drawn | given, loaded)
+        return preflight.settings_for(model, recipe, outdated | overrides.checked(model, drawn) | given, loaded)
 
     for drawn in plan.listed() if plan.is_listed else ():
         settings_for(drawn)  # A listed value that cannot be used is refused now.
