@@ -17,12 +17,12 @@ class NoParameters:
 class SSAEParameters:
     hidden_units: int = option(1800, "the encoder's and decoder's hidden width", at_least=1, at_most=16384)
     temperature: float = option(125.0, "sharpens the similarity targets", above=0)
-    negative_slope: float = option(0.8, "LeakyReLU's slope", at_least=0, at_most=1, flag=False)
+    negative_slope: float = option(0.2, "LeakyReLU's slope", at_least=0, at_most=1, flag=False)
     prototype_weight: float = option(1.0, "the weight of a sample's distance to its prototype", at_least=0, flag=False)
     reconstruction_weight: float = option(1.0, "the weight of the decoder's error", at_least=0, flag=False)
     classification_weight: float = option(1.0, "the weight of the softmax; 0 is the paper's AE ablation", at_least=0)
     mean_errors: bool = option(False, "average the two squared errors over their columns", flag=False)
-    zero_start: bool = option(True, "start the encoder's output at zero", flag=False)
+    zero_start: bool = option(False, "start the encoder's output at zero", flag=False)
     class_noise: float = option(0.0, "noise on the encoder's input in training, relative to its length", at_least=0)
     prototype_length: float | None = option(
         None,
@@ -65,6 +65,9 @@ class CNZSLParameters:
     hidden_units: int = option(1024, "the class network's hidden width", at_least=1, at_most=16384)
     cosine_scale: float = option(25.0, "multiplies the cosines; the paper's gamma squared", above=0)
     rectified: bool = option(True, "end in a ReLU, which suits features that are never negative", flag=False)
+    by_variance: bool = option(
+        False, "divide hidden units by their variance over the classes, as the authors' code does", flag=False
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

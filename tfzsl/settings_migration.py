@@ -22,6 +22,7 @@ _WHEN_MISSING = {
     "prototype_length": None,
     "unseen_in_softmax": True,
     "mean_errors": False,
+    "by_variance": False,
     "validation_classes": "random",
 }
 

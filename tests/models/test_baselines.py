@@ -5,6 +5,8 @@ from toys import toy_arrays, toy_dataset
 
 import tfzsl
 from tfzsl.models import ALE, CADAVAE, CNZSL, SJE, DeViSE
+from tfzsl.recipes.overrides import resolve
+from tfzsl.training.optimizers import learning_rate
 
 FEATURES, LABELS, VECTORS = toy_arrays(classes=10, per_class=3)
 RANKING_LOSSES = {
@@ -25,17 +27,26 @@ def test_ranking_losses_match_a_loop_over_the_other_classes(kind):
     assert float(model.compute_loss(FEATURES, LABELS, model(FEATURES))) == pytest.approx(np.mean(losses), rel=1e-4)
 
 
-def test_cnzsl_standardises_over_the_seen_classes_whatever_else_is_scored():
-    model = CNZSL(VECTORS[:7], 12, hidden_units=6, rectified=False)
+@pytest.mark.parametrize("by_variance", [False, True])
+def test_cnzsl_standardises_over_the_seen_classes_whatever_else_is_scored(by_variance):
+    keras.utils.set_random_seed(0)
+    model = CNZSL(VECTORS[:7], 12, hidden_units=6, rectified=False, by_variance=by_variance)
     (first, b1), (second, b2), (last, b3) = (layer.get_weights() for layer in (*model.hidden, model.last))
 
     def standardised(rows):
-        return (rows - rows[:7].mean(axis=0)) / np.sqrt(rows[:7].var(axis=0) + 1e-5)
+        spread = rows[:7].var(axis=0, ddof=1) + 1e-5 if by_variance else np.sqrt(rows[:7].var(axis=0) + 1e-5)
+        return (rows - rows[:7].mean(axis=0)) / spread
 
     scaled = VECTORS / np.linalg.norm(VECTORS, axis=1, keepdims=True) * 5**0.5
     expected = standardised(standardised(np.maximum(scaled @ first + b1, 0) @ second + b2).clip(0)) @ last + b3
     expected /= np.linalg.norm(expected, axis=1, keepdims=True)
     np.testing.assert_allclose(model.embed_classes(VECTORS[9:]), expected[9:], atol=1e-4)
+
+
+def test_cnzsls_paper_recipe_lowers_its_rate_after_25_of_50_epochs():
+    settings = resolve("cnzsl", "paper", {})
+    rate = learning_rate(settings, steps=settings.epochs)
+    assert [float(rate(epoch)) for epoch in (0, 24, 25, 49)] == pytest.approx([5e-4, 5e-4, 5e-5, 5e-5])
 
 
 def test_cadavae_ranks_classes_by_their_gaussians_with_a_shared_variance():

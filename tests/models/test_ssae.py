@@ -6,6 +6,14 @@ from toys import toy_arrays
 from tfzsl.models import SSAE
 
 
+def random_model(vectors, **options):
+    """No weight or bias is zero, so that each has a part in the loss."""
+    model, random = SSAE(vectors, 12, hidden_units=7, **options), np.random.default_rng(1)
+    for weight in model.trainable_weights:
+        weight.assign(random.normal(0, 0.3, weight.shape))
+    return model
+
+
 def paper_terms(model, vectors, features, labels):
     """Equations 1 to 6, one sample and one class at a time."""
 
@@ -33,12 +41,17 @@ def test_loss_and_its_terms_match_the_papers_equations(batch, weights):
     picked = np.random.default_rng(0).permutation(30)[:batch]
     names = ("prototype", "reconstruction", "classification")
     options = {f"{name}_weight": weight for name, weight in zip(names, weights, strict=True)}
-    model = SSAE(vectors, 12, hidden_units=7, temperature=4.0, **options)
+    model = random_model(vectors, temperature=4.0, **options)
     loss = model.compute_loss(features[picked], labels[picked])
     expected = paper_terms(model, vectors, features[picked], labels[picked])
     assert float(loss) == pytest.approx(expected @ weights, rel=1e-5)
     logged = model.get_metrics_result()
     assert [logged[name] for name in names] == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_bare_model_starts_at_random():
+    features, _, vectors = toy_arrays()
+    assert np.ptp(SSAE(vectors)(features), axis=1).min() > 0
 
 
 def test_plain_fit_learns_and_the_saved_model_scores_the_same(tmp_path):
@@ -64,10 +77,10 @@ def test_scaled_prototypes_enter_the_softmax_and_plain_ones_the_distance(in_batc
     monkeypatch.setattr("tfzsl.models.ssae._MAX_SCALED_CLASSES", 2 if in_batch else 99)
     features, labels, vectors = toy_arrays(classes=6, per_class=1)
     features, labels = features[:4], labels[:4]
-    model = SSAE(vectors, 12, hidden_units=7, prototype_length=0.5, reconstruction_weight=0.0, temperature=1e4)
-    first, bias, second, _ = (weight.numpy() for layer in model.encoder for weight in layer.weights)
+    model = random_model(vectors, prototype_length=0.5, reconstruction_weight=0.0, temperature=1e4)
+    first, bias, second, last_bias = (weight.numpy() for layer in model.encoder for weight in layer.weights)
     hidden = vectors @ first + bias
-    plain = np.maximum(hidden, 0.2 * hidden) @ second
+    plain = np.maximum(hidden, 0.2 * hidden) @ second + last_bias
     logits = features @ (plain * ((plain**2).sum(axis=1, keepdims=True) / 0.25 + 0.1) ** -0.625).T
     np.testing.assert_allclose(model(features), logits, atol=1e-4)
     softmax = np.log(np.exp(logits[:, : 4 if in_batch else 6]).sum(axis=1)) - np.diag(logits)

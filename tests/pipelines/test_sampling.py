@@ -15,7 +15,6 @@ from tfzsl.data.rows import Rows
 from tfzsl.pipelines.batches import Shard, training_batches
 from tfzsl.pipelines.images import Resize
 from tfzsl.pipelines.mixing import ClassMixer
-from tfzsl.pipelines.pairing import Pairing
 from tfzsl.pipelines.sampler import Sampler
 from tfzsl.pipelines.training_images import TrainingImages, augment
 from tfzsl.recipes.overrides import resolve
@@ -56,7 +55,7 @@ def test_a_mixed_sample_still_belongs_to_its_mixed_class():
     random = np.random.default_rng(0)
     vectors, to_features = random.normal(size=(8, 3)).astype("f"), random.normal(size=(3, 5)).astype("f")
     rows = Rows(vectors[LABELS] @ to_features)
-    mixer = ClassMixer(rows, LABELS, vectors, Pairing(3, mixing=0.5), seed=0)
+    mixer = ClassMixer(rows, LABELS, vectors, mixing=0.5, noise=0, seed=0)
     inputs, labels = next(iter(training_batches(rows, Sampler(LABELS, 32, 3, 0), 0, Shard(), mixer)))
     assert np.abs(inputs["shift"]).mean() > 0.1
     np.testing.assert_allclose(inputs["samples"], (vectors[labels] + inputs["shift"]) @ to_features, atol=1e-5)

@@ -1,11 +1,9 @@
 """Zero-shot models, usable with plain `compile` and `fit`."""
 
 from tfzsl.models.base import ZeroShotModel
-from tfzsl.models.baselines.ale import ALE
 from tfzsl.models.baselines.cadavae import CADAVAE
 from tfzsl.models.baselines.cnzsl import CNZSL
-from tfzsl.models.baselines.devise import DeViSE
-from tfzsl.models.baselines.sje import SJE
+from tfzsl.models.baselines.ranking import ALE, SJE, DeViSE
 from tfzsl.models.eszsl import ESZSL
 from tfzsl.models.iciness import ICINESS
 from tfzsl.models.prototypes import Prototypes

@@ -8,7 +8,6 @@ from keras import ops
 
 from tfzsl.model_parameters import ICINESSParameters
 from tfzsl.models.base import Tensor, ZeroShotModel, build_stack
-from tfzsl.models.graph_checks import required
 from tfzsl.models.losses import PAIR_LOSSES, hardest_pairs, smoothed_softmax
 
 ACTIVATIONS = {"tanh": ops.tanh, "relu": ops.relu, "softplus": ops.softplus, "square": ops.square}
@@ -151,7 +150,7 @@ class ICINESS(ZeroShotModel):
         """Returns `[samples, pairs]`, 1 where the class is the sample's own."""
         classes = ops.cast(x["candidates"], "int32") if isinstance(x, dict) else ops.arange(self.class_vectors.shape[0])
         matches = ops.equal(classes, ops.cast(ops.reshape(y, (-1, 1)), "int32"))
-        return required(
+        return _required(
             ops.cast(matches, "float32"),
             ops.all(ops.any(matches, axis=1)),
             "A label is not among the `candidates` of its sample, or not a row of `class_vectors`. "
@@ -174,3 +173,14 @@ class ICINESS(ZeroShotModel):
         if isinstance(backbone, dict):
             backbone = keras.saving.deserialize_keras_object(backbone)
         return super().from_config({**config, "backbone": backbone})
+
+
+def _required(value: Tensor, condition: Tensor, message: str) -> Tensor:
+    """Returns `value`, or fails the step. Compiled code cannot fail, so there the value becomes NaN."""
+    if keras.backend.backend() == "tensorflow":
+        import tensorflow as tf
+
+        # XLA prints a warning for each assertion that it drops.
+        if not tf.__internal__.get_enclosing_xla_context():
+            tf.debugging.Assert(condition, [message])
+    return ops.where(condition, value, np.nan)

@@ -1,12 +1,9 @@
 """The papers' loss terms. Each function returns one value for each sample."""
 
-from typing import Any
-
 from keras import ops
 
-from tfzsl.models.base import unit_length
+from tfzsl.models.base import Tensor, unit_length
 
-Tensor = Any
 TRIPLET_MARGIN = 0.1
 LABEL_SMOOTHING = 0.1
 

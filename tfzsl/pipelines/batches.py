@@ -10,7 +10,6 @@ from tfzsl.errors import InputError
 from tfzsl.pipelines.mixing import ClassMixer
 from tfzsl.pipelines.sampler import CHANCES, Sampler
 from tfzsl.pipelines.training_images import TrainingImages
-from tfzsl.pipelines.untuned import untuned
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ def training_batches(
         return pairs if sampler.negatives else samples, candidates[..., 0]
 
     first_chunk, skipped = divmod(first_step, sampler.steps_in_chunk)
-    chunks = untuned(tf.data.Dataset.counter(first_chunk)).map(chunk_tensors)
+    chunks = _untuned(tf.data.Dataset.counter(first_chunk)).map(chunk_tensors)
     if isinstance(source, Rows):
         # `unbatch` would copy each batch out of its chunk, slowly and while the step waits.
         sliced = chunks.map(as_inputs).prefetch(2).flat_map(lambda *chunk: tf.data.Dataset.from_tensor_slices(chunk))
@@ -88,3 +87,13 @@ def _with_pixels(batches: tf.data.Dataset, images: TrainingImages, batch_size: i
 
     loaded = batches.unbatch().map(with_image, num_parallel_calls=tf.data.AUTOTUNE)
     return loaded.batch(batch_size, drop_remainder=True).map(lambda pixels, *rest: (tf.cast(pixels, tf.float32), *rest))
+
+
+def _untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """Closing a pipeline can wait out the sleep of tf.data's tuner, which doubles as the pipeline ages.
+
+    Without the tuner, a map with `AUTOTUNE` keeps its starting parallelism, which follows the number of cores.
+    """
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return dataset.with_options(options)

@@ -4,7 +4,6 @@ import numpy as np
 
 from tfzsl.data.rows import Rows
 from tfzsl.models.statistics import moments
-from tfzsl.pipelines.pairing import Pairing
 
 _NOISE_ROWS = 4096
 
@@ -12,14 +11,16 @@ _NOISE_ROWS = 4096
 class ClassMixer:
     """Moves a class vector by a random mix of two others, and its sample by the same mix of their mean features."""
 
-    def __init__(self, rows: Rows, labels: np.ndarray, vectors: np.ndarray, pairing: Pairing, seed: int) -> None:
+    def __init__(
+        self, rows: Rows, labels: np.ndarray, vectors: np.ndarray, mixing: float, noise: float, seed: int
+    ) -> None:
         seen = np.unique(labels)
         self._means = moments(rows, labels, len(vectors)).means_of(seen).astype(np.float32)
-        self._vectors, self._deviation, self._seed = vectors[seen], pairing.mixing, seed
+        self._vectors, self._deviation, self._seed = vectors[seen], mixing, seed
         self.vector_width = vectors.shape[1]
         # Drawing fresh noise for every sample would take as long as the training step.
-        noise = np.random.default_rng([seed, 4]).standard_normal((_NOISE_ROWS, self.vector_width), np.float32)
-        self._noise = noise * np.float32(pairing.noise * np.sqrt(np.mean(self._vectors**2)))
+        drawn = np.random.default_rng([seed, 4]).standard_normal((_NOISE_ROWS, self.vector_width), np.float32)
+        self._noise = drawn * np.float32(noise * np.sqrt(np.mean(self._vectors**2)))
 
     def shifts(self, chunk_number: int, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
         """Returns what to add to each sample of a chunk, and to the vectors of its candidates."""

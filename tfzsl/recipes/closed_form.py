@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tfzsl.options import option
+from tfzsl.recipes.preparation_settings import AS_PUBLISHED
 from tfzsl.recipes.settings import ClosedFormSettings, Values
-from tfzsl.recipes.unprepared import AS_PUBLISHED
 
 if TYPE_CHECKING:
     from tfzsl.classifier.terms.model import ModelTerm

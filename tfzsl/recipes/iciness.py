@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any
 from tfzsl.errors import InputError
 from tfzsl.model_parameters import ICINESSParameters
 from tfzsl.options import option
-from tfzsl.pipelines.pairing import Pairing
-from tfzsl.recipes.settings import GradientSettings, Values
-from tfzsl.recipes.unprepared import AS_IN_PAPER, UNPREPARED_FEATURES
+from tfzsl.recipes.preparation_settings import AS_IN_PAPER, UNPREPARED_FEATURES
+from tfzsl.recipes.settings import GradientSettings, Pairing, Values
 
 if TYPE_CHECKING:
     from keras_tuner import HyperParameters

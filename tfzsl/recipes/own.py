@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from tfzsl.errors import InputError
 from tfzsl.options import option
+from tfzsl.recipes.preparation_settings import AS_PUBLISHED
 from tfzsl.recipes.settings import GradientSettings, Values
-from tfzsl.recipes.unprepared import AS_PUBLISHED
 
 if TYPE_CHECKING:
     from keras_tuner import HyperParameters
@@ -39,16 +39,10 @@ class OwnSettings(GradientSettings):
         return False
 
     def build(self, prepared: "Prepared") -> "ModelTerm":
-        from tfzsl.keras_files import saved_and_reloaded
+        from tfzsl.recipes.own_checks import checked_model
 
         keywords = {name: getattr(self, name) for name in _settable(self.model_class)}
-        model = self.model_class(prepared.vectors, **keywords)
-        model(prepared.samples.rows.read(slice(2)))
-        place = f"model: {self.model_class.__name__}"
-        config = saved_and_reloaded(model, place).get_config()
-        if lost := [name for name in keywords if name not in config]:
-            raise InputError(f"{place} would be saved without `{lost[0]}`. Keep it as `self.{lost[0]}`.")
-        return prepared.term(model)
+        return prepared.term(checked_model(self.model_class, keywords, prepared))
 
 
 def imported_class(spelling: str) -> type:

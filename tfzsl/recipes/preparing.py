@@ -14,7 +14,7 @@ from tfzsl.models.closed_form import ClosedFormModel
 from tfzsl.models.preparation.fitter import PreparationFitter
 from tfzsl.models.preparation.layer import Preparation
 from tfzsl.models.preparation.sources import SourceMix, class_inputs
-from tfzsl.recipes.settings import ModelSettings, PreparationSettings
+from tfzsl.recipes.preparation_settings import PreparationSettings
 
 # Below these widths, columns are likely to be separate measurements and a row's length to mean something.
 _NARROW_FEATURES, _NARROW_VECTORS = 64, 16
@@ -46,7 +46,7 @@ class Prepared:
         return self.term(kind(self.vectors, feature_width=self.feature_width, seen_count=seen_count))
 
 
-def prepare(samples: Samples, settings: ModelSettings, sample_layer: Preparation | None = None) -> Prepared:
+def prepare(samples: Samples, settings: PreparationSettings, sample_layer: Preparation | None = None) -> Prepared:
     """`sample_layer` takes the place of the one that would be fitted."""
     layers = sample_layer or sample_preparation(samples, settings), class_preparation(samples, settings)
     prepared = applied(samples, *layers)

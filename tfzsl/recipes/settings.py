@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from tfzsl.backbones import DEFAULT_BACKBONE
 from tfzsl.errors import InputError
 from tfzsl.options import option
-from tfzsl.pipelines.pairing import Pairing
+from tfzsl.recipes.preparation_settings import PreparationSettings
 
 if TYPE_CHECKING:
     from keras_tuner import HyperParameters
@@ -103,31 +103,6 @@ class Settings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PreparationSettings:
-    """What is done to features and class vectors before a model sees them."""
-
-    deviation: bool | None = option(None, "count feature columns by their distance from the median; auto: validated")
-    standardise: bool | None = option(None, "scale each feature column; auto: if they are few or uneven")
-    power: float | None = option(None, "raise features to this; auto: 0.5 if non-negative", above=0, at_most=2)
-    centre: bool = option(True, "centre the features")
-    whitening: float | None = option(
-        3.0, "ridge of within-class whitening, in mean eigenvalues; none: off", unset="none", above=0
-    )
-    project: bool = option(False, "keep only the directions in which the seen classes' means differ", flag=False)
-    feature_length: float | None = option(
-        1.0, "each sample's length; none: as it is", unset="none", above=0, flag=False
-    )
-    standardise_classes: bool | None = option(
-        None, "scale each class-vector column; auto: if they are few or uneven", flag=False
-    )
-    class_power: float = option(0.75, "raise class vectors to this", above=0, at_most=2)
-    centre_classes: bool = option(True, "centre class vectors on the seen classes' mean")
-    class_length: float | None = option(
-        1.0, "each class vector's length; none: as it is", unset="none", above=0, flag=False
-    )
-
-
-@dataclass(frozen=True, kw_only=True)
 class StepSettings:
     """How `fit` trains a model, or under `--deep` the backbone."""
 
@@ -145,8 +120,8 @@ class StepSettings:
     coupled_decay: bool = option(False, "add the decay to the gradient, so that momentum carries it", flag=False)
     schedule: str = option(
         "constant",
-        "step: a tenth of the rate after 75%; one_cycle: up for 20%, then cosine",
-        choices=("constant", "cosine", "step", "one_cycle"),
+        "step: a tenth of the rate after 75%; halfway: after 50%; one_cycle: up for 20%, then cosine",
+        choices=("constant", "cosine", "step", "halfway", "one_cycle"),
     )
     steps_per_execution: int = option(100, "the most steps in one call into TensorFlow", at_least=1)
     xla: bool | None = option(None, "compile the training step with XLA, on a single device; auto: on a GPU")
@@ -234,15 +209,27 @@ class ModelSettings(DeepSettings, StepSettings, PreparationSettings, Settings):
     def fine_tunes(self) -> bool:
         return self.deep
 
-    @property
-    def reads_unseen_vectors(self) -> bool:
-        """Whether the model's own table has every class. Otherwise it has the seen ones alone."""
-        return True
-
 
 @dataclass(frozen=True, kw_only=True)
 class ClosedFormSettings(ModelSettings):
     """The settings of a model that is solved. Those left at auto are searched on the validation folds."""
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """How samples are paired with classes. With no negatives, a batch is plain samples.
+
+    Attributes:
+        negatives: Other classes for each sample.
+        near: How many of them come from the classes nearest to its own.
+        mixing: The deviation of the weights with which two other classes are mixed into a sample and its candidates.
+        noise: The length of the noise on the candidates' vectors, relative to a class vector's.
+    """
+
+    negatives: int = 0
+    near: int = 0
+    mixing: float = 0.0
+    noise: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)

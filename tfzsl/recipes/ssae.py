@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from tfzsl.model_parameters import SSAEParameters
 from tfzsl.options import option
+from tfzsl.recipes.preparation_settings import AS_IN_PAPER
 from tfzsl.recipes.settings import GradientSettings, Values
-from tfzsl.recipes.unprepared import AS_IN_PAPER
 
 if TYPE_CHECKING:
     from keras_tuner import HyperParameters
@@ -19,7 +19,7 @@ _TUNED = {
     "feature_length": 8.0,
     "class_length": 8.0,
     "hidden_units": 1024,
-    "negative_slope": 0.2,
+    "zero_start": True,
     "classification_weight": 10.0,
     "prototype_length": 3.5,
     "unseen_in_softmax": False,
@@ -35,15 +35,12 @@ _TUNED = {
 }
 # The network's own defaults are the paper's.
 _PAPER_STATED = {"optimizer": "adam", "learning_rate": 1e-4, "schedule": "constant", "batch_size": 64, "penalty": 0.0}
+# The paper sums its squared errors, which swamps the classification branch, and mentions no centring.
+_PAPER_DEPARTURES = {"mean_errors": True, "centre": True}
 _PAPER_FILLED_IN = {
     **AS_IN_PAPER,
-    "centre": True,
     "feature_length": None,
     "class_length": 1.0,
-    # Summed over thousands of columns, the squared errors swamp the classification branch.
-    "mean_errors": True,
-    "zero_start": False,
-    "negative_slope": 0.2,
     "objective": "t1",
     "epochs": 16,
     "steps_per_epoch": 300,
@@ -61,7 +58,7 @@ class SSAESettings(SSAEParameters, GradientSettings):
 
     @classmethod
     def recipe_values(cls, name: str, given: Values) -> Values:
-        return _PAPER_STATED | _PAPER_FILLED_IN if name == "paper" else dict(_TUNED)
+        return _PAPER_STATED | _PAPER_FILLED_IN | _PAPER_DEPARTURES if name == "paper" else dict(_TUNED)
 
     def model_space(self, hp: "HyperParameters") -> Values:
         return super().model_space(hp) | {

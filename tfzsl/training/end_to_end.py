@@ -1,6 +1,7 @@
 """What deep training adds: the backbone inside the model, its optimizer, its precision and its cost."""
 
 import time
+from collections.abc import Callable
 
 import keras
 import numpy as np
@@ -8,10 +9,14 @@ import tensorflow as tf
 
 from tfzsl.backbones.backbone import Backbone
 from tfzsl.classifier.terms.model import ModelTerm
+from tfzsl.data.folds import Samples
 from tfzsl.keras_files import copy_of, layers_of
 from tfzsl.models import ZeroShotModel
 from tfzsl.models.chain import Chain
+from tfzsl.models.preparation.layer import Preparation
+from tfzsl.models.statistics import column_statistics
 from tfzsl.progress import log
+from tfzsl.recipes.preparing import sample_preparation
 from tfzsl.recipes.settings import ModelSettings
 from tfzsl.training.optimizers import SharedLossScale, learning_rate, make_optimizer
 
@@ -43,6 +48,33 @@ def trainable_copy(backbone: Backbone, settings: ModelSettings) -> Backbone:
         for layer in layers_of(copy.network):
             layer.dtype_policy = precision
     return copy
+
+
+def after_backbone(
+    samples: Samples, settings: ModelSettings, width: int
+) -> tuple[Preparation, Callable[[], list[keras.layers.Layer]]]:
+    """Returns the preparation of the backbone's features, and what makes the layers that do its work in training.
+
+    Under a head that will be dropped, each batch is normalised by its own statistics. A preparation that was fitted
+    beforehand goes stale as soon as the backbone moves, and whitening magnifies that.
+    """
+    if not settings.tunes_first:
+        unfitted = Preparation(width, length=settings.feature_length)
+        kept = sample_preparation(samples, settings) if settings.needs_features else unfitted
+        return kept, lambda: [copy_of(kept)]
+    mean, deviation, _ = column_statistics(samples.rows)
+    # This keeps a column that seldom fires from being magnified, whatever the backbone's scale.
+    epsilon = 1e-3 * float(np.mean(deviation**2)) or 1e-3
+    at_start = Preparation(width, standardise=True, length=1.0)
+    at_start.column_mean.assign(mean)
+    at_start.column_scale.assign(1 / np.sqrt(deviation**2 + epsilon))
+
+    def by_batch() -> list[keras.layers.Layer]:
+        batch_norm = keras.layers.BatchNormalization(center=False, scale=False, epsilon=epsilon)
+        batch_norm.build((None, width))
+        return [batch_norm, Preparation(width, length=1.0)]
+
+    return at_start, by_batch
 
 
 def joined(term: ModelTerm, trunk: Chain) -> tuple[ZeroShotModel, list[keras.Variable]]:

@@ -66,8 +66,8 @@ def learning_rate(settings: StepSettings, steps: int, factor: float = 1.0) -> An
     if settings.schedule == "one_cycle":
         rising = steps // 5
         return schedules.CosineDecay(0.0, steps - rising, warmup_target=rate, warmup_steps=rising)
-    if settings.schedule == "step":
-        return schedules.PiecewiseConstantDecay([steps * 3 // 4 - 1], [rate, rate / 10])
+    if share := {"step": 0.75, "halfway": 0.5}.get(settings.schedule):
+        return schedules.PiecewiseConstantDecay([int(steps * share) - 1], [rate, rate / 10])
     return rate
 
 

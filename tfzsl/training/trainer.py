@@ -61,9 +61,9 @@ class Trainer:
 
     def on_features(self) -> "Trainer":
         settings, cluster, self._source = self._settings, self._workspace.cluster, self._samples.rows
-        if settings.pairing.mixing or settings.pairing.noise:
-            vectors = self.term.model.class_vectors.numpy()
-            self._mixer = ClassMixer(self._source, self._samples.labels, vectors, settings.pairing, settings.seed)
+        if (pairing := settings.pairing).mixing or pairing.noise:
+            labels, vectors = self._samples.labels, self.term.model.class_vectors.numpy()
+            self._mixer = ClassMixer(self._source, labels, vectors, pairing.mixing, pairing.noise, settings.seed)
         with cluster.scope():
             self.model = copy_of(self.term.model)
             steps = settings.epochs * self.steps_per_epoch
@@ -149,10 +149,9 @@ class Trainer:
 def trainer_for(
     samples: Samples, settings: GradientSettings, workspace: Workspace, backbone: Backbone | None = None
 ) -> Trainer:
-    """With `deep`, the model and the backbone train together."""
+    """With `deep`, the backbone trains too: with the head of `fine_tuning`, or with ICINESS as in its paper."""
     if not settings.deep:
         return Trainer(samples, settings, workspace).on_features()
     assert backbone is not None
-    layer = None if settings.needs_features else Preparation(backbone.width, length=settings.feature_length)
-    trainer = Trainer(samples, settings, workspace, layer)
-    return trainer.on_images(backbone, lambda: [copy_of(trainer.term.sample_preparation)])
+    layer, in_training = end_to_end.after_backbone(samples, settings, backbone.width)
+    return Trainer(samples, settings, workspace, layer).on_images(backbone, in_training)

@@ -54,5 +54,8 @@ class CNZSL(ZeroShotModel):
         return unit_length(self.last(self._standardised(ops.relu(self._standardised(hidden)))))
 
     def _standardised(self, hidden: Tensor) -> Tensor:
-        mean, variance = ops.moments(hidden[: self.class_vectors.shape[0]], axes=[0])
+        seen = self.class_vectors.shape[0]
+        mean, variance = ops.moments(hidden[:seen], axes=[0])
+        if self.by_variance:
+            return (hidden - mean) / (variance * seen / max(seen - 1, 1) + 1e-5)
         return (hidden - mean) * ops.rsqrt(variance + 1e-5)

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from tfzsl.errors import InputError
 from tfzsl.model_parameters import CADAVAEParameters
+from tfzsl.recipes.preparation_settings import AS_IN_PAPER
 from tfzsl.recipes.settings import GradientSettings, Values
-from tfzsl.recipes.unprepared import AS_IN_PAPER
 
 if TYPE_CHECKING:
     from tfzsl.classifier.terms.model import ModelTerm

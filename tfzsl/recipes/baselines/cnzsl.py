@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tfzsl.model_parameters import CNZSLParameters
+from tfzsl.recipes.preparation_settings import AS_IN_PAPER
 from tfzsl.recipes.settings import GradientSettings, Values
-from tfzsl.recipes.unprepared import AS_IN_PAPER
 
 if TYPE_CHECKING:
     from tfzsl.classifier.terms.model import ModelTerm
     from tfzsl.recipes.preparing import Prepared
 
 _STEPS = {"batch_size": 256, "learning_rate": 5e-4, "weight_decay": 1e-4, "coupled_decay": True, "folds": 1}
-_PAPER = AS_IN_PAPER | {"epochs": 50, "schedule": "step", "patience": None}
+_PAPER = AS_IN_PAPER | {"epochs": 50, "schedule": "halfway", "patience": None, "by_variance": True}
 _TUNED = {"rectified": False, "learning_rate": 1e-4, "epochs": 20, "min_steps_per_epoch": 20, "patience": 4}
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 from tfzsl.model_parameters import RankingParameters
+from tfzsl.recipes.preparation_settings import AS_PUBLISHED
 from tfzsl.recipes.settings import GradientSettings, Values
-from tfzsl.recipes.unprepared import AS_PUBLISHED
 
 if TYPE_CHECKING:
     from keras_tuner import HyperParameters

@@ -1,4 +1,9 @@
-"""The score that DeViSE, SJE and ALE share. They differ in how they add up its ranking errors."""
+"""DeViSE, SJE and ALE: one bilinear score, and three ways to add up its ranking errors.
+
+- Frome et al., "DeViSE: A Deep Visual-Semantic Embedding Model", 2013.
+- Akata et al., "Evaluation of Output Embeddings for Fine-Grained Image Classification", 2015.
+- Akata et al., "Label-Embedding for Image Classification", 2016.
+"""
 
 from typing import Any
 
@@ -42,3 +47,30 @@ class BilinearRanking(ZeroShotModel):
         is_own = ops.one_hot(ops.cast(ops.reshape(y, (-1,)), "int32"), self.class_vectors.shape[0])
         own = ops.sum(scores * is_own, axis=1, keepdims=True)
         return self.ranking_loss(ops.relu(self.margin + scores - own) * (1 - is_own))
+
+
+@keras.saving.register_keras_serializable(package="tfzsl")
+class DeViSE(BilinearRanking):
+    """A bilinear score whose loss adds up every violation of the margin."""
+
+    def ranking_loss(self, violations: Tensor) -> Tensor:
+        return ops.sum(violations, axis=1)
+
+
+@keras.saving.register_keras_serializable(package="tfzsl")
+class SJE(BilinearRanking):
+    """A bilinear score whose loss is the worst violation of the margin, as in a structured SVM."""
+
+    def ranking_loss(self, violations: Tensor) -> Tensor:
+        return ops.max(violations, axis=1)
+
+
+@keras.saving.register_keras_serializable(package="tfzsl")
+class ALE(BilinearRanking):
+    """A bilinear score whose loss is the mean of `r` violations times `1 + 1/2 + ... + 1/r`. Top ranks count most."""
+
+    def ranking_loss(self, violations: Tensor) -> Tensor:
+        count = ops.sum(ops.cast(violations > 0, "float32"), axis=1, keepdims=True)
+        ranks = ops.arange(1, violations.shape[1] + 1, dtype="float32")
+        harmonic = ops.sum(ops.cast(ranks <= count, "float32") / ranks, axis=1)
+        return harmonic * ops.sum(violations / ops.maximum(count, 1), axis=1)
