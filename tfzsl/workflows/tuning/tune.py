@@ -4,7 +4,7 @@ import itertools
 import os
 import shutil
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ from tfzsl import format_versions
 from tfzsl import run_layout as layout
 from tfzsl.data.dataset import Dataset
 from tfzsl.errors import InputError
-from tfzsl.files import locked, read_versioned_json, remove, write_json, write_text
+from tfzsl.files import OwnedFolder, found, locked, read_versioned_json, remove, write_json, write_text
 from tfzsl.formats.csv_output import write_csv
 from tfzsl.recipes import overrides
 from tfzsl.recipes.settings import ModelSettings, Settings
@@ -25,11 +25,14 @@ if TYPE_CHECKING:
     from tfzsl.serving.exportable import ExportableClassifier
 
 BEST_CONFIG, _TRIAL_EVENTS = "best.toml", f"{TRIAL_LOGS}/{run_folder.EVENT_FILES}"
-_SEARCH = replacing.Contents(
+_SEARCH = OwnedFolder(
+    "a search",
+    format_versions.SEARCH,
     JOURNAL,
     layout.METRICS,
     (_TRIAL_EVENTS, TRIAL_TABLE, BEST_CONFIG, layout.SETTINGS, *run_folder.RUN.others),
     (_TRIAL_EVENTS, *run_folder.RUN.progress),
+    run_folder.RECORD_KEYS,
 )
 
 
@@ -123,12 +126,10 @@ def tune(
 
 def _check_available(folder: Path, resume: bool, overwrite: bool) -> None:
     run_folder.check_available(folder, resume, overwrite)
-    if (folder / JOURNAL).exists():
-        run_folder.require_own(folder / JOURNAL, format_versions.SEARCH)
+    # A search may replace a run, so the names of a run's files have been judged above.
+    if replace(_SEARCH, end=BEST_CONFIG, others=(TRIAL_LOGS, TRIAL_TABLE)).check(folder):
         if not (resume or overwrite):
             raise InputError(f"{folder}: holds a search. Continue it with --resume, or pass --overwrite.")
-    elif taken := [name for name in (BEST_CONFIG, TRIAL_LOGS, TRIAL_TABLE) if (folder / name).exists()]:
-        raise InputError(f"{folder}: is not a search, and already has {taken[0]}. Choose another --out.")
     elif resume and (folder / layout.SETTINGS).exists() and not (folder / replacing.STAGING / JOURNAL).exists():
         raise InputError(f"{folder}: holds a training run, not a search. Choose another --out.")
 
@@ -150,7 +151,7 @@ def _reopen(folder: Path, plan: Plan) -> None:
         is_asked = (plan.trials or plan.minutes or plan.vary) and journal.get("plan") != plan.record()
         if journal["ended"] and is_asked and not plan.is_spent(journal["trials"]) and not (staging / JOURNAL).exists():
             remove(staging)
-            for path in replacing.found(folder, [_TRIAL_EVENTS]):
+            for path in found(folder, [_TRIAL_EVENTS]):
                 (copy := staging / path.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(path, copy)
             write_json(staging / JOURNAL, journal | {"ended": False})
