@@ -41,6 +41,11 @@ from tfzsl.formats.table_options import TableOptions
         ("map.json", '{"0": ["n0144", "cat"], "1": ["n0145", "sea lion"]}', "n0145"),
         ("map.json", '[[0, "cat"], [1, "sea lion"]]', "1"),
         ("map.json", '{"size": 224, "label2id": {"cat": 0}, "id2label": {"0": "cat", "1": "sea lion"}}', "1"),
+        ("map.json", '{"seen": {"n0144": "cat"}, "unseen": {"n0145": "sea lion"}}', "n0145"),
+        ("map.json", '{"seen": {"0": "cat"}, "unseen": {"0": "sea lion"}}', None),
+        ("map.json", '{"land": {"0": "cat"}, "sea": {"1": "sea lion"}}', "1"),
+        ("map.yaml", "train_classes: [cat]\ntest_classes: [sea lion]\n", None),
+        ("map.csv", "name,split\ncat,seen\nsea lion,unseen\n", None),
         ("map.jsonl", '{"id": 0, "name": "cat"}\n\n{"id": 1, "name": "sea lion"}\n', "1"),
         ("data.yaml", "path: ../zoo\nnames:\n  0: cat\n  1: sea lion\n", "1"),
         ("data.yml", "nc: 2\nnames: ['cat', sea lion]\n", None),
@@ -62,10 +67,20 @@ def test_lists_and_label_maps_give_the_names(write, name, content, identifier):
         ("room 1", "room 2"),
         ("bottle", "label", "cap"),
         ("10.bolt", "12.bolt"),
+        ("16:9 monitor",),
+        ("16:9 monitor", "4:3 monitor"),
+        ("1:1 print", "2 door wardrobe"),
+        ("1 seat sofa", "2 door wardrobe", "4 drawer chest"),
+        ("scale 1:1", "crop 3:2"),
     ],
 )
 def test_numbers_and_commas_in_names_stay(write, names):
     assert read_class_table(write("list.txt", "\n".join(names))).names == names
+
+
+def test_below_a_heading_a_count_is_part_of_the_name(write):
+    path = write("list.csv", "name\n1 seat sofa\n2 door wardrobe\n")
+    assert read_class_table(path).names == ("1 seat sofa", "2 door wardrobe")
 
 
 def test_codes_stand_before_synonyms(write):

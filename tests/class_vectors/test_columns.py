@@ -66,6 +66,8 @@ def test_measurements_are_not_taken_for_identifiers(write):
         ("name,a\ncat,yes\ndog,maybe\nfox,no\n", "row 3, column 'a': 'maybe'"),
         ("name,a\ncat,3 kg\ndog,9 kg\n", "'3 kg' has a unit"),
         ("name,a\ncat,✓\ndog,✗\nfox,\n", "row 4, column 'a': is empty"),
+        ("id,count,Latin,English\n1,4,Felis,cat\n2,7,Canis,dog\n", "--name-column English for 'cat'"),
+        ("latin name,common name\nFelis,cat\nCanis,dog\n", "--name-column"),
         ("cat,brown,4\ndog,grey,4\n", "'cat' looks like a class"),
         ("cat,dog\n0.5,0.2\n0.1,0.9\n", "transposed"),
         ("trait,cat,dog\nlegs,4,4\ncolour,grey,brown\n", "transposed"),
@@ -167,7 +169,9 @@ def test_any_json_gives_classes_or_a_message(tmp_path_factory, content):
         ("animal size\ncat 1\nhen 3\n", ("cat", "hen"), ("size",)),
         ("item,size\ncap,1\nlabel,2\nlid,3\n", ("cap", "label", "lid"), ("size",)),
         ("fault,heat\nE1001,0.5\nE1002,1\n", ("E1001", "E1002"), ("heat",)),
-        ("id,legs,coat\n1,4,fur\n2,2,down\n", ("1", "2"), ("legs", "coat=down", "coat=fur")),
+        ("id,legs,coat\n1,4,fur\n2,2,down\n3,4,fur\n", ("1", "2", "3"), ("legs", "coat=down", "coat=fur")),
+        ("Class_Number,Members,Class_Type\n1,14,Ring\n2,9,Box\n", ("Ring", "Box"), ("Members",)),
+        ("label,count,animal\n0,14,cat\n1,9,hen\n", ("cat", "hen"), ("count",)),
     ],
 )
 def test_names_under_any_heading(write, content, names, attributes):

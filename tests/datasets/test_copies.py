@@ -54,6 +54,22 @@ def test_bursts_and_resized_photos_stay_together(write, tmp_path):
     assert load_dataset(tmp_path, unseen=["fox"], copies="exact").groups is None
 
 
+@pytest.mark.parametrize("kind", ["photo", "cut-out"])
+def test_mirrored_and_turned_copies_are_one_group(tmp_path, kind):
+    for number in range(4):
+        first = Image.new("RGB", (200, 150), "white") if kind == "cut-out" else photo(number)
+        first.paste(photo(number + 9).resize((70, 50)), (20, 30))
+        for turn, image in enumerate([first, *map(first.transpose, Image.Transpose)]):
+            save(image, tmp_path / f"{number % 2}/{number}_{turn}.jpg")
+    assert load_dataset(tmp_path).groups.tolist() == np.repeat(range(4), 8).tolist()
+
+
+def test_augmented_copies_are_known_by_their_names(tmp_path):
+    for seed, name in enumerate(["a/1_jpg.rf.0a", "a/1_jpg.rf.9f", "a/2_jpg.rf.0a", "b/3.x.1", "b/3.x.2"]):
+        save(photo(seed), tmp_path / f"{name}.jpg")
+    assert load_dataset(tmp_path).groups.tolist() == [0, 0, 1, 2, 3]
+
+
 def test_a_burst_longer_than_the_list_of_neighbours_is_one_group():
     noise = np.random.default_rng(0).integers(0, 2, (24, 16, 16, 3), np.uint8)
     burst = small([photo(0)] * 12 + [photo(0).crop((4, 0, 200, 150))] * 12) + noise

@@ -157,7 +157,6 @@ def test_wrong_paths_and_options_get_a_remedy(benchmark, tmp_path):
     for arguments, message in (
         ({"path": tmp_path / "PEST"}, "Did you mean 'PETS'"),
         ({"path": tmp_path}, "Choose one inside it: .*PETS"),
-        ({"path": folder / "res101.mat"}, "is a file"),
         ({"path": folder, "splits": "att_split.mat"}, "Did you mean 'att_splits.mat'"),
         ({"path": folder, "unseen": ["fox"]}, "--unseen does not apply"),
     ):
@@ -233,3 +232,14 @@ def test_numbered_classes_ask_for_names_and_take_them_by_position(benchmark, wri
     assert load_dataset(folder, classes=names).classes.vectors[2] == pytest.approx([0.6, 0.8])
     by_number = write("table.csv", "id,name,size\n3,fox,9\n1,dog,5\n2,cat,7")
     assert load_dataset(folder, classes=by_number).classes.vectors.tolist() == [[5], [7], [9]]
+
+
+def test_a_split_file_or_a_feature_file_stands_for_its_benchmark(benchmark):
+    folder = benchmark(att=np.array([[7.0, 8, 9]]))
+    (folder / "att_splits.mat").rename(folder / "sent_splits.mat")
+    benchmark()
+    dataset = load_dataset(folder / "sent_splits.mat")
+    assert (
+        dataset.classes.vectors.tolist() == load_dataset(**dataset.source).classes.vectors.tolist() == [[7], [8], [9]]
+    )
+    assert load_dataset(folder / "res101.mat").classes.vectors.shape == (3, 2)

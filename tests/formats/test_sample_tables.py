@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tfzsl.datasets.own.sample_table import NoLabels, read_sample_table
 from tfzsl.errors import InputError
+from tfzsl.formats.labels import NoLabels
 from tfzsl.formats.roles import refuse_unknown_columns
+from tfzsl.formats.sample_table import read_sample_table
 from tfzsl.formats.table_options import TableOptions
 
 ROWS = np.arange(60)
@@ -33,9 +34,9 @@ def with_columns(write, **columns):
         ("seconds", (ROWS * 0.1).round(1), "a counter"),
         ("stamp", ROWS + 1_700_000_000 + (ROWS > 30), "a counter"),
         ("kfold", ROWS * 7 % 3, "identifiers"),
-        ("patient", ROWS // 4, "identifiers"),
+        ("group", ROWS // 4, "identifiers"),
         ("page", [f"https://a.example/{row}" for row in ROWS], "text"),
-        ("target", CLASSES * CLASSES + 7, "a copy of the label"),
+        ("rank", CLASSES * CLASSES + 7, "a copy of the label"),
         ("sick", np.array([0.5, 0.1, 0.9])[CLASSES], "a copy of the label"),
     ],
 )
@@ -69,7 +70,7 @@ def test_labels_groups_and_splits(write):
     path = write("s.csv", "kind,ward,part,heat\ncat,B,Train,1.5\ndog,a,val,2.5\ncat,b,test,0.5\n")
     table = read_sample_table(path, TableOptions(label_column="kind", group_column="ward"))
     assert (table.labels, table.splits) == (["cat", "dog", "cat"], ["train", "valid", "test"])
-    assert (table.groups.tolist(), table.group_names, table.place(2)) == ([0, 1, 0], ("b", "a"), f"{path}, row 4")
+    assert (table.groups, table.rows[2]) == (["b", "a", "b"], 4)
     assert "cat" not in json.dumps(table.schema)
     with pytest.raises(NoLabels, match="--label-column"):
         read_sample_table(path)
@@ -92,16 +93,31 @@ def test_a_later_table_is_read_by_the_first_ones_schema(write):
     ],
 )
 def test_tables_that_list_images(write, name, content):
-    table = read_sample_table(write(name, content), is_image={"a1", "b2"}.__contains__)
-    assert (table.paths, table.labels, table.features) == (["a1", "b2"], ["cat", "dog"], None)
+    photos = [str(write("a1.png")), str(write("b2.png"))]
+    table = read_sample_table(write(name, content))
+    assert (table.paths, table.labels, table.features) == (photos, ["cat", "dog"], None)
     assert "cat" not in json.dumps(table.schema)
 
 
-def test_many_numbers_beside_images_could_be_either(write):
-    path = with_columns(write, id=ROWS, **{f"f{index}": np.roll(HEAT, index) for index in range(9)})
-    with pytest.raises(InputError, match="10 columns of numbers, and images in 'id'"):
-        read_sample_table(path, is_image=str.isdigit)
-    assert read_sample_table(path, TableOptions(ignore_columns=["id"]), is_image=str.isdigit).features.shape == (60, 10)
+def test_numbers_beside_photos_are_no_features_unless_the_photos_are_ignored(write):
+    numbers = {f"f{index}": np.roll(HEAT, index) for index in range(11)}
+    path = with_columns(write, photo=[f"{row}.png" for row in ROWS], **numbers)
+    with pytest.raises(InputError, match="such as '0.png', are not below .*--images.*--ignore-columns 'photo'"):
+        read_sample_table(path)
+    photos = [str(write(f"{row}.png")) for row in ROWS]
+    assert ((table := read_sample_table(path)).paths, table.features) == (photos, None)
+    assert read_sample_table(path, TableOptions(ignore_columns=["photo"])).features.shape == (60, 12)
+
+
+def test_an_embedding_beside_the_names_of_absent_photos_is_read(write):
+    numbers = {f"f{index}": np.roll(HEAT, index) for index in range(40)}
+    path = with_columns(write, photo=[f"{row}.png" for row in ROWS], **numbers)
+    assert read_sample_table(path).features.shape == (60, 41)
+
+
+def test_a_feature_that_starts_with_many_gaps_is_not_dropped(write):
+    with pytest.raises(InputError, match="row 2, column 'late': 'NA' is a gap. In all, 55 cells"):
+        read_sample_table(with_columns(write, late=["NA"] * 55 + [0.5, 1.5, 2, 1, 3]))
 
 
 @pytest.mark.parametrize(
@@ -111,8 +127,7 @@ def test_many_numbers_beside_images_could_be_either(write):
         ("label,x\na,1\nb,hot\n", "row 3, column 'x': 'hot'"),
         ("label,x\na,1\n,2\n", "row 3, column 'label': is empty"),
         ("label,id\na,1\n", "leaves no features"),
-        ("class,species,x\na,b,1\n", "any of 'class', 'species'. Choose with --label-column"),
-        ("filename,cat,dog\na.png,1,0\nb.png,1,1\n", "row 3: marks 2 classes"),
+        ("class,species,x\na,b,1\nc,d,2\n", "any of 'class', 'species'. Choose with --label-column"),
         ("label,split,x\na,train,1\nb,spare,2\n", "row 3, column 'split': 'spare'"),
     ],
 )

@@ -103,20 +103,29 @@ def _name_column(table: Table, roles: Roles, attributes: list[int]) -> int:
     leading = [column for column in keys if roles[column] not in (Role.IDENTIFIER, Role.TEXT)][:1]
     if leading and not headed and re.fullmatch("(attribute|feature|trait|predicate)s?|property", keys[leading[0]]):
         raise InputError(f"{table.path}: {_TRANSPOSED} If not, pass --name-column {table.key(leading[0])}.")
-    choices = [
-        *(column for column in worded if keys[column] == "name"),
-        *(column for column in fit if column in headed and keys[column] not in _GROUP_HEADINGS),
-        *(column for column in leading if column in fit or (column in headed and column in worded)),
-        *(column for column in fit + headed if column in headed),
-        # Classes may be known by their numbers alone.
-        *(column for column in list(keys)[:1] if roles[column] == Role.IDENTIFIER or (column in worded and not fit)),
-        *(column for column in list(keys)[:1] if column in distinct and not fit and all(map(is_whole, tops[column]))),
+    codes = [column for column in fit if re.fullmatch("(.* )?(code|key|abbr.*|symbol)", keys[column])]
+    fit = [column for column in fit if column not in codes] or fit
+    short = [
+        column for column in fit if not any(re.search("[;|]|,.*,", cell) or is_prose(cell) for cell in tops[column])
     ]
-    if choices and any(table.header):
+    by_heading = [column for column in fit if column in headed or keys[column].endswith(" name")]
+    first = [column for column in leading if column in fit or (column in headed and column in worded)]
+    # The first of these that has a column decides.
+    ranks = [
+        [column for column in worded if keys[column] == "name"],
+        [column for column in fit if column in headed and keys[column] not in _GROUP_HEADINGS],
+        by_heading if set(first) & set(by_heading) else first,
+        by_heading,
+        short,
+        headed[:1],
+        # Classes may be known by their numbers alone.
+        [column for column in list(keys)[:1] if roles[column] == Role.IDENTIFIER or (column in worded and not fit)],
+        [column for column in list(keys)[:1] if column in distinct and not fit and all(map(is_whole, tops[column]))],
+    ]
+    choices = next(filter(None, ranks), []) if any(table.header) else fit if len(worded) == 1 else []
+    if len(choices) == 1 or (len(choices := choices or fit) == 1 and any(table.header)):
         return choices[0]
-    if len(fit) == 1 and (any(table.header) or len(worded) == 1):
-        return fit[0]
-    flags = some([f"--name-column {table.key(column)} for {tops[column][0]!r}" for column in fit[::-1]])
+    flags = some([f"--name-column {table.key(column)} for {tops[column][0]!r}" for column in choices[::-1]])
     remedy = f"Head it 'name', or pass {flags}." if fit else f"Add one headed 'name'. {_TRANSPOSED}"
     if fit and not any(table.header) and fit[0] == table.columns[0]:
         remedy = f"If the first row is a header, pass --name-column {tops[fit[0]][0]!r}. If not, add a header row."
@@ -141,5 +150,9 @@ def _attribute_role(table: Table, column: int, heading: str) -> Role:
     is_other_name = heading.endswith(" name") or heading in NAME_HEADINGS - {"category"}
     is_unshared = set(uses.values()) == {1} and (is_other_name or len(uses) >= count >= ROWS_TO_RULE_OUT_CHANCE)
     is_constant = count > 1 and all(found == words[0] for found in words)
-    is_text = not uses or not heading or 2 * sum(map(is_prose, cells)) >= sum(map(bool, cells))
+    is_text = (
+        uses.keys() <= {"seen", "unseen", "train", "val", "valid", "test"}
+        or not heading
+        or 2 * sum(map(is_prose, cells)) >= sum(map(bool, cells))
+    )
     return Role.TEXT if is_unshared or is_constant or is_text else Role.WORDS

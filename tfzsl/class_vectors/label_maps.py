@@ -1,5 +1,6 @@
 """Reads classes from JSON or YAML, as the table that says the same."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,9 @@ from tfzsl.formats.records import record_rows
 # The heading of the first number of a vector, whose numbers have no names.
 FIRST_NUMBER = "number 1"
 _CLASSES_KEYS = ("classes", "names", "class names", "id2label", "labels", "categories", "label2id", "label map")
+_SECTION = re.compile(
+    r"((un)?seen|train(ing|val)?|val(id(ation)?)?|test(ing)?|base|novel)( ?(class(es)?|names|labels))?"
+)
 _FORMS = "Map each class's name to a list of numbers, a text, a list of texts or an object of attributes."
 
 
@@ -56,6 +60,14 @@ def _unwrapped(path: Path, content: Any, wants_descriptions: bool, is_later: boo
     parts = {name_key(key): part for key, part in content.items() if isinstance(part, list | dict)}
     if key := next((key for key in _CLASSES_KEYS if key in parts and not _is_vector(parts[key])), None):
         return parts[key]
+    if len(parts) > 1 and (sections := _sections(parts)):
+        if all(isinstance(part, dict) for part in sections):
+            entries = [(key, value) for part in sections for key, value in part.items()]
+            if len(merged := dict(entries)) == len(entries):
+                return merged
+            # Each section numbers its own classes.
+            return [value if is_whole(key) else key for key, value in entries]
+        return [entry for part in sections for entry in part]
     if len(content) != 1 or not parts or wants_descriptions:
         return content
     ((key, part),) = content.items()
@@ -70,6 +82,15 @@ def _unwrapped(path: Path, content: Any, wants_descriptions: bool, is_later: boo
     )
     is_one_class = is_later or has_attributes or _is_vector(part) or (_is_texts(part) and any(map(is_prose, part)))
     return content if is_one_class else part
+
+
+def _sections(parts: dict[str, Any]) -> list[Any]:
+    """Returns the parts that each hold several classes, as those named "seen" and "unseen" do, or label maps."""
+    if len(named := [part for key, part in parts.items() if _SECTION.fullmatch(key)]) > 1:
+        return named
+    entries = [entry for part in parts.values() for entry in (part.items() if isinstance(part, dict) else [("", "")])]
+    are_maps = all((is_whole(key) or is_code(key)) and not is_number(str(name)) for key, name in entries)
+    return list(parts.values()) if are_maps else []
 
 
 def _name_with_identifiers(key: str | None, value: Any) -> dict[str, Any]:

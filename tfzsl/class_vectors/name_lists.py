@@ -9,9 +9,12 @@ from tfzsl.formats.cells import CODE, STORED, Row, is_number
 from tfzsl.formats.sources import Source
 from tfzsl.formats.values import is_tick
 
-_IDENTIFIER_FIRST = re.compile(rf"(?P<id>\d+|[a-z]\d{{4,}}|{CODE})(?P<gap>[.)]?\s*[,;:=|\t]\s*|[.)]?\s+)(?P<name>\S.*)")
-_NUMBER_LAST = re.compile(r"(?P<name>.*?\S)(?P<gap>\s*[,;:=|]\s*|\s+)(?P<id>\d+)")
+# A sign between two digits is part of a name, as in "16:9 monitor".
+_GAP = r"[.)]?\s*[,;:=|\t]\s+|[.)]?\s*[,;:=|\t](?!\d)|[.)]?\s+"
+_IDENTIFIER_FIRST = re.compile(rf"(?P<id>\d+|[a-z]\d{{4,}}|{CODE})(?P<gap>{_GAP})(?P<name>\S.*)")
+_NUMBER_LAST = re.compile(r"(?P<name>.*?\S)(?P<gap>\s*[,;=|]\s*|(?<!\d)\s*:\s*|\s+)(?P<id>\d+)")
 _MOST_TITLES = 3
+_LONG_LIST = 10
 
 
 def list_rows(source: Source) -> list[Row] | None:
@@ -25,11 +28,13 @@ def list_rows(source: Source) -> list[Row] | None:
     lines = [(number, line) for number, line in lines if line and not line.startswith("# ")]
     if len(lines) == 1 and re.search("[,;\t]", lines[0][1]):
         raise InputError(f"{source.path}: one line may be several classes. Give one name a line, below a line 'name'.")
+    # Below a heading such as 'name', a number and a space are the start of the name.
+    is_headed = any(name_key(line) in NAME_HEADINGS for _, line in lines[:1])
     if not (lines := _below_heading(lines)):
         raise InputError(f"{source.path}: is empty. Give one name a line, or a table.")
     if odd := next((number for number, line in lines if re.search(r"[{}]$|^<\?xml", line)), None):
         raise InputError(f"{source.path}, line {odd}: is not a name. Give one name a line, a table, JSON or YAML.")
-    entries = _without_numbering([line for _, line in lines])
+    entries = _without_numbering([line for _, line in lines], is_headed)
     header = ["name", *(f"id {count}" for count in range(1, len(entries[0])))]
     return [(0, header), *zip([number for number, _ in lines], entries, strict=True)]
 
@@ -58,7 +63,7 @@ def _below_heading(lines: list[tuple[int, str]]) -> list[tuple[int, str]]:
     return lines
 
 
-def _without_numbering(lines: list[str]) -> list[list[str]]:
+def _without_numbering(lines: list[str], is_headed: bool = False) -> list[list[str]]:
     """Returns each line's name, and its identifier if every line has one. "7 Up" and "Boeing 747" stay whole."""
     if all(re.match(r"[-*•]\s", line) for line in lines):
         return [[line[1:].strip()] for line in lines]
@@ -71,7 +76,10 @@ def _without_numbering(lines: list[str]) -> list[list[str]]:
         distinct_share = len({name_key(match["name"]) for match in found}) / len(lines)
         if pattern is _IDENTIFIER_FIRST:
             is_marked = not numbers or all(match["gap"].strip(" ") for match in found)
-            is_numbering = is_marked or (starts_count and distinct_share >= 0.75)
+            # "1 seat sofa" and "4 drawer chest" are names: their numbers do not count the lines.
+            could_be_names = all(" " in match["name"] for match in found) and len(lines) < _LONG_LIST
+            are_names = could_be_names and 0 not in numbers and (is_headed or max(numbers, default=0) > len(lines))
+            is_numbering = is_marked or (starts_count and distinct_share >= 0.75 and not are_names)
         else:
             is_numbering = starts_count and numbers[-1] - numbers[0] == len(lines) - 1 and distinct_share == 1
         if is_numbering:

@@ -6,7 +6,7 @@ from typing import Any
 DATA_FLAGS = {
     "features": ("FILE", "a benchmark's feature file (default: res101.mat, or the only one)"),
     "splits": ("FILE", "a benchmark's split file (default: att_splits.mat)"),
-    "images": ("DIR", "where a benchmark's images are"),
+    "images": ("DIR", "where the images of a benchmark or a table are"),
     "classes": ("FILE", "a class table in CSV, TSV, xlsx, JSON or YAML, or a list of names"),
     "word_vectors": ("FILE", "a word2vec or GloVe file to look class names up in"),
     "text_encoder": ("NAME", "the sentence encoder for a description column, by name or folder"),
@@ -18,8 +18,10 @@ DATA_FLAGS = {
     "ignore_columns": ("COLUMN", "columns of either table to leave out"),
     "keep_columns": ("COLUMN", "columns that are attributes or features, although they look like something else"),
     "copies": ("near|exact", "which photos stay on one side of every split (default: near)"),
+    "labels_in_names": ("", "take each photo's class from the start of its file name, as in cat.12.jpg"),
 }
 _LIST: dict[str, Any] = {"nargs": "+", "action": "extend"}
+_SWITCH: dict[str, Any] = {"action": "store_true", "default": None}
 
 
 def add_data_flags(
@@ -27,9 +29,12 @@ def add_data_flags(
 ) -> None:
     group = parser.add_argument_group("data")
     group.add_argument(
-        "--data", metavar="PATH", help=f"a dataset's folder, or tfds:NAME (default: {default})", **several
+        "--data",
+        metavar="PATH",
+        help=f"a dataset's folder, a table of samples, or tfds:NAME (default: {default})",
+        **several,
     )
     for name, (metavar, description) in DATA_FLAGS.items():
-        kind = _LIST if name.endswith("_columns") else {}
-        group.add_argument(f"--{name.replace('_', '-')}", metavar=metavar, help=description, **kind)
+        kind = {"metavar": metavar, **(_LIST if name.endswith("_columns") else {})} if metavar else _SWITCH
+        group.add_argument(f"--{name.replace('_', '-')}", help=description, **kind)
     group.add_argument("--unseen", metavar="CLASS", help="classes to hold out, or a text file of them", **_LIST)

@@ -14,8 +14,10 @@ _ROUNDS = 3
 # A step is the difference between two neighbouring pixels of a thumbnail, in levels of 255.
 _FAINT_STEP, _STRONG_STEP = 2, 8
 _MIN_CORRELATION = 0.8  # A shift by 3% of a photo's width leaves about this much.
+_SAME_CORRELATION = 0.98
 _MIN_SHARED_STEPS = 0.45  # Plain shapes have steps in two fifths of the frame at most.
 _MAX_MEAN_DIFFERENCE = 40
+_TURNS = 8  # Four quarter turns, each also mirrored.
 
 
 def identical_files(paths: Sequence[str]) -> np.ndarray:
@@ -44,24 +46,30 @@ def repeated_rows(features: np.ndarray) -> np.ndarray:
 
 
 def near_copies(thumbnails: np.ndarray) -> np.ndarray:
-    """Takes uint8 `[photos, side, side, 3]`. Each is compared with the few that have the nearest coarse pattern."""
+    """Takes uint8 `[photos, side, side, 3]`. Each is compared with the few whose coarse pattern is nearest, however
+    they are turned."""
     from scipy.spatial import KDTree
 
-    originals, patterns = np.arange(len(thumbnails)), _patterns(thumbnails)
+    originals = np.arange(len(thumbnails))
+    patterns = np.stack([_patterns(_turned(thumbnails, turn)) for turn in range(_TURNS)], axis=1)
     # Photos from a fixed camera are all alike, so copies must be closer than the usual pair is.
     drawn = np.random.RandomState(0).permutation(len(thumbnails))[:500]
     usual = np.quantile(_likeness(thumbnails[drawn], thumbnails[np.roll(drawn, 1)])[0], 0.25).clip(0, 1)
     needed = _MIN_CORRELATION + (1 - _MIN_CORRELATION) * usual
     # A long burst fills its members' lists of neighbours, so the search is repeated with one photo of each group.
     for _ in range(_ROUNDS):
-        left = np.flatnonzero((originals == np.arange(len(originals))) & patterns.any(axis=1))
-        nearest = KDTree(patterns[left]).query(patterns[left], _NEIGHBOURS + 1, eps=0.5, distance_upper_bound=0.5)[1]
-        photo, rank = np.nonzero((nearest < len(left)) & (nearest != np.arange(len(left))[:, None]))
-        pairs = left[np.unique(np.sort([photo, nearest[photo, rank]], axis=0), axis=1)]
-        is_copy = np.zeros(pairs.shape[1], bool)
-        for start in range(0, len(is_copy), 256):
-            correlation, is_telling = _likeness(*thumbnails[pairs[:, start : start + 256]])
-            is_copy[start : start + 256] = is_telling & (correlation >= needed)
+        left = np.flatnonzero((originals == np.arange(len(originals))) & patterns.any(axis=(1, 2)))
+        tree = KDTree(patterns[left].reshape(-1, patterns.shape[2]))
+        # A symmetric photo is nearest to its own turns.
+        nearest = tree.query(patterns[left, 0], _NEIGHBOURS + _TURNS, eps=0.5, distance_upper_bound=0.5)[1]
+        photo, rank = np.nonzero((nearest < tree.n) & (nearest // _TURNS != np.arange(len(left))[:, None]))
+        other, turns = np.divmod(nearest[photo, rank], _TURNS)
+        pairs, is_copy = left[np.array([photo, other])], np.zeros(len(photo), bool)
+        for turn in range(_TURNS):
+            for block in np.array_split(np.flatnonzero(turns == turn), (turns == turn).sum() // 256 + 1):
+                first, second = thumbnails[pairs[:, block]]
+                correlation, is_telling = _likeness(first, _turned(second, turn))
+                is_copy[block] = is_telling & (correlation >= needed)
         if not is_copy.any():
             break
         originals = _linked(originals, *pairs[:, is_copy])
@@ -73,6 +81,10 @@ def joined(originals: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return _linked(originals, np.arange(len(groups)), _firsts(groups))
 
 
+def _turned(thumbnails: np.ndarray, turn: int) -> np.ndarray:
+    return np.rot90(thumbnails[:, ::-1] if turn >= 4 else thumbnails, turn, axes=(1, 2))
+
+
 def _patterns(thumbnails: np.ndarray) -> np.ndarray:
     """Returns the eight slowest waves of brightness, scaled to length 1 so that exposure does not count."""
     side = thumbnails.shape[1]
@@ -82,15 +94,24 @@ def _patterns(thumbnails: np.ndarray) -> np.ndarray:
 
 
 def _likeness(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the correlation of each pair's steps, and whether it shares enough detail and colour to tell by."""
+    """Returns the correlation of each pair's steps, and whether it is alike enough in detail or colour to tell by."""
     pair = np.array([first, second], np.float32)
-    steps = np.concatenate([np.diff(pair, axis=axis).reshape(2, len(first), -1) for axis in (2, 3)], axis=2)
+    count = first.shape[1] * (first.shape[1] - 1) * 3
+    steps = np.concatenate([np.diff(pair, axis=axis).reshape(2, -1, count) for axis in (2, 3)], axis=2)
     # Clipped, so that one strong outline does not outweigh all else in the frame.
     steps = steps.clip(-_STRONG_STEP, _STRONG_STEP)
     correlation = np.vecdot(*steps) / np.maximum(np.linalg.norm(steps, axis=2).prod(axis=0), 1)
     shared = np.vecdot(*(np.sign(steps) * (np.abs(steps) >= _FAINT_STEP))) / steps.shape[2]
-    difference = np.abs(pair[0] - pair[1]).mean(axis=(1, 2, 3))
-    return correlation, (shared >= _MIN_SHARED_STEPS) & (difference <= _MAX_MEAN_DIFFERENCE)
+    difference = np.abs(pair[0] - pair[1])
+    is_detailed = (shared >= _MIN_SHARED_STEPS) & (difference.mean(axis=(1, 2, 3)) <= _MAX_MEAN_DIFFERENCE)
+    # A thing on a plain background has less detail, and must be the same but for the noise of saving it again.
+    is_same = (difference.max(axis=(1, 2, 3)) <= _STRONG_STEP) & (correlation >= _SAME_CORRELATION)
+    # Shapes in a single colour are the same by chance.
+    colours = pair[0, is_same].reshape(-1, first.shape[1] ** 2, 3)
+    is_same[is_same] = (
+        np.linalg.svdvals(colours - colours.mean(axis=1, keepdims=True))[:, 1] > _FAINT_STEP * first.shape[1]
+    )
+    return correlation, is_detailed | is_same
 
 
 def _linked(originals: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:

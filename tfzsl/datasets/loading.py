@@ -3,6 +3,7 @@
 Readers are imported where they are used, so that a mistyped path is answered before SciPy or Pillow loads.
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -11,16 +12,19 @@ from typing import Any
 from tfzsl.class_vectors.class_tables import named
 from tfzsl.class_vectors.sentences import encoder_source
 from tfzsl.data.checks import check_dataset, some
-from tfzsl.data.classes import ClassTable
+from tfzsl.data.classes import ClassTable, name_key
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.splitting import NO_SPLIT
 from tfzsl.datasets.options import OF_CLASSES, Options, unseen_names
-from tfzsl.datasets.own.layout import find_class_table, find_sample_tables
+from tfzsl.datasets.own.layout import find_class_table
 from tfzsl.errors import InputError
 from tfzsl.formats.reading import PathLike, existing, reading
+from tfzsl.formats.records import RECORD_SUFFIXES
 from tfzsl.formats.roles import refuse_unknown_columns
+from tfzsl.formats.tables import TABLE_SUFFIXES
 
 _TFDS_PREFIX = "tfds:"
+_SEEN_OR_NOT = re.compile(r"(?:^\W*|[,;] ?)((?:un)?seen)(?: ?class(?:es)?)?(?=\W*$|[,;])")
 _PUBLISHERS_FILES = {
     "CUB": {"images.txt", "image_class_labels.txt"},
     "AWA2": {"classes.txt", "predicates.txt"},
@@ -39,6 +43,7 @@ def load_dataset(
     word_vectors: PathLike | None = None,
     text_encoder: PathLike | None = None,
     copies: str | None = None,
+    labels_in_names: bool = False,
     text_tower: bool = False,
     known: ClassTable | None = None,
     schema: dict[str, Any] | None = None,
@@ -47,15 +52,17 @@ def load_dataset(
     """Reads and checks a dataset in any format of docs/data.md.
 
     Args:
-        path: A folder, or "tfds:NAME". The default is the built-in demo, or with `classes` those classes alone.
+        path: A folder, a table of samples, a benchmark's `.mat` file, or "tfds:NAME". The default is the built-in
+            demo, or with `classes` those classes alone.
         features: A benchmark's feature file, as a name inside the folder or a path.
         splits: An xlsa17 split file, likewise, or the folder that holds `att_splits.mat`.
-        images: The folder of a benchmark's images, which then replace its features.
+        images: The folder of a table's images, or of a benchmark's, which then replace its features.
         classes: A class table. On a benchmark it replaces the class vectors.
         unseen: The names of the classes to hold out, or a text file with one a line.
         word_vectors: A word2vec or GloVe file in which to look the class names up.
         text_encoder: The sentence-transformers model or folder that embeds the class descriptions.
         copies: "exact" keeps only identical image files on one side of the split, and not near copies too.
+        labels_in_names: Whether each photo's file name starts with its class.
         text_tower: Whether the backbone will embed the names and descriptions. No sentence encoder is loaded then,
             and a row may lack attributes or a description.
         known: The classes of a classifier that is to be scored. Samples without a class table are matched to them.
@@ -67,19 +74,31 @@ def load_dataset(
         InputError: If the data cannot be used, or an option does not apply to its format.
     """
     is_tfds = isinstance(path, str) and path.startswith(_TFDS_PREFIX)
-    folder = None if path is None or is_tfds else _folder(path, "--data")
+    folder = given = None if path is None or is_tfds else existing(path)
+    table = None
+    if given and given.is_file():
+        folder = given.parent
+        if given.suffix.lower() == ".mat":
+            features, splits = (features, given) if "splits" in given.name else (given, splits)
+            given = folder
+        elif given.suffix.lower() not in (*TABLE_SUFFIXES, *RECORD_SUFFIXES, ".txt", ".xlsm"):
+            raise InputError(f"{given}: is no table. Give --data the folder that holds it, or that it unpacks to.")
+        else:
+            table = given
     for key in ("ignore_columns", "keep_columns"):
         columns = tables.get(key) or ()
         tables[key] = [columns] if isinstance(columns, str) else list(map(str, columns)) or ()
     options = Options(
+        table=table,
         features=existing(features, folder) if features else None,
         splits=existing(splits, folder) if splits else None,
-        images=_folder(images, "--images") if images else None,
+        images=_images_folder(images) if images else None,
         classes=existing(classes, None if Path(classes).exists() else folder) if classes else None,
         unseen=None if unseen is None else unseen_names(unseen, tables.get("encoding")),
         word_vectors=existing(word_vectors) if word_vectors else None,
         text_encoder=encoder_source(text_encoder) if text_encoder else None,
         copies=copies,
+        labels_in_names=labels_in_names,
         text_tower=text_tower,
         known=known,
         schema=schema,
@@ -87,12 +106,13 @@ def load_dataset(
     )
     if path is not None:
         dataset = _read_folder(folder, options) if folder else _read_tfds(str(path), options)
-        dataset = replace(dataset, source={"path": str(folder or path)} | options.given() | dataset.source)
+        dataset = replace(dataset, source={"path": str(given or path)} | options.given() | dataset.source)
     elif options.classes:
         options.allow("classes without --data", *OF_CLASSES)
-        table = options.read_classes(options.classes)
-        refuse_unknown_columns(options, table.schema)
-        return without_samples(options.classes.name, table, options.given())
+        alone = options.read_classes(options.classes)
+        refuse_unknown_columns(options, alone.schema)
+        _refuse_false_classes(alone, options.classes)
+        return without_samples(options.classes.name, alone, options.given())
     else:
         from tfzsl.datasets.demo import load_demo
 
@@ -100,6 +120,8 @@ def load_dataset(
         dataset = load_demo()
     refuse_unknown_columns(options, dataset.classes.schema, dataset.schema)
     check_dataset(dataset, needs_training=known is None)
+    if known is None:
+        _refuse_false_classes(dataset.classes, options.classes or given or path)
     return replace(dataset, notes=(*dataset.classes.notes, *dataset.notes))
 
 
@@ -111,19 +133,28 @@ def without_samples(name: str, classes: ClassTable, source: dict[str, Any]) -> D
     return Dataset(name, classes, NO_SPLIT.train, NO_SPLIT, images=(), source=source, notes=classes.notes)
 
 
-def _folder(path: PathLike, flag: str) -> Path:
-    folder = existing(path)
-    if flag == "--data" and folder.is_file() and list(find_sample_tables(folder.parent)) == [folder]:
-        return folder.parent
-    if not folder.is_dir():
-        choice = ", and choose the file with --features or --splits" if folder.suffix == ".mat" else ""
-        raise InputError(f"{folder}: is a file. Give {flag} the folder that holds it, or that it unpacks to{choice}.")
+def _images_folder(path: PathLike) -> Path:
+    if not (folder := existing(path)).is_dir():
+        raise InputError(f"{folder}: is a file. Give --images the folder that holds it, or that it unpacks to.")
     return folder
+
+
+def _refuse_false_classes(classes: ClassTable, place: object) -> None:
+    if len(classes) == 1:
+        raise InputError(
+            f"{place}: gives only the class {classes.names[0]!r}, and a classifier needs two. Add classes, or choose "
+            "their column with --label-column or --name-column."
+        )
+    if {"seen", "unseen"} <= {word for name in classes.names for word in _SEEN_OR_NOT.findall(name_key(name))}:
+        raise InputError(
+            f"{place}: 'seen' and 'unseen' would be classes. Give --classes a plain list of classes, and name those "
+            "to hold out with --unseen."
+        )
 
 
 def _read_folder(folder: Path, options: Options) -> Dataset:
     with reading(folder, "a folder"):
-        names = {entry.name for entry in folder.iterdir() if not entry.name.startswith(".")}
+        names = set() if options.table else {entry.name for entry in folder.iterdir() if entry.name[0] != "."}
     if "dataset.json" in names:
         from tfzsl.datasets.feature_store import read_feature_dataset
 
@@ -144,7 +175,7 @@ def _read_folder(folder: Path, options: Options) -> Dataset:
     class_file = options.classes or find_class_table(folder)
     if has_split_file or (matlab_files and (options.splits or not class_file)):
         return _read_xlsa17(folder, options)
-    if not class_file:
+    if not (class_file or options.table):
         _refuse_folder_of_datasets(folder)
     from tfzsl.datasets.own.folder import read_own_data
 

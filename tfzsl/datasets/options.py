@@ -21,8 +21,9 @@ NUMBERED_NOTE = "The split file has no class names, so classes are named by thei
 
 @dataclass(frozen=True)
 class Options(TableOptions):
-    """The keywords of `load_dataset`, with paths that exist and are absolute."""
+    """The keywords of `load_dataset`, with paths that exist and are absolute. `table` is a path that is a file."""
 
+    table: Path | None = None
     features: Path | None = None
     splits: Path | None = None
     images: Path | None = None
@@ -31,6 +32,7 @@ class Options(TableOptions):
     word_vectors: Path | None = None
     text_encoder: str | None = None
     copies: str | None = None
+    labels_in_names: bool = False
     text_tower: bool = False
     known: ClassTable | None = None
     schema: dict[str, Any] | None = None
@@ -44,7 +46,7 @@ class Options(TableOptions):
 
     def given(self) -> dict[str, Any]:
         """Returns those that the user gave, as JSON values."""
-        values = {key: value for key, value in vars(self).items() if key not in ("known", "schema")}
+        values = {key: value for key, value in vars(self).items() if key not in ("table", "known", "schema")}
         given = {key: value for key, value in values.items() if value or value == []}
         return {key: str(value) if isinstance(value, Path) else value for key, value in given.items()}
 

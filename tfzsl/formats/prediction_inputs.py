@@ -1,6 +1,7 @@
 """Sorts the inputs of `tfzsl predict`, and the contents of `--examples`, into images and files of feature rows."""
 
 import os
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,18 @@ import numpy as np
 
 from tfzsl.errors import InputError
 from tfzsl.formats.feature_rows import read_feature_rows
-from tfzsl.formats.images import FORMAT_NAMES, class_files, count_by_suffix, find_images, is_hidden
-from tfzsl.formats.label_lists import read_label_list
+from tfzsl.formats.images import (
+    FORMAT_NAMES,
+    PREVIEW_FOLDER,
+    class_files,
+    count_by_suffix,
+    find_images,
+    holds_spare_copies,
+    is_hidden,
+)
+from tfzsl.formats.sample_table import read_sample_table
+from tfzsl.formats.sorted_record import without_guesses
+from tfzsl.formats.table_options import TableOptions
 from tfzsl.formats.tables import TABLE_SUFFIXES
 from tfzsl.progress import log
 
@@ -44,16 +55,17 @@ def find_examples(
     """Returns each class folder's images or, given the names and number of `columns`, the rows of its files."""
     examples: dict[str, Any] = {}
     if folder.is_file() and folder.suffix.lower() in TABLE_SUFFIXES:
-        for image, label in read_label_list(folder, encoding).items():
-            examples.setdefault(label, []).append(image)
-        if not examples:
-            raise InputError(f"{folder}: has no rows below its header. Add some.")
-        return examples
+        return _listed_examples(folder, encoding, schema if columns else None)
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder. Give --examples class folders, or a table of path and label.")
     entries = sorted(path for path in folder.iterdir() if not is_hidden(path.name))
-    passed_over = [path for path in entries if not path.is_dir()]
-    for home in filter(Path.is_dir, entries):
+    homes = [
+        path
+        for path in entries
+        if path.is_dir() and not (holds_spare_copies(path) or PREVIEW_FOLDER.fullmatch(path.name))
+    ]
+    passed_over = sorted(set(entries) - set(homes))
+    for home in homes:
         images, others = class_files(home)
         tables = [
             path for path in others if columns and path.suffix.lower() in _ROW_SUFFIXES and not is_hidden(path.name)
@@ -70,11 +82,29 @@ def find_examples(
         inner = {path.relative_to(home).parts[0] for path in images if path.parent != home}
         if len(inner) > 1 and home.name.lower() in ("images", "train", "test"):
             raise InputError(f"{home}: holds class folders itself. Give --examples that folder.")
-    if not examples:
+        if len(homes) == 1 and home.name.lower() in ("images", "photos", "media"):
+            raise InputError(f"{home}: is no class. Give --examples class folders, or a table of path and label.")
+    listed = {name: found for name, found in examples.items() if isinstance(found, list)}
+    labelled = set(without_guesses([image for found in listed.values() for image in found], folder))
+    examples |= {name: [image for image in found if image in labelled] for name, found in listed.items()}
+    if not (examples := {name: found for name, found in examples.items() if len(found)}):
         raise InputError(f"{folder}: has no class folders with examples. Put {FORMAT_NAMES} files in <class name>/.")
     if passed_over:
         log.warning("%s: files passed over, as no examples of a class: %s.", folder, count_by_suffix(passed_over))
     return examples
+
+
+def _listed_examples(path: Path, encoding: str | None, schema: Schema) -> dict[str, np.ndarray | list[Path]]:
+    table, rows = read_sample_table(path.absolute(), TableOptions(encoding), schema=schema), defaultdict(list)
+    for note in table.notes[1:]:
+        log.warning("%s", note)
+    for row, label in enumerate(table.labels):
+        rows[label].append(row)
+    if table.paths is None and schema and table.features is not None:
+        return {label: table.features[found] for label, found in rows.items()}
+    if not table.paths:
+        raise InputError(f"{path}: gives no photo a label. Give it the columns 'path' and 'label', and fill them in.")
+    return {label: [Path(table.paths[row]) for row in found] for label, found in rows.items()}
 
 
 def find_inputs(paths: list[Path]) -> list[InputGroup]:

@@ -9,6 +9,7 @@ from tfzsl.data.classes import name_key
 from tfzsl.data.names import nearest
 from tfzsl.errors import InputError
 from tfzsl.formats.cells import GAPS, holds_numbers, is_code, is_number, is_whole
+from tfzsl.formats.delimited import TOP_ROWS
 from tfzsl.formats.table_options import TableOptions
 from tfzsl.formats.tables import Table
 from tfzsl.formats.values import tick_columns
@@ -21,6 +22,7 @@ class Role(StrEnum):
     NAME = "names"
     LABEL = "labels"
     PATH = "images"
+    FOLDER = "their folders"
     GROUP = "groups"
     SPLIT = "split"
     DESCRIPTION = "descriptions"
@@ -70,7 +72,9 @@ class Roles(dict[int, Role]):
             if column not in self
         }
         for column, heading in self.headings.items():
-            cells = table.top(column) if any(table.top(column)) else [cell for cell in table.cells(column) if cell]
+            cells = table.top(column)
+            if all(cell.casefold() in GAPS for cell in cells):
+                cells = [cell for cell in table.cells(column) if cell.casefold() not in GAPS][:TOP_ROWS] or cells
             if not heading and column == table.columns[0] and all(map(is_whole, cells)):
                 heading = "id"  # As pandas and R number the rows.
             left_out = None if column in self.kept else _reason_to_leave_out(heading, cells)

@@ -1,16 +1,21 @@
-"""Reads folders named after classes, which may be inside train, validation and test folders."""
+"""Reads the classes of photos from the names of their folders or files, which may also give the split."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
 from tfzsl.data.checks import some
 from tfzsl.data.names import ClassIndex
-from tfzsl.datasets.own.layout import split_parts, subfolders
+from tfzsl.datasets.originals import COPY_MARK
+from tfzsl.datasets.own.layout import other_tables, split_parts, subfolders
 from tfzsl.datasets.own.samples import Samples
 from tfzsl.errors import InputError
-from tfzsl.formats.images import FORMAT_NAMES, class_files, count_by_suffix, sort_files
+from tfzsl.formats.images import FORMAT_NAMES, PREVIEW_FOLDER, class_files, count_by_suffix, find_images, walk
+from tfzsl.formats.sorted_record import without_guesses
 
 _MAX_DEPTH = 5
+# As in "fox_12" and "fox-a9f", but not in "red_fox12".
+_NUMBERED_WORD = r"[\W_]+(?![^\W\d_]{3,}\d+$)[^\W_]*\d[^\W_]*"
 
 
 class ClassFolder(NamedTuple):
@@ -27,6 +32,11 @@ def find_class_folders(folder: Path, index: ClassIndex | None, above: tuple[str,
     """
     inner = subfolders(folder) if len(above) < _MAX_DEPTH else []
     inner = [path for path in inner if path.name.lower() == "images"] or inner
+    is_preview = {
+        path: PREVIEW_FOLDER.fullmatch(path.name) and not (index and index.find(path.name) is not None)
+        for path in inner
+    }
+    inner = [path for path in inner if not is_preview[path]] or inner
     parts, found = split_parts(inner), []
     for path in inner:
         spellings = (*(sign.join((*above[-1:], path.name)) for sign in " /"), path.name)
@@ -63,19 +73,65 @@ def read_class_folders(folder: Path, class_folders: list[ClassFolder], has_table
         empty += [] if images else [home.path.relative_to(folder).as_posix()]
     # Folders are compared by where they really are, since a class folder may be a link to another in the dataset.
     read = {place.resolve() for place in {path.parent for path in (*others, *(image for image, _, _ in samples))}}
-    every_image = sort_files(folder)[0]
+    every_image, _, skipped = walk(folder)
+    spare = [str(path.relative_to(folder)) for path in set(skipped) - {home.path for home in class_folders}]
     unread = {place for place in {path.parent for path in every_image} if place.resolve() not in read}
     loose = [path for path in every_image if path.parent in unread]
-    if not samples:
-        passed = f" Files passed over: {count_by_suffix(others + loose)}." if others or loose else ""
+    labelled = set(without_guesses([image for image, _, _ in samples], folder))
+    samples = [sample for sample in samples if sample[0] in labelled]
+    if len(names := {home.label for _, home, _ in samples}) < (1 if has_table else 2):
+        found = f"images only of the one class {names.pop()!r}" if names else "no images in folders named after classes"
+        tables = some([path.name for path in other_tables(folder)])
         raise InputError(
-            f"{folder}: has no images in folders named after classes.{passed} Put {FORMAT_NAMES} files in "
-            "images/<class name>/, or add a samples.csv."
+            f"{folder}: has {found}."
+            + f" Files passed over: {count_by_suffix(others + loose)}." * bool(others or loose)
+            + f" None of its tables ({tables}) has both photos and labels." * bool(tables)
+            + f" Put {FORMAT_NAMES} files in a folder for each class, or give a table of samples as the data. If file "
+            "names start with the class, pass --labels-in-names."
         )
     notes = [f"Folders without images in a known format: {some(empty)}."] if empty else []
+    notes += [f"Recycle bins, snapshots, previews and sorted copies were skipped: {some(sorted(spare))}."] * bool(spare)
     for what, paths in (("Masks, hidden files and other files", others), ("Images outside any class folder", loose)):
         if paths:
             notes.append(f"{what} were passed over: {count_by_suffix(paths)}, such as {paths[0].relative_to(folder)}.")
     files, homes, parts = zip(*samples, strict=True)
     labels, given = [home.label for home in homes], parts if all(parts) else ()
     return Samples(labels, lambda sample: homes[sample].path, given, tuple(notes), tuple(map(str, files)))
+
+
+def read_labels_in_names(folder: Path, index: ClassIndex | None) -> Samples:
+    images = without_guesses(find_images(folder), folder)
+    # The name of an augmented copy has its original's suffix before the mark.
+    stems = [re.sub(rf"(_\w{{3,4}})?{re.escape(COPY_MARK)}.*", "", path.stem) for path in images]
+    labels = [_label_in(stem, index) for stem in stems]
+    finer = {
+        re.sub(rf"{_NUMBERED_WORD}\W*$", "", stem): stem
+        for stem in stems
+        if "." not in stem and re.search(_NUMBERED_WORD, stem)
+    }
+    if not index and len(set(labels)) < len(finer) <= len(stems) / 2:
+        start, stem = max(finer.items(), key=lambda item: item[0] not in labels)
+        raise InputError(
+            f"{folder}: the class of {stem!r} could be {_label_in(stem, None)!r} or {start!r}. Pass --classes, a file "
+            "that lists the classes."
+        )
+    folders = {above for image in images for above in image.relative_to(folder).parents[:-1]}
+    named = split_parts(sorted(folders))
+    parts = [
+        next((named[each] for each in image.relative_to(folder).parents if each in named), None) for image in images
+    ]
+    # A test photo that has only a number for a name has no label.
+    trained = {label for label, part in zip(labels, parts, strict=True) if part != "test"}
+    kept = [i for i, stem in enumerate(stems) if parts[i] != "test" or labels[i] in trained or not stem.isdigit()]
+    notes = (f"Test photos with no label were left out: {len(stems) - len(kept):,}.",) * (len(kept) < len(stems))
+    files = tuple(str(images[i]) for i in kept)
+    return Samples([labels[i] for i in kept], files.__getitem__, [parts[i] for i in kept], notes, files)
+
+
+def _label_in(stem: str, index: ClassIndex | None) -> str:
+    """Returns the longest start that is a class, or else what comes before a dot or before a word with a digit."""
+    ends = [match.start() for match in re.finditer(r"[\W_]|(?<=\D)\d|$", stem)]
+    if known := next((stem[:end] for end in reversed(ends) if index and index.find(stem[:end]) is not None), None):
+        return known
+    start = stem.partition(".")[0] if "." in stem else re.split(_NUMBERED_WORD, stem)[0]
+    return re.sub(r"(?<=[^\W\d])\d+$", "", start) if start == stem else start

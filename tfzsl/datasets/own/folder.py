@@ -1,6 +1,8 @@
 """Reads a user's folder: its classes, and its samples from class folders or from tables."""
 
+import os
 import unicodedata
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,27 +10,29 @@ import numpy as np
 
 from tfzsl.class_vectors.class_tables import named
 from tfzsl.data import copies
+from tfzsl.data.checks import some
 from tfzsl.data.classes import ClassTable, name_key
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.names import ClassIndex
 from tfzsl.data.splitting import unseen_rows, with_split
 from tfzsl.datasets.options import OF_CLASSES, Options
-from tfzsl.datasets.own.class_folders import find_class_folders, read_class_folders
-from tfzsl.datasets.own.layout import find_sample_tables, split_parts
-from tfzsl.datasets.own.listed_samples import read_listed_samples
-from tfzsl.datasets.own.samples import Samples
-from tfzsl.formats.images import thumbnails
+from tfzsl.datasets.originals import original_photos
+from tfzsl.datasets.own.class_folders import find_class_folders, read_class_folders, read_labels_in_names
+from tfzsl.datasets.own.layout import find_sample_tables, other_tables, split_parts
+from tfzsl.datasets.own.samples import Samples, finder_for, group_names, read_listed_samples
+from tfzsl.errors import InputError
+from tfzsl.formats.labels import headed_as_labels, possible_labels
+from tfzsl.formats.roles import Role, Roles
+from tfzsl.formats.sample_table import read_groups, sample_roles
 from tfzsl.formats.workbooks import is_workbook
-from tfzsl.progress import log
 
-_OPTIONS = ("unseen", "copies", *OF_CLASSES)
-_MANY_IMAGES = 2000
+_OPTIONS = ("unseen", "copies", "labels_in_names", *OF_CLASSES)
 
 
 def read_own_data(folder: Path, options: Options) -> Dataset:
     """Without `options.classes`, the classes are those that the samples name."""
-    options.allow(f"{folder}, a folder of your own data", *_OPTIONS, "label_column", "group_column")
-    has_workbook = any(map(is_workbook, find_sample_tables(folder)))
+    options.allow(f"{folder}, a folder of your own data", *_OPTIONS, "label_column", "group_column", "images")
+    has_workbook = any(map(is_workbook, [options.table] if options.table else find_sample_tables(folder)))
     is_sheet_of_samples = has_workbook and not (options.classes and is_workbook(options.classes))
     classes, index = None, None
     if options.classes:
@@ -38,6 +42,8 @@ def read_own_data(folder: Path, options: Options) -> Dataset:
     if options.known and not options.classes:
         return _to_be_scored(folder, options.known, of_samples)
     samples = _read_samples(folder, index, of_samples)
+    if not samples.labels:
+        raise InputError(f"{options.table or folder}: no sample has one label. {' '.join(samples.notes)} Add some.")
     if classes is None or index is None:
         names = _class_names(samples)
         classes = Options(word_vectors=options.word_vectors).classes_for(names) or named(names)
@@ -63,25 +69,64 @@ def _class_names(samples: Samples) -> list[str]:
 
 
 def _read_samples(folder: Path, index: ClassIndex | None, options: Options) -> Samples:
-    """Folders that name known classes go before any table but `samples.csv`, unless a flag names a table's column."""
-    tables = find_sample_tables(folder)
-    is_stated = options.label_column or options.group_column or any(path.stem.lower() == "samples" for path in tables)
-    class_folders = [] if tables and (is_stated or not index) else find_class_folders(folder, index)
+    """Chooses between the tables and the folders as the source of the labels, by the rules of docs/data.md."""
+    tables: dict[Path, str | None] = {options.table: None} if options.table else find_sample_tables(folder)
+    is_stated = options.table or options.label_column or any(path.stem.lower() == "samples" for path in tables)
+    homes = [] if options.labels_in_names or (tables and is_stated) else find_class_folders(folder, index)
     # Beside tables, train/ is a part of the split even if "train" is a class.
-    if tables and not any(each.is_known and not split_parts([each.path]) for each in class_folders):
-        return read_listed_samples(folder, tables, options, options.schema)
-    options.allow(f"{folder}, which has no table of samples", *_OPTIONS)
-    return read_class_folders(folder, class_folders, has_table=index is not None)
+    classes = {name_key(home.label) for home in homes if home.is_known and not split_parts([home.path])}
+    has_folders = len(classes) > (0 if index else 1)
+    if tables and not (has_folders or options.labels_in_names):
+        return read_listed_samples(folder, tables, index, options)
+    about_photos = _photo_tables(folder, tables or dict.fromkeys(other_tables(folder)), options)
+    rivals = [
+        roles for roles in about_photos if roles.of(Role.LABEL) or headed_as_labels(roles) or possible_labels(roles)
+    ]
+    is_wanted = options.label_column or (options.group_column and any(map(headed_as_labels, about_photos)))
+    if not options.labels_in_names and (is_wanted or not (has_folders and index)):
+        if tables and (rivals or len(about_photos) < len(tables)):
+            return read_listed_samples(folder, tables, index, options)
+        if paths := [roles.table.path for roles in rivals if not _has_labels(roles, classes)]:
+            if len(paths) == 1 and (options.label_column or not has_folders):
+                return read_listed_samples(folder, {paths[0]: None}, index, options)
+            choices = some([path.name for path in paths]) + ", or the folders' names" * has_folders
+            remedy = "Give the table as the data" + ", or list the folders' classes with --classes" * has_folders
+            raise InputError(f"{folder}: the labels could be in {choices}. {remedy}.")
+    options.allow(
+        f"{folder}, which has no table of samples that it fits", *_OPTIONS, *["group_column"] * bool(about_photos)
+    )
+    has_table = index is not None
+    samples = (
+        read_labels_in_names(folder, index) if options.labels_in_names else read_class_folders(folder, homes, has_table)
+    )
+    return _with_groups(samples, folder, about_photos, options)
+
+
+def _photo_tables(folder: Path, paths: dict[Path, str | None], options: Options) -> list[Roles]:
+    found = []
+    for path, part in paths.items():
+        with suppress(InputError):  # It need not be a table of samples at all.
+            found.append(sample_roles(path, options, finder_for(folder, part, options), None))
+    return [roles for roles in found if roles.of(Role.PATH)]
+
+
+def _has_labels(roles: Roles, classes: set[str]) -> bool:
+    return any({*map(name_key, set(roles.table.cells(column)))} == classes for column in headed_as_labels(roles))
+
+
+def _with_groups(samples: Samples, folder: Path, tables: list[Roles], options: Options) -> Samples:
+    """A table may give the groups of photos whose labels it does not give."""
+    group_of, notes = dict[str, str](), samples.notes
+    for roles in (roles for roles in tables if roles.of(Role.GROUP)):
+        names, photos = read_groups(roles), finder_for(folder, None, options).photos(roles)
+        group_of |= {os.path.normpath(photo): names[row] for row, photo in photos.items()}
+        notes += (f"{roles.table.path.name}: groups in {roles.table.listed(roles.of(Role.GROUP))}.",)
+    schema = tables[0].schema({}) if tables and options.ignore_columns else None
+    groups = group_names([group_of.get(photo, "") for photo in samples.images or ()])
+    return replace(samples, groups=groups, notes=notes, schema=schema)
 
 
 def _originals(dataset: Dataset, with_near_copies: bool) -> np.ndarray:
     if dataset.features is not None:
         return copies.repeated_rows(dataset.features)
-    images = dataset.images or ()
-    originals = copies.identical_files(images)
-    distinct, inverse = np.unique(originals, return_inverse=True)
-    if not with_near_copies or len(distinct) < 2:
-        return originals
-    if len(distinct) > _MANY_IMAGES:
-        log.info("Looking for near copies among %s images. `--copies exact` skips this.", f"{len(distinct):,}")
-    return distinct[copies.near_copies(thumbnails([images[index] for index in distinct]))][inverse]
+    return (original_photos if with_near_copies else copies.identical_files)(dataset.images or ())

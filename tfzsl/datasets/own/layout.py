@@ -17,9 +17,11 @@ _PART = re.compile(
 
 
 def subfolders(folder: Path) -> list[Path]:
-    from tfzsl.formats.images import is_hidden
+    from tfzsl.formats.images import holds_spare_copies, is_hidden
 
-    return sorted(path for path in folder.iterdir() if path.is_dir() and not is_hidden(path.name))
+    return sorted(
+        path for path in folder.iterdir() if path.is_dir() and not (is_hidden(path.name) or holds_spare_copies(path))
+    )
 
 
 def split_parts(paths: Sequence[Path]) -> dict[Path, str]:
@@ -48,6 +50,12 @@ def find_sample_tables(folder: Path) -> dict[Path, str | None]:
     if parts := split_parts(files) or in_folders:
         return dict(sorted(parts.items(), key=lambda item: item[1] != "train"))
     return {table: None} if (table := label_table(folder)) else {}
+
+
+def other_tables(folder: Path) -> list[Path]:
+    """Returns the files that may be tables of samples under another name."""
+    files = (path for path in folder.iterdir() if path.suffix.lower() in (*TABLE_SUFFIXES, ".jsonl", ".json"))
+    return sorted(path for path in files if path.stem.lower() != "classes" and path.name[0] not in ".~")
 
 
 def _find(folder: Path, stem: str, suffixes: Sequence[str]) -> Path | None:

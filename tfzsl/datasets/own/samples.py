@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,12 @@ from tfzsl.data.classes import ClassTable
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.names import ClassIndex
 from tfzsl.data.splitting import NO_SPLIT
+from tfzsl.datasets.options import Options
+from tfzsl.datasets.own.layout import split_parts, subfolders
+from tfzsl.errors import InputError
+from tfzsl.formats.labels import NoLabels
+from tfzsl.formats.listed_photos import PhotoFinder
+from tfzsl.formats.sample_table import SampleTable, read_sample_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,3 +60,58 @@ class Samples:
             "valid": "There are no labelled test samples, so the validation samples are the test set.",
         }[tested]
         return np.array(self.parts) == tested, (note,) if "valid" in present else ()
+
+
+def read_listed_samples(
+    folder: Path, files: dict[Path, str | None], index: ClassIndex | None, options: Options
+) -> Samples:
+    """Takes each table with its part of the split. The first one's columns say what the others' mean."""
+    tables, parts, notes = list[SampleTable](), list[str | None](), list[str]()
+
+    def is_class(label: str) -> bool:
+        return index is not None and index.find(label) is not None
+
+    for path, part in files.items():
+        try:
+            schema = tables[0].schema if tables else options.schema
+            tables.append(
+                table := read_sample_table(path, options, finder_for(folder, part, options), is_class, schema)
+            )
+        except NoLabels:
+            if part != "test" or not tables:
+                raise
+            notes.append(f"{path.relative_to(folder)} has no labels, and was passed over.")
+            continue
+        parts += [part] * len(table.labels) if part else table.splits
+        notes += table.notes
+    first, starts = tables[0], np.cumsum([0, *(len(table.labels) for table in tables)])
+
+    def place(sample: int) -> str:
+        number = np.searchsorted(starts, sample, side="right") - 1
+        return f"{tables[number].path}, row {tables[number].rows[sample - starts[number]]}"
+
+    if len(rows := [table.features for table in tables if table.features is not None]) not in (0, len(tables)):
+        raise InputError(
+            f"{folder}: its tables of samples differ in their columns. Give all those of {first.path.name}."
+        )
+    return Samples(
+        [label for table in tables for label in table.labels],
+        place,
+        parts,
+        tuple(dict.fromkeys(notes)),
+        images=None if rows else tuple(path for table in tables for path in table.paths or ()),
+        features=np.concatenate(rows) if len(rows) > 1 else first.features,
+        feature_names=first.feature_names,
+        groups=group_names([name for table in tables for name in table.groups]),
+        schema=first.schema,
+    )
+
+
+def finder_for(folder: Path, part: str | None, options: Options) -> PhotoFinder:
+    root = options.images or folder
+    return PhotoFinder(*(home for home, its_part in split_parts(subfolders(root)).items() if its_part == part), root)
+
+
+def group_names(names: list[str]) -> np.ndarray | None:
+    """A sample with no group is alone in one."""
+    return np.array([name or f" {sample}" for sample, name in enumerate(names)]) if any(names) else None
