@@ -120,6 +120,7 @@ def test_a_taxonomy_asks_for_its_name_column(write):
     [
         ("list.txt", "cat, dog, owl\n", "Give one name a line"),
         ("map.pbtxt", "item {\n  id: 1\n  name: 'cat'\n}\n", "line 1: is not a name"),
+        ("map.json", '{"seen": {"n0144": "cat", "note": "new"}, "unseen": {"n0145": "owl"}}', "also has 'note'"),
         ("data.yaml", "names: [cat\ntrain: x: y\n", "line 2: is not YAML"),
         ("data.yaml", "names:\n  0: cat\n  0: dog\n", "'0' twice"),
     ],

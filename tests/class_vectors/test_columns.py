@@ -68,6 +68,7 @@ def test_measurements_are_not_taken_for_identifiers(write):
         ("name,a\ncat,✓\ndog,✗\nfox,\n", "row 4, column 'a': is empty"),
         ("id,count,Latin,English\n1,4,Felis,cat\n2,7,Canis,dog\n", "--name-column English for 'cat'"),
         ("latin name,common name\nFelis,cat\nCanis,dog\n", "--name-column"),
+        ("no,count,animal,mass\n1,4,cat,n/a\n2,7,dog,3\n3,5,fox,2\n", "column 'mass': 'n/a' is a gap"),
         ("cat,brown,4\ndog,grey,4\n", "'cat' looks like a class"),
         ("cat,dog\n0.5,0.2\n0.1,0.9\n", "transposed"),
         ("trait,cat,dog\nlegs,4,4\ncolour,grey,brown\n", "transposed"),

@@ -128,6 +128,7 @@ def test_a_feature_that_starts_with_many_gaps_is_not_dropped(write):
         ("label,x\na,1\n,2\n", "row 3, column 'label': is empty"),
         ("label,id\na,1\n", "leaves no features"),
         ("class,species,x\na,b,1\nc,d,2\n", "any of 'class', 'species'. Choose with --label-column"),
+        ("cat,dog,x\n1,0,1.5\nn/a,1,2.5\n", "row 3, column 'cat': 'n/a' is a gap"),
         ("label,split,x\na,train,1\nb,spare,2\n", "row 3, column 'split': 'spare'"),
     ],
 )

@@ -104,6 +104,9 @@ def _name_column(table: Table, roles: Roles, attributes: list[int]) -> int:
     if leading and not headed and re.fullmatch("(attribute|feature|trait|predicate)s?|property", keys[leading[0]]):
         raise InputError(f"{table.path}: {_TRANSPOSED} If not, pass --name-column {table.key(leading[0])}.")
     codes = [column for column in fit if re.fullmatch("(.* )?(code|key|abbr.*|symbol)", keys[column])]
+    codes += [
+        column for column in fit if 2 * sum(map(is_number, tops[column])) > len(tops[column]) and column not in headed
+    ]
     fit = [column for column in fit if column not in codes] or fit
     short = [
         column for column in fit if not any(re.search("[;|]|,.*,", cell) or is_prose(cell) for cell in tops[column])
@@ -116,7 +119,7 @@ def _name_column(table: Table, roles: Roles, attributes: list[int]) -> int:
         [column for column in fit if column in headed and keys[column] not in _GROUP_HEADINGS],
         by_heading if set(first) & set(by_heading) else first,
         by_heading,
-        short,
+        short or [column for column in fit if not all(map(is_prose, tops[column]))],
         headed[:1],
         # Classes may be known by their numbers alone.
         [column for column in list(keys)[:1] if roles[column] == Role.IDENTIFIER or (column in worded and not fit)],

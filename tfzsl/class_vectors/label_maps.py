@@ -49,7 +49,7 @@ def _refuse_mixed(path: Path, entries: list[tuple[Any, Any]], records: list[dict
     """One stray entry must not turn a label map's numbers into the names of classes."""
     numbered = {key for (key, _), record in zip(entries, records, strict=False) if record.get("id 1", "") == key}
     others = [key for key, value in entries if key not in numbered and isinstance(value, str) and value]
-    if others and 2 * sum(map(is_whole, numbered)) > len(entries):
+    if others and 2 * sum(is_whole(key) or is_code(key) for key in numbered) > len(entries):
         raise InputError(f"{path}: maps numbers to class names, but also has {others[0]!r}. Remove it, or number it.")
 
 

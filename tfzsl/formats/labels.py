@@ -9,7 +9,7 @@ from tfzsl.data.checks import some
 from tfzsl.data.classes import name_key
 from tfzsl.data.names import NAME_HEADINGS
 from tfzsl.errors import InputError
-from tfzsl.formats.cells import GAPS, NEXT_TEXT, is_code, is_number, is_whole
+from tfzsl.formats.cells import GAPS, NEXT_TEXT, is_code, is_number, is_whole, parse_number
 from tfzsl.formats.csv_output import from_text
 from tfzsl.formats.roles import Role, Roles
 from tfzsl.formats.values import read_numbers
@@ -98,9 +98,11 @@ def _agree(first: list[str], second: list[str]) -> bool:
 
 def _marked_headings(roles: Roles) -> list[str]:
     """Without a column of labels, a 1 in one of several columns makes its heading the label."""
-    table, binary = roles.table, {"0", "1", "0.0", "1.0", "true", "false"}
-    columns = [column for column in roles.of(Role.NUMBERS) if {*map(str.lower, table.top(column))} <= binary]
-    columns = sorted(columns + roles.of(Role.TICKS))
+    table = roles.table
+    tops = {column: {parse_number(cell, ".") for cell in table.top(column)} for column in roles.of(Role.NUMBERS)}
+    columns = sorted(
+        [column for column, top in tops.items() if top - {None} and top <= {0, 1, None}] + roles.of(Role.TICKS)
+    )
     values, rivals = read_numbers(table, columns)[0], possible_labels(roles) if roles.of(Role.PATH) else None
     counts = np.count_nonzero(values, axis=0)
     # Columns such as "blurred" and "deleted" are no classes.
