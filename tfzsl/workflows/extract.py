@@ -1,7 +1,5 @@
 """`tfzsl extract`: writes a dataset of images as a dataset of features."""
 
-import os
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,12 +8,21 @@ from tfzsl import format_versions
 from tfzsl.data.dataset import Dataset
 from tfzsl.datasets import feature_store as store
 from tfzsl.errors import InputError
-from tfzsl.files import locked, read_versioned_json
+from tfzsl.files import OwnedFolder, found, locked, read_versioned_json
 from tfzsl.recipes.settings import ModelSettings
 from tfzsl.workflows import preflight, replacing
 
 _XLSA17_FILES = ("features.mat", "att_splits.mat")
 _OTHER_FILES = (store.BACKBONE_FILE, store.GROWING_FILE, store.FEATURES_FILE, store.ARRAYS_FILE)
+_FEATURES = OwnedFolder(
+    "from an extraction",
+    format_versions.FEATURES,
+    store.KEY_FILE,
+    store.DESCRIPTION_FILE,
+    _OTHER_FILES,
+    _OTHER_FILES[1:],
+    ("key",),
+)
 # With these beside it, an extraction would hide the dataset that they make up.
 _DATASET_SIGNS = ("classes", "samples", "images", "train", "test", "res101", "imagelabels")
 
@@ -44,8 +51,7 @@ def write_feature_dataset(
     from tfzsl.datasets.xlsa17_writer import write_xlsa17
 
     had_xlsa17 = _has_xlsa17(folder)
-    others = _OTHER_FILES + (_XLSA17_FILES if xlsa17 or had_xlsa17 else ())
-    contents = replacing.Contents(store.KEY_FILE, store.DESCRIPTION_FILE, others, _OTHER_FILES[1:])
+    contents = replace(_FEATURES, others=_OTHER_FILES + _XLSA17_FILES * (xlsa17 or had_xlsa17))
     described = (str(settings.backbone), settings.weights, settings.image_size or 0)
     # A killed --overwrite goes on when the same command is repeated.
     was_begun = overwrite and Extraction(dataset, *described, folder / replacing.STAGING, int8).was_begun()
@@ -66,14 +72,9 @@ def write_feature_dataset(
 
 
 def _check_available(folder: Path, dataset: Dataset, xlsa17: bool) -> None:
-    ours: tuple[str, ...] = ()
-    if (folder / store.KEY_FILE).exists():
-        with suppress(InputError):
-            if "key" in read_versioned_json(folder / store.KEY_FILE, format_versions.FEATURES):
-                ours = (store.KEY_FILE, store.DESCRIPTION_FILE, *_OTHER_FILES, *_XLSA17_FILES * _has_xlsa17(folder))
-    for name in (store.KEY_FILE, store.DESCRIPTION_FILE, *_OTHER_FILES, *_XLSA17_FILES * xlsa17):
-        if name not in ours and os.path.lexists(folder / name):
-            raise InputError(f"{folder}: already has {name}, which is not from an extraction. Choose another --out.")
+    ours = _FEATURES.check(folder)
+    if xlsa17 and not (ours and _has_xlsa17(folder)) and (taken := found(folder, _XLSA17_FILES)):
+        raise InputError(f"{taken[0]}: is not from an extraction. Choose another --out.")
     is_source = str(folder.resolve()) == dataset.source.get("path")
     if not ours and (is_source or any(path.stem.lower() in _DATASET_SIGNS for path in folder.glob("*"))):
         raise InputError(
