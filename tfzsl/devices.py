@@ -1,4 +1,4 @@
-"""What a GPU needs: memory as it is wanted, exact products for checks, and advice when it is missing or full."""
+"""What the machine computes with, and what a GPU needs: memory as it is wanted, exact products, and advice."""
 
 import functools
 import os
@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import tensorflow as tf
+from numpy._core._multiarray_umath import __cpu_features__
 
 from tfzsl.errors import TrainingError
 from tfzsl.progress import log
@@ -35,6 +36,14 @@ def set_up() -> None:
 
 def has_gpu() -> bool:
     return bool(tf.config.get_visible_devices("GPU"))
+
+
+def prefers_bfloat16() -> bool:
+    """Whether the CPU does the work and oneDNN may use its bfloat16. Without that, the type is many times slower."""
+    limit = os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper()
+    is_held_back = os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "0" or not re.search("^$|ALL|DEFAULT|BF16|AMX", limit)
+    is_refused = os.environ.get("TFZSL_BFLOAT16") == "0"
+    return bool(__cpu_features__.get("AVX512BF16")) and not (is_held_back or is_refused or has_gpu())
 
 
 @contextmanager

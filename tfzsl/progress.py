@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 log = logging.getLogger("tfzsl")
 
 
-def progress_bar(description: str, total: int, unit: str, done: int = 0) -> "tqdm":
-    """Returns a bar that is hidden when the `tfzsl` logger is set to warnings or above."""
+def progress_bar(description: str, total: int, unit: str, done: int = 0, is_hidden: bool = False) -> "tqdm":
+    """Returns a bar that is also hidden when the `tfzsl` logger is set to warnings or above."""
     from tqdm import tqdm
 
     interval = 0.2 if sys.stderr.isatty() else 10.0
@@ -24,7 +24,7 @@ def progress_bar(description: str, total: int, unit: str, done: int = 0) -> "tqd
         unit=unit,
         mininterval=interval,
         maxinterval=30.0,
-        disable=log.level >= logging.WARNING,
+        disable=is_hidden or log.level >= logging.WARNING,
     )
 
 

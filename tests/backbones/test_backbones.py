@@ -3,13 +3,13 @@ import json
 import keras
 import numpy as np
 import pytest
-from toys import COLOURS, coloured_image, skip_without_download
+import tensorflow as tf
+from toys import skip_without_download
 
 import tfzsl
-from tfzsl.backbones import int8
 from tfzsl.backbones.backbone import Backbone
 from tfzsl.backbones.building import build_backbone
-from tfzsl.backbones.features import Extractor, traced
+from tfzsl.backbones.features import traced
 from tfzsl.backbones.image_text import siglip
 from tfzsl.pipelines.images import image_batches
 
@@ -117,17 +117,14 @@ def test_freezing_a_stage_freezes_exactly_what_comes_before_its_end(name, stage,
     assert frozen == {layer.name for layer in before.layers if layer.weights}
 
 
-def test_int8_features_are_near_the_exact_ones_and_kept_apart_in_the_cache(tiny_preset, tmp_path, monkeypatch):
-    pytest.importorskip("tf2onnx")
-    random, photos = np.random.default_rng(0), [tmp_path / f"{name}.png" for name in COLOURS]
-    for photo, colour in zip(photos, COLOURS.values(), strict=True):
-        coloured_image(colour, random).save(photo)
-    backbone = build_backbone(tiny_preset, "pretrained", 16)
-    rounded, exact = (np.array(Extractor(backbone, int8=flag).features(photos)) for flag in (True, False))
-    np.testing.assert_allclose(exact, np.concatenate(list(Extractor(backbone).computed(photos))), atol=1e-5)
-    assert 1e-4 < np.abs(rounded - exact).max() < 0.2 * np.abs(exact).max()
-    monkeypatch.setattr(int8, "write_onnx", None)  # A second conversion would fail.
-    np.testing.assert_allclose(next(Extractor(backbone, int8=True).computed(photos[:2])), rounded[:2], atol=1e-5)
+def test_fine_tuning_dinov2_leaves_no_weight_without_a_gradient():
+    hub = pytest.importorskip("keras_hub")
+    network = hub.models.DINOV2Backbone(16, 1, 8, 2, 8, image_shape=(32, 32, 3), position_embedding_shape=(32, 32))
+    backbone = Backbone(network, build_backbone("small", "none", 32).record)
+    with tf.GradientTape() as tape:
+        features = backbone(PIXELS, training=True)
+    assert all(each is not None for each in tape.gradient(features, backbone.trainable_weights))
+    np.testing.assert_array_equal(features, backbone(PIXELS))
 
 
 def test_siglip_2_reads_text_as_transformers_does():

@@ -9,8 +9,10 @@ import pytest
 from toys import write_image_data
 
 import tfzsl
-from tfzsl.backbones import cache, features
+from tfzsl.backbones import backbone as backbone_module
+from tfzsl.backbones import cache, features, job
 from tfzsl.backbones.building import build_backbone
+from tfzsl.data.fingerprint import content_digest
 from tfzsl.formats.images import find_images, read_image
 from tfzsl.pipelines.images import image_batches
 
@@ -54,6 +56,53 @@ def test_other_weights_get_other_features(tmp_path):
     before = features.Extractor(backbone).features(paths)
     backbone.weights[0].assign(2 * backbone.weights[0].numpy())
     np.testing.assert_allclose(features.Extractor(backbone).features(paths), 2 * before, atol=1e-5)
+
+
+def saved(backbone, path):
+    """Returns a function that opens the file, as loading a classifier does."""
+    backbone.save(path)
+    return lambda: backbone_module.BackboneFile(path, content_digest(path).hex(), backbone.record, backbone.width)
+
+
+def test_a_file_is_read_only_for_a_photo_that_is_not_cached(tmp_path, monkeypatch):
+    paths, backbone = find_images(write_image_data(tmp_path / "colours", 1)), build_backbone("small", "none", 8)
+    opened, reads, read = saved(backbone, tmp_path / "backbone.keras"), [], backbone_module.read_backbone
+    monkeypatch.setattr(backbone_module, "read_backbone", lambda path: reads.append(path) or read(path))
+    first = features.Extractor(opened()).features(paths[:6])
+    np.testing.assert_array_equal(features.Extractor(opened()).features(paths[:6]), first)
+    assert len(reads) == 1
+    backbone.weights[0].assign(2 * backbone.weights[0].numpy())
+    saved(backbone, tmp_path / "backbone.keras")
+    np.testing.assert_allclose(features.Extractor(opened()).features(paths[:6]), 2 * first, atol=1e-5)
+
+
+def test_an_unread_file_outlives_its_folder_and_is_not_taken_for_another(tmp_path):
+    paths, backbone = find_images(write_image_data(tmp_path / "colours", 1)), build_backbone("small", "none", 8)
+    opened = saved(backbone, path := tmp_path / "backbone.keras")
+    overwritten = features.Extractor(opened())
+    path.write_bytes(content := path.read_bytes() + b" ")
+    with pytest.raises(tfzsl.InputError, match="has changed since"):
+        overwritten.features(paths)
+    path.write_bytes(content[:-1])
+    deleted = features.Extractor(opened())
+    path.unlink()
+    np.testing.assert_allclose(deleted.features(paths), next(features.Extractor(backbone).computed(paths)), atol=1e-5)
+
+
+def test_a_few_photos_need_no_cache(tmp_path, write):
+    write("cache", "a file, where the folder should be")
+    paths = find_images(write_image_data(tmp_path / "colours", 1))
+    found = features.Extractor(build_backbone("pixels", "none", 8)).features(paths)
+    np.testing.assert_allclose(found.mean(axis=1), [read_image(path).mean() / 255 for path in paths], atol=0.003)
+
+
+def test_a_long_job_says_how_long_from_its_own_pace(monkeypatch, caplog):
+    monkeypatch.setattr(job, "monotonic", iter([100, 104, 108, 108]).__next__)
+    with caplog.at_level("INFO", "tfzsl"), job.counting("name", 2000, 76) as counted:
+        counted.add_cached(100)
+        for _ in range(5):
+            counted.add_extracted(8)
+    assert caplog.text.count("Reading the other 1,800 images takes about 15 minutes") == 1
 
 
 def test_what_was_used_longest_ago_goes_at_the_limit(tmp_path, monkeypatch):

@@ -1,13 +1,18 @@
-"""The layer that turns pixels into features."""
+"""The layer that turns pixels into features, and its file."""
 
+import os
+import shutil
+import tempfile
+import weakref
 from pathlib import Path
 from typing import Any
 
 import keras
 from keras import ops
 
+from tfzsl.backbones.families.stages import staged_layers
 from tfzsl.backbones.plain_layers import flatten_products
-from tfzsl.backbones.stages import staged_layers
+from tfzsl.data.fingerprint import content_digest
 from tfzsl.errors import InputError, suggestion
 from tfzsl.files import portable
 from tfzsl.keras_files import read_keras_file, without_random_weights
@@ -48,7 +53,7 @@ class Backbone(keras.Model):
 
     @property
     def resize(self) -> Resize:
-        return Resize(self.image_size, self.record["preprocessing"].get("interpolation", "bilinear"))
+        return resize_of(self.record)
 
     @property
     def width(self) -> int:
@@ -68,6 +73,8 @@ class Backbone(keras.Model):
         if isinstance(self.network.input, dict):
             inputs = dict.fromkeys(self.network.input, inputs)
         outputs = ops.cast(self.network(inputs, training=training and not self.frozen_statistics), "float32")
+        if training:  # DINOv2 uses this weight only in pre-training, and Keras warns of one that has no gradient.
+            outputs += sum(0 * ops.sum(weight) for weight in self.trainable_weights if weight.name == "mask_token")
         if len(outputs.shape) == 3 and self._is_class_token_alone:
             return outputs[:, 0]
         if len(outputs.shape) == 3:
@@ -103,3 +110,34 @@ class Backbone(keras.Model):
 def read_backbone(path: Path) -> Backbone:
     with without_random_weights():
         return read_keras_file(path, Backbone)
+
+
+def resize_of(record: dict[str, Any]) -> Resize:
+    return Resize(int(record["image_size"]), record["preprocessing"].get("interpolation", "bilinear"))
+
+
+class BackboneFile:
+    """A saved backbone that has not been read yet, with its file's SHA-256, its record and its width."""
+
+    def __init__(self, path: Path, digest: str, record: dict[str, Any], width: int) -> None:
+        self.path, self.digest, self.record, self.width = path.absolute(), digest, record, width
+        # An open file outlives its run's folder. Windows would then refuse to move or remove that folder.
+        self._opened = None if os.name == "nt" else path.open("rb")
+        if self._opened:
+            weakref.finalize(self, self._opened.close)
+
+    def read(self) -> Backbone:
+        if self._is_at(self.path):
+            return read_backbone(self.path)
+        with tempfile.TemporaryDirectory() as scratch:
+            copy = Path(scratch, self.path.name)
+            if self._opened:
+                with copy.open("wb") as file:
+                    self._opened.seek(0)
+                    shutil.copyfileobj(self._opened, file)
+            if not self._is_at(copy):
+                raise InputError(f"{self.path}: has changed since its classifier was loaded. Load that again.")
+            return read_backbone(copy)
+
+    def _is_at(self, path: Path) -> bool:
+        return path.is_file() and content_digest(path).hex() == self.digest

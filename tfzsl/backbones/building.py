@@ -5,9 +5,9 @@ from pathlib import Path
 import keras
 
 from tfzsl import devices
-from tfzsl.backbones import applications, built_in, hub
-from tfzsl.backbones.adapter import first_line
 from tfzsl.backbones.backbone import Backbone, read_backbone
+from tfzsl.backbones.families import applications, built_in, hub
+from tfzsl.backbones.families.adapter import first_line
 from tfzsl.backbones.image_text import family_of
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.fingerprint import files_digest

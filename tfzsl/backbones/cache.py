@@ -35,6 +35,14 @@ def read(keys: Iterable[bytes], width: int) -> dict[bytes, np.ndarray]:
     return found
 
 
+def is_usable() -> bool:
+    try:
+        read([], 0)
+    except (InputError, OSError):
+        return False
+    return True
+
+
 def _is_whole(value: object, width: int) -> bool:
     if not isinstance(value, bytes) or len(value) != 4 * width:
         return False

@@ -4,11 +4,10 @@ import functools
 import hashlib
 import json
 import tempfile
+import threading
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeAlias
 
 import keras
 import numpy as np
@@ -16,22 +15,23 @@ import tensorflow as tf
 
 from tfzsl import devices
 from tfzsl.backbones import cache
-from tfzsl.backbones.backbone import Backbone
-from tfzsl.backbones.int8 import QUANTISATION, quantised_backbone
+from tfzsl.backbones.backbone import Backbone, BackboneFile, resize_of
+from tfzsl.backbones.job import FEW, Job, counting
+from tfzsl.backbones.precisions import BFLOAT16, INT8, Runner, in_bfloat16, in_int8
 from tfzsl.data.fingerprint import content_digest
 from tfzsl.errors import InputError, TrainingError
 from tfzsl.files import cache_folder, portable
 from tfzsl.formats.images import read_image
 from tfzsl.keras_files import layers_of
 from tfzsl.pipelines.images import ImageSource, image_batches
-from tfzsl.progress import log, progress_bar
+from tfzsl.progress import log
 
 BATCH_SIZE = 16
 _LARGE_IMAGE = 192  # From this size a CPU is faster with half the batch.
 _CONSTANT_WEIGHTS_AT_MOST = 250_000_000  # A graph must stay under protobuf's 2 GB.
 _IMAGES_THAT_REPAY_FOLDING = 256
 _IMAGES_WITHOUT_GRAPH = 4
-_IMAGES_IN_WINDOW, _IMAGES_IN_STREAM = 4096, 32
+_IMAGES_IN_WINDOW, _IMAGES_IN_STREAM, _CACHED_IMAGES_IN_STREAM = 4096, 32, 256
 _SECONDS_BETWEEN_WRITES = 5
 # Goes up when some image file starts to give other pixels, so that its cached features are not used.
 _DECODING = 2
@@ -47,44 +47,67 @@ class Readable(NamedTuple):
 
 
 class Extractor:
-    """Gives a backbone's features of images.
+    """Gives a backbone's features of images. A backbone's file is read only when the cache lacks one of them.
 
-    Its weights must not change, except that `computed` follows them without `may_fold`. With `int8`, a quantised copy
-    runs in ONNX Runtime, and the cache keeps its features apart. With `once`, a few images do without a graph, which
-    takes longer to trace than it saves on them.
+    The weights must not change, except that without `may_fold`, `computed` follows them, and keeps to float32.
+    The cache keeps features in 8 bits, in bfloat16 and in float32 apart.
     """
 
-    def __init__(self, backbone: Backbone, may_fold: bool = True, int8: bool = False, once: bool = False) -> None:
-        self.backbone, self._int8, self._once = backbone, int8, once
-        self._graph = functools.cache(lambda is_long: traced(backbone, is_long and may_fold).get_concrete_function())
+    def __init__(
+        self, backbone: Backbone | BackboneFile, may_fold: bool = True, int8: bool = False, once: bool = False
+    ) -> None:
+        self._source, self._may_fold, self.int8 = backbone, may_fold, int8
+        self.record, self.width, self.resize = backbone.record, backbone.width, resize_of(backbone.record)
+        self._precision = INT8 if int8 else BFLOAT16 if may_fold and devices.prefers_bfloat16() else None
+        self._runners: dict[bool, Runner] = {}
+        self._is_fresh, self._preparing = may_fold, threading.RLock()
+
+    @property
+    def backbone(self) -> Backbone:
+        with self._preparing:
+            if isinstance(self._source, BackboneFile):
+                self._source = self._source.read()
+            return self._source
+
+    def with_int8(self) -> "Extractor":
+        return Extractor(self._source, int8=True)
 
     def computed(self, images: Sequence[ImageSource], out_of: int = 0) -> Iterator[np.ndarray]:
         """Yields blocks of features without the cache. `out_of` is the size of the job that they are part of."""
-        backbone, run = self.backbone, self._runner(max(len(images), out_of))
-        is_halved = backbone.image_size >= _LARGE_IMAGE and not devices.has_gpu()
-        for pixels in image_batches(images, backbone.resize, BATCH_SIZE // 2 if is_halved else BATCH_SIZE):
+        run = self._runner(max(len(images), out_of))
+        is_halved = self.resize.size >= _LARGE_IMAGE and not devices.has_gpu()
+        for pixels in image_batches(images, self.resize, BATCH_SIZE // 2 if is_halved else BATCH_SIZE):
             with devices.advising_on_memory():
                 block = np.asarray(run(pixels))
             if not np.isfinite(block).all():
-                tuned = backbone.record.get("fine_tuned")
-                remedy = "It diverged: lower --backbone-rate." if tuned else "Check --weights."
-                raise TrainingError(f"{backbone.record['name']} gave NaN or infinite features. {remedy}")
+                remedy = "It diverged: lower --backbone-rate." if self.record.get("fine_tuned") else "Check --weights."
+                raise TrainingError(f"{self.record['name']} gave NaN or infinite features. {remedy}")
             yield block
 
     def blocks(self, images: Sequence[ImageSource], done: int = 0) -> Iterator[np.ndarray]:
         """Yields the features of the images after the first `done`. An image is known by its content."""
-        with self._counting(len(images), done) as through_cache:
+        with counting(self.record["name"], len(images), done) as job:
             for start in range(done, len(images), _IMAGES_IN_WINDOW):
-                yield through_cache(images[start : start + _IMAGES_IN_WINDOW])[0]
+                yield self._through_cache(images[start : start + _IMAGES_IN_WINDOW], job)[0]
+
+    def features(self, images: Sequence[ImageSource]) -> np.ndarray:
+        """Returns `[images, width]`. Many are mapped from a temporary file, so that they need not fit in memory."""
+        if len(images) < FEW:
+            return np.concatenate([np.empty((0, self.width), np.float32), *self.blocks(images)])
+        with tempfile.TemporaryFile(dir=cache_folder("scratch")) as file:
+            file.writelines(block.data for block in self.blocks(images))
+            file.flush()
+            return np.memmap(file, np.float32, "r", shape=(len(images), self.width))
 
     def readable(self, images: Sequence[ImageSource]) -> Iterator[Readable]:
         """Yields a few images at a time. One that cannot be read is named and left out, unless none can."""
         problems: list[str] = []
-        with self._counting(len(images), 0) as through_cache:
-            for start in range(0, len(images), _IMAGES_IN_STREAM):
-                places = list(range(start, min(start + _IMAGES_IN_STREAM, len(images))))
+        start, count = 0, _IMAGES_IN_STREAM
+        with counting(self.record["name"], len(images), 0) as job:
+            while places := list(range(start, min(start + count, len(images)))):
+                start, extracted = start + count, job.extracted
                 try:
-                    read = through_cache([images[place] for place in places])
+                    read = self._through_cache([images[place] for place in places], job)
                 except InputError:
                     broken = {place: problem for place in places if (problem := _problem(images[place]))}
                     if len(broken) in (0, len(images)):
@@ -94,62 +117,64 @@ class Extractor:
                         log.warning("No answer for %s", problem)
                     if not (places := [place for place in places if place not in broken]):
                         continue
-                    read = through_cache([images[place] for place in places])
+                    read = self._through_cache([images[place] for place in places], job)
+                # Each visit to the cache waits for the disk.
+                count = min(2 * count, _CACHED_IMAGES_IN_STREAM) if job.extracted == extracted else _IMAGES_IN_STREAM
                 yield Readable(places, *read)
-        if len(problems) == len(images):
+        if problems and len(problems) == len(images):
             raise InputError(problems[0])
         if problems:
             log.warning("Photos that could not be read: %s of %s.", f"{len(problems):,}", f"{len(images):,}")
 
-    @contextmanager
-    def _counting(self, total: int, done: int) -> Iterator[Callable[..., tuple[np.ndarray, np.ndarray]]]:
-        """Yields a function from some images to their features and short digests, and shows its progress."""
-        width, counts = self.backbone.width, Counter[str]()
+    def _through_cache(self, images: Sequence[ImageSource], job: Job) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the images' features and short digests."""
+        digests = [image_digest(image) for image in images]
+        short = np.frombuffer(b"".join(digest[:8] for digest in digests), "<u8")
+        if job.total < FEW and not cache.is_usable():  # A machine that is read-only can still answer.
+            return np.concatenate(list(self.computed(images))), short
+        keys = [self._identity + digest[:16] for digest in digests]
+        found = cache.read(keys, self.width)
+        missing = {key: image for key, image in zip(keys, images, strict=True) if key not in found}
+        job.add_cached(len(keys) - len(missing))
+        if missing:
+            for some in _storing(list(missing), self.computed(list(missing.values()), job.total)):
+                found |= some
+                job.add_extracted(len(some))
+            # Workers that computed the same image at once all go on with the same digits.
+            found |= cache.read(missing, self.width)
+        return np.stack([found[key] for key in keys]), short
 
-        def through_cache(images: Sequence[ImageSource]) -> tuple[np.ndarray, np.ndarray]:
-            digests = [image_digest(image) for image in images]
-            keys = [self._identity + digest[:16] for digest in digests]
-            found = cache.read(keys, width)
-            missing = {key: image for key, image in zip(keys, images, strict=True) if key not in found}
-            if missing:
-                for some in _storing(list(missing), self.computed(list(missing.values()), total)):
-                    found |= some
-                    bar.update(len(some))
-                # Workers that computed the same image at once all go on with the same digits.
-                found |= cache.read(missing, width)
-            bar.update(len(keys) - len(missing))
-            counts.update(extracted=len(missing), cached=len(keys) - len(missing))
-            return np.stack([found[key] for key in keys]), np.frombuffer(b"".join(d[:8] for d in digests), "<u8")
+    def _runner(self, count: int) -> Runner:
+        with self._preparing:
+            is_fresh, self._is_fresh = self._is_fresh, False
+            if is_fresh and count <= _IMAGES_WITHOUT_GRAPH and not self.int8:
+                return self.backbone  # Tracing takes longer than it saves on a first few images.
+            folds = self._may_fold and count >= _IMAGES_THAT_REPAY_FOLDING and not self.int8
+            if folds not in self._runners:
+                self._runners[folds] = self._new_runner(folds)
+            return self._runners[folds]
 
-        with progress_bar(f"features from {self.backbone.record['name']}", total, "image", done) as bar:
-            yield through_cache
-        log.info("Images extracted: %s. Taken from the cache: %s.", f"{counts['extracted']:,}", f"{counts['cached']:,}")
-
-    def features(self, images: Sequence[ImageSource]) -> np.ndarray:
-        """Returns `[images, width]`, mapped from a temporary file so that it need not fit in memory."""
-        if not images:
-            return np.empty((0, self.backbone.width), np.float32)
-        with tempfile.TemporaryFile(dir=cache_folder("scratch")) as file:
-            file.writelines(block.data for block in self.blocks(images))
-            file.flush()
-            return np.memmap(file, np.float32, "r", shape=(len(images), self.backbone.width))
-
-    def _runner(self, count: int) -> Callable[[np.ndarray], Any]:
-        if self._int8:
-            return self._quantised
-        if self._once and count <= _IMAGES_WITHOUT_GRAPH:
-            return self.backbone
-        graph = self._graph(count >= _IMAGES_THAT_REPAY_FOLDING)
-        return lambda pixels: graph(tf.constant(pixels))
-
-    @functools.cached_property
-    def _quantised(self) -> Callable[[np.ndarray], np.ndarray]:
-        return quantised_backbone(self.backbone, self._identity.hex())
+    def _new_runner(self, folds: bool) -> Runner:
+        if self.int8:
+            return in_int8(lambda: self.backbone, self._identity.hex())
+        graph = traced(self.backbone, folds).get_concrete_function()
+        rounded = in_bfloat16(self.backbone, graph) if self._precision == BFLOAT16 else None
+        return rounded or (lambda pixels: graph(tf.constant(pixels)))
 
     @functools.cached_property
     def _identity(self) -> bytes:
+        """The cache remembers which weights a file holds, so that it need not be read again to tell."""
+        if not isinstance(file := self._source, BackboneFile):
+            return self._weights_identity()
+        key = hashlib.sha256(json.dumps(["file", file.digest, _DECODING, self._precision]).encode()).digest()
+        if known := cache.read([key], 16):
+            return known[key].astype(np.uint8).tobytes()
+        cache.write({key: np.frombuffer(identity := self._weights_identity(), np.uint8)})
+        return identity
+
+    def _weights_identity(self) -> bytes:
         """The weights themselves count, since a name says nothing of fine-tuning or of a file that has changed."""
-        described = [_DECODING, portable(self.backbone.record), *[QUANTISATION] * self._int8]
+        described = [_DECODING, portable(self.backbone.record), *filter(None, [self._precision])]
         digest = hashlib.sha256(json.dumps(described, sort_keys=True).encode())
         for weight in self.backbone.weights:
             digest.update(np.ascontiguousarray(weight.numpy()).data)

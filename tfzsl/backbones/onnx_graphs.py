@@ -1,4 +1,4 @@
-"""Converts a Keras model to ONNX, quantises it, and runs it."""
+"""Converts a Keras model to ONNX, and runs it."""
 
 import logging
 import os
@@ -12,13 +12,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfzsl.backbones.adapter import first_line
+from tfzsl.backbones.families.adapter import first_line
 from tfzsl.backbones.plain_layers import plain_grouped_convolutions
 from tfzsl.errors import InputError, import_extra
 
 _OPSET = 17
 _MOST_WEIGHTS = 500_000_000  # An ONNX file is one protobuf message, which holds 2 GB.
-_SMALL_KERNEL = 10_000
 Outputs = Callable[[tf.Tensor], dict[str, tf.Tensor]]
 
 
@@ -30,6 +29,8 @@ def require_onnx(purpose: str) -> None:
 def write_onnx(model: keras.Model, outputs: Outputs, spec: tf.TensorSpec, path: Path, int8_scope: str | None) -> None:
     """Writes `outputs`, a function that uses the model's weights. The layer named `int8_scope` is quantised."""
     import onnxruntime
+
+    from tfzsl.backbones.quantising import quantise
 
     if model.count_params() > _MOST_WEIGHTS:
         raise InputError(f"ONNX holds at most {_MOST_WEIGHTS:,} weights in a file. Choose a smaller backbone.")
@@ -48,7 +49,7 @@ def write_onnx(model: keras.Model, outputs: Outputs, spec: tf.TensorSpec, path: 
                 f"The model cannot be converted to ONNX ({first_line(error)}). Use a SavedModel, or another backbone."
             ) from error
         if int8_scope:
-            _quantise(folded, path, int8_scope)
+            quantise(folded, path, int8_scope)
 
 
 def onnx_runner(path: Path) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
@@ -95,46 +96,6 @@ def _erfc(graph: Any, node: Any, name: str, arguments: list[Any]) -> None:
     one, erf = graph.make_const(f"{name}/one", np.array(1, np.float32)), graph.make_node("Erf", node.input)
     node.type = "Sub"
     graph.replace_inputs(node, [one.output[0], erf.output[0]])
-
-
-def _quantise(source: Path, target: Path, scope: str) -> None:
-    """Matrix products compute in 8 bits. Convolutions only store their kernels so, since they would run slower."""
-    import onnx
-    from onnxruntime.quantization import quantize_dynamic
-
-    model = onnx.load(source)
-    graph, constants = model.graph, {each.name: each for each in model.graph.initializer}
-    for name in {node.input[1] for node in graph.node if node.op_type == "Conv"} & constants.keys():
-        if (kernel := onnx.numpy_helper.to_array(constants[name])).size > _SMALL_KERNEL:
-            steps = np.maximum(np.abs(kernel).max(axis=(1, 2, 3), keepdims=True), 1e-30) / 127
-            parts = {f"{name}/int8": np.rint(kernel / steps).astype(np.int8), f"{name}/steps": steps.ravel()}
-            graph.initializer.remove(constants[name])
-            graph.initializer.extend(onnx.numpy_helper.from_array(value, key) for key, value in parts.items())
-            graph.node.insert(0, onnx.helper.make_node("DequantizeLinear", list(parts), [name], axis=0))
-    products = [node for node in graph.node if node.op_type == "MatMul" and node.input[1] in constants]
-    if not (products := [node for node in products if scope in node.name]):
-        return onnx.save(model, target)
-    for node in products:
-        if constants[node.input[1]].dims[0] > constants[node.input[1]].dims[-1]:
-            _scale_each_row(graph, node)
-    names = [node.name for node in products]
-    # With the whole range, sums overflow on processors without VNNI.
-    return quantize_dynamic(model, target, ["MatMul"], per_channel=True, reduce_range=True, nodes_to_quantize=names)
-
-
-def _scale_each_row(graph: Any, product: Any) -> None:
-    """After a transformer's widest layers a few tokens can be fifty times the rest, which would then round to 0."""
-    import onnx
-
-    make, given, result = onnx.helper.make_node, product.input[0], product.output[0]
-    top, floor, scale, scaled, raw = (f"{product.name}/{name}" for name in ("top", "floor", "scale", "scaled", "raw"))
-    graph.initializer.append(onnx.numpy_helper.from_array(np.array(1, np.float32), floor))
-    product.input[0], product.output[0] = scaled, raw
-    place = list(graph.node).index(product)
-    graph.node.insert(place + 1, make("Mul", [raw, scale], [result]))
-    graph.node.insert(place, make("Div", [given, scale], [scaled]))
-    graph.node.insert(place, make("Max", [top, floor], [scale]))
-    graph.node.insert(place, make("ReduceMax", [given], [top], axes=[-1]))
 
 
 @contextmanager

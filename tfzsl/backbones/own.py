@@ -6,8 +6,8 @@ import keras
 import numpy as np
 
 from tfzsl.backbones import DEFAULT_IMAGE_SIZE, OWN_BACKBONE
-from tfzsl.backbones.adapter import first_line
 from tfzsl.backbones.backbone import Backbone
+from tfzsl.backbones.families.adapter import first_line
 from tfzsl.data.checks import check_limit
 from tfzsl.errors import InputError
 from tfzsl.keras_files import saved_and_reloaded

@@ -12,6 +12,7 @@ from keras import ops
 
 from tfzsl.keras_files import layers_of
 
+PATCH_PRODUCT = "patch_product"
 # How many axes the product sums over, for the two projections of `MultiHeadAttention`.
 _SUMMED_AXES = {"abc,cde->abde": 1, "abcd,cde->abe": 2}
 
@@ -29,6 +30,34 @@ def flatten_products(network: keras.layers.Layer) -> None:
             layer.call = partial(_product, layer, summed)
         elif type(layer) is keras.layers.Conv2D and _takes_patches(layer):
             layer.convolution_op = partial(_patch_product, layer)
+        elif type(layer) is keras.layers.LayerNormalization and _is_usual(layer):
+            layer.call = partial(_normalised, layer)
+        elif type(layer) is keras.layers.MultiHeadAttention and not layer.dropout:
+            layer._compute_attention = partial(_attention, layer)
+
+
+def _is_usual(layer: keras.layers.LayerNormalization) -> bool:
+    return layer.axis in (-1, [-1]) and layer.scale and layer.center and not layer.rms_scaling
+
+
+def _normalised(layer: keras.layers.LayerNormalization, inputs: Any) -> Any:
+    """These are the very steps that ONNX Runtime knows for one operation."""
+    rows = ops.reshape(ops.cast(inputs, "float32"), (-1, inputs.shape[-1]))
+    centred = rows - tf.reduce_mean(rows, -1, keepdims=True)
+    scaled = centred / tf.sqrt(tf.reduce_mean(centred**2, -1, keepdims=True) + layer.epsilon)
+    outputs = ops.cast(scaled * layer.gamma + layer.beta, layer.compute_dtype)
+    return ops.reshape(outputs, ops.shape(inputs) if None in inputs.shape[1:] else (-1, *inputs.shape[1:]))
+
+
+def _attention(
+    layer: Any, query: Any, key: Any, value: Any, mask: Any, training: Any, *wishes: Any, **named: Any
+) -> Any:
+    """Two batched products. Keras's einsums are slower, and become forty operations in ONNX."""
+    if mask is not None or any([*wishes, *named.values()]) or len(query.shape) != 4:
+        return type(layer)._compute_attention(layer, query, key, value, mask, training, *wishes, **named)
+    query, key, value = (tf.transpose(each, (0, 2, 1, 3)) for each in (query * layer.key_dim**-0.5, key, value))
+    weights = tf.nn.softmax(tf.cast(tf.matmul(query, key, transpose_b=True), tf.float32))
+    return tf.transpose(tf.cast(weights, value.dtype) @ value, (0, 2, 1, 3)), None
 
 
 def _takes_patches(layer: keras.layers.Conv2D) -> bool:
@@ -41,7 +70,8 @@ def _patch_product(layer: keras.layers.Conv2D, inputs: Any, kernel: Any) -> Any:
     if height is None or width is None or height % high or width % wide:
         return keras.layers.Conv2D.convolution_op(layer, inputs, kernel)
     patches = ops.transpose(ops.reshape(inputs, (-1, high, width // wide, wide * channels)), (0, 2, 1, 3))
-    outputs = ops.matmul(ops.reshape(patches, (-1, high * wide * channels)), ops.reshape(kernel, (-1, filters)))
+    rows, kernel = ops.reshape(patches, (-1, high * wide * channels)), ops.reshape(kernel, (-1, filters))
+    outputs = tf.matmul(rows, kernel, name=PATCH_PRODUCT)
     return ops.reshape(outputs, (-1, height // high, width // wide, filters))
 
 

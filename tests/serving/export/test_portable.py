@@ -66,6 +66,20 @@ def test_int8_counts_the_changed_answers(cli, tiny_preset, write, tmp_path, form
     assert f"another top class from the export: {changed} of 7" in said and str(path) in out
 
 
+def test_int8_is_judged_by_the_photos_or_else_by_the_features(trained, tmp_path, monkeypatch):
+    classifier, photos = trained("images"), photos_in(tmp_path / "photos")
+    right = portable._outputs
+    monkeypatch.setattr(portable, "_outputs", lambda model, listed, *rest: right(model, np.roll(listed, 1), *rest))
+    with pytest.raises(tfzsl.InputError, match="gives 7 of 7 photos another top class"):
+        classifier.export(tmp_path / "out", format="onnx", int8=True, photos=photos)
+    require, write, runner = portable._FORMATS["onnx"]
+    negating = (require, write, lambda path: lambda pixels: {"features": -runner(path)(pixels)["features"]})
+    monkeypatch.setitem(portable._FORMATS, "onnx", negating)
+    with pytest.raises(tfzsl.InputError, match=r"other features in 8 bits \(a cosine of -1.00\)"):
+        classifier.export(tmp_path / "out", format="onnx", int8=True)
+    assert not list((tmp_path / "out").iterdir())
+
+
 def test_no_file_is_replaced_unasked_or_by_a_wrong_export(trained, tmp_path, monkeypatch):
     classifier = trained("prototypes")
     before = classifier.export(tmp_path, format="onnx").read_bytes()

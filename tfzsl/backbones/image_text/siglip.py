@@ -13,7 +13,7 @@ from tfzsl.formats.presets import preset_json, require_file
 from tfzsl.progress import log
 
 if TYPE_CHECKING:
-    from tfzsl.backbones.adapter import Adapted, Shape
+    from tfzsl.backbones.families.adapter import Adapted, Shape
 
 # A preset's config lists only where it differs from these.
 _DEFAULTS = {"hidden_size": 768, "intermediate_size": 3072, "num_hidden_layers": 12, "num_attention_heads": 12}
@@ -45,7 +45,7 @@ def listed_cosines(preset: str, quantiles: np.ndarray) -> np.ndarray:
 
 
 def build(preset: str, shape: "Shape", pretrained: bool) -> "Adapted":
-    from tfzsl.backbones.adapter import stated_interpolation, stated_scaling
+    from tfzsl.backbones.families.adapter import stated_interpolation, stated_scaling
 
     config = _config(preset, "vision")
     _tokenizer_file(preset)  # Its lack would otherwise show only after every image had been read.

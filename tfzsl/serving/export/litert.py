@@ -10,7 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfzsl.backbones.adapter import first_line
+from tfzsl.backbones.families.adapter import first_line
 from tfzsl.backbones.onnx_graphs import Outputs, quietly
 from tfzsl.backbones.plain_layers import plain_grouped_convolutions
 from tfzsl.errors import InputError, import_extra

@@ -1,6 +1,7 @@
 """Writes a classifier as one ONNX or LiteRT file, which runs without TensorFlow."""
 
 import json
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,13 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+from scipy.special import bdtrc
 
 from tfzsl import devices, format_versions
+from tfzsl.backbones.backbone import Backbone
 from tfzsl.backbones.features import BATCH_SIZE
-from tfzsl.backbones.int8 import probe_pixels
 from tfzsl.backbones.onnx_graphs import Outputs, onnx_runner, require_onnx, write_onnx
+from tfzsl.backbones.precisions import probe_pixels, require_likeness
 from tfzsl.classifier.classifier import Classifier
 from tfzsl.errors import InputError, TrainingError
 from tfzsl.files import atomic, locked, remove_partials, write_json
@@ -24,8 +27,8 @@ from tfzsl.serving.export.portable_folder import DESCRIPTION, MODEL_FILES, check
 Runner = Callable[[np.ndarray], dict[str, np.ndarray]]
 _FORMATS = {"onnx": (require_onnx, write_onnx, onnx_runner), "litert": (require_litert, write_litert, litert_runner)}
 _TOLERANCE, _PROBES = 1e-3, 3
-# How far 8 bits may move a score on average, as a share of the scores' spread.
-_ROUNDING = 0.5
+# An 8-bit file is refused if the photos show, at this level, that it changes more than this share of the answers.
+_LEVEL, _CHANGED_AT_MOST = 0.01, 0.1
 
 
 def export(
@@ -54,13 +57,17 @@ def export(
         check_available(folder, form, overwrite)
         _check_neighbour(folder, target, description)
         remove_partials(folder)
+        if backbone and int8 and not images:
+            _try_backbone_alone(backbone, form, spec)
         with atomic(target) as partial:
             outputs = _outputs(model, listed, classifier.calibration.temperature, thresholds)
             write(model, outputs, spec, partial, backbone.name if backbone and int8 else None)
             run, ranking = runner(partial), {"unseen_only": unseen_only, "reject": reject}
-            _verify(run, classifier, description["classes"], ranking, int8)
+            if not int8:
+                _verify(run, classifier, description["classes"], ranking)
             if images:
-                _count_changes(run, classifier, description["classes"], ranking, images)
+                changed, count = _changed_answers(run, classifier, description["classes"], ranking, images)
+                _judge(changed, count, int8)
             # Never for a moment does an earlier model stand beside this one's classes.
             target.unlink(missing_ok=True)
             write_json(folder / DESCRIPTION, description)
@@ -106,7 +113,7 @@ def _outputs(
     return outputs
 
 
-def _verify(run: Runner, classifier: Classifier, names: list[str], ranking: dict[str, Any], int8: bool) -> None:
+def _verify(run: Runner, classifier: Classifier, names: list[str], ranking: dict[str, Any]) -> None:
     form = classifier.input_format
     if form.backbone is None:
         probes = features = np.random.default_rng(0).uniform(0.2, 0.8, (_PROBES, form.width)) * form.largest
@@ -116,12 +123,6 @@ def _verify(run: Runner, classifier: Classifier, names: list[str], ranking: dict
     column = {name: at for at, name in enumerate(names)}
     order = np.array([[column[name] for name in row] for row in expected.classes])
     scores, size = np.take_along_axis(found["scores"], order, axis=1), max(1.0, np.abs(expected.scores).max())
-    if int8:
-        if not np.abs(scores - expected.scores).mean() <= max(_ROUNDING * expected.scores.std(), 0.05 * size):
-            raise InputError(
-                "--int8: this classifier gives other scores in 8 bits, so nothing was written. Leave it out."
-            )
-        return
     agrees = np.abs(scores - expected.scores).max() <= _TOLERANCE * size
     if temperature := classifier.calibration.temperature:
         chances = np.take_along_axis(found["probabilities"], order, axis=1)
@@ -133,7 +134,17 @@ def _verify(run: Runner, classifier: Classifier, names: list[str], ranking: dict
         )
 
 
-def _count_changes(run: Runner, classifier: Classifier, names: list[str], ranking: dict[str, Any], images: Any) -> None:
+def _try_backbone_alone(backbone: Backbone, form: str, spec: tf.TensorSpec) -> None:
+    """Scores of made-up pixels say nothing: a classifier magnifies whatever its own photos never vary in."""
+    _, write, runner = _FORMATS[form]
+    with tempfile.TemporaryDirectory() as scratch:
+        write(backbone, lambda pixels: {"features": backbone(pixels)}, spec, path := Path(scratch, form), backbone.name)
+        require_likeness(backbone, lambda pixels: runner(path)(pixels)["features"])
+
+
+def _changed_answers(
+    run: Runner, classifier: Classifier, names: list[str], ranking: dict[str, Any], images: Any
+) -> tuple[int, int]:
     assert classifier.input_format.backbone is not None
     places, rows, _ = classifier.input_format.all_readable(images)
     expected, best = classifier.predict(rows.read(slice(None)), 1, **ranking).classes, []
@@ -141,5 +152,12 @@ def _count_changes(run: Runner, classifier: Classifier, names: list[str], rankin
         for pixels in image_batches([images[at] for at in places], classifier.input_format.backbone.resize, BATCH_SIZE):
             best += run(pixels)["scores"].argmax(axis=1).tolist()
             bar.update(len(pixels))
-    changed = sum(names[column] != name for column, (name,) in zip(best, expected, strict=True))
-    log.warning("Photos that get another top class from the export: %s of %s.", f"{changed:,}", f"{len(places):,}")
+    return sum(names[column] != name for column, (name,) in zip(best, expected, strict=True)), len(places)
+
+
+def _judge(changed: int, count: int, int8: bool) -> None:
+    if int8 and bdtrc(changed - 1, count, _CHANGED_AT_MOST) < _LEVEL:
+        raise InputError(
+            f"--int8: gives {changed:,} of {count:,} photos another top class, so nothing was written. Leave it out."
+        )
+    log.warning("Photos that get another top class from the export: %s of %s.", f"{changed:,}", f"{count:,}")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 from PIL import Image
+from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow_serving.apis import prediction_log_pb2
 
 from tfzsl import devices, format_versions
@@ -16,8 +17,8 @@ from tfzsl.classifier.classifier import Classifier
 from tfzsl.classifier.packing import packed
 from tfzsl.errors import InputError, TrainingError
 from tfzsl.files import atomic, locked, portable, remove_partials, write_json
+from tfzsl.pipelines.images import image_batches
 from tfzsl.serving.export.signatures import serving_archive
-from tfzsl.serving.export.unservable import unservable_operations
 
 TOLERANCE = 1e-4
 _WITHOUT_GRADIENTS = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
@@ -57,7 +58,7 @@ def _write(classifier: Classifier, target: Path, archive: Any, ranking: dict[str
             raise OSError(errno.ENOSPC, error.message) from error
         except tf.errors.PermissionDeniedError as error:
             raise OSError(errno.EACCES, "Permission denied") from error
-        if found := unservable_operations(partial):
+        if found := _unservable_operations(partial):
             raise InputError(
                 f"The model uses {', '.join(found)}, which TF Serving cannot run, so nothing was written. "
                 "Write your own layers with keras.ops, and without jit_compile."
@@ -65,6 +66,18 @@ def _write(classifier: Classifier, target: Path, archive: Any, ranking: dict[str
         with devices.advising_on_memory():
             _verify(partial, requests, classifier, ranking)
     return target
+
+
+def _unservable_operations(folder: Path) -> list[str]:
+    """Names what needs XLA or Python, anywhere in a SavedModel. TF Serving would load it, and fail on a request."""
+    found = set()
+    for graph in saved_model_pb2.SavedModel.FromString((folder / "saved_model.pb").read_bytes()).meta_graphs:
+        functions = graph.graph_def.library.function
+        nodes = [*graph.graph_def.node, *(node for function in functions for node in function.node_def)]
+        found |= {node.op for node in nodes if "PyFunc" in node.op or "Xla" in node.op}
+        if any("_XlaMustCompile" in each.attr and each.attr["_XlaMustCompile"].b for each in (*nodes, *functions)):
+            found.add("a function compiled with XLA")
+    return sorted(found)
 
 
 def _example_requests(classifier: Classifier) -> Requests:
@@ -103,10 +116,14 @@ def _verify(folder: Path, requests: Requests, classifier: Classifier, ranking: d
     loaded, temperature = tf.saved_model.load(str(folder)), classifier.calibration.temperature
     vector = requests["features_with_classes"]["class_vectors"].numpy()[0]
     extended = classifier.with_classes({_EXAMPLE_CLASS: vector})
+    rows = {"features": requests["features"]["features"].numpy()}
+    if backbone := classifier.input_format.backbone:  # Called directly, since `predict` may run it with fewer bits.
+        images = list(requests["images"]["image_bytes"].numpy())
+        rows["image_bytes"] = np.asarray(backbone(next(image_batches(images, backbone.resize, len(images)))))
     for signature, inputs in requests.items():
         outputs = loaded.signatures[signature](**inputs)
         prediction = (extended if "class_vectors" in inputs else classifier).predict(
-            next(iter(inputs.values())), **ranking
+            rows[next(iter(inputs))], **ranking
         )
         names, scores = prediction.classes, prediction.scores
         slack = TOLERANCE * max(1.0, np.abs(scores).max())

@@ -5,7 +5,7 @@ import inspect
 import keras
 import numpy as np
 
-from tfzsl.backbones.adapter import Adapted, Shape, first_line, unavailable
+from tfzsl.backbones.families.adapter import Adapted, Shape, first_line, unavailable
 from tfzsl.errors import InputError, suggestion
 
 

@@ -4,7 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from tfzsl.backbones.adapter import Adapted, Shape, first_line, stated_interpolation, stated_scaling, unavailable
+from tfzsl.backbones.families.adapter import (
+    Adapted,
+    Shape,
+    first_line,
+    stated_interpolation,
+    stated_scaling,
+    unavailable,
+)
 from tfzsl.errors import InputError, import_extra
 from tfzsl.formats.presets import is_preset, preset_json, require_file
 

@@ -4,7 +4,7 @@ import math
 
 import keras
 
-from tfzsl.backbones.adapter import Adapted, Shape
+from tfzsl.backbones.families.adapter import Adapted, Shape
 
 NAMES = ("pixels", "small")
 
