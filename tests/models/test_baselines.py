@@ -58,6 +58,35 @@ def test_cadavae_ranks_classes_by_their_gaussians_with_a_shared_variance():
     np.testing.assert_allclose(scores - scores[:, :1], density - density[:, :1], atol=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("epoch", "beta", "gamma", "delta"), [(0, 0, 0, 0), (10, 0.026, 0, 2.16), (99, 0.234, 2.376, 8.64)]
+)
+def test_cadavaes_loss_follows_the_papers_schedule(epoch, beta, gamma, delta, monkeypatch):
+    monkeypatch.setattr(keras.random, "normal", lambda shape, seed: keras.ops.ones(shape))
+    model = CADAVAE(VECTORS, 12, latent_width=3, hidden_units=(8,) * 4, planned_steps=200)
+    model.compile(optimizer="adam")
+    model.optimizer.iterations.assign(2 * epoch)
+
+    def network(layers, rows):
+        (first, b1), (second, b2) = (layer.get_weights() for layer in layers)
+        return np.maximum(rows @ first + b1, 0) @ second + b2
+
+    def gaussian(encoder, rows):
+        mean, log_variance = np.split(network(encoder, rows), 2, axis=1)
+        divergence = np.sum(mean**2 + np.exp(log_variance) - 1 - log_variance, axis=1) / 2
+        return mean, np.exp(log_variance / 2), divergence
+
+    def error(side, latent):
+        return np.abs(network(model.decoders[side], latent) - given[side]).sum(axis=1)
+
+    given = FEATURES, VECTORS[LABELS]
+    (m1, s1, kl1), (m2, s2, kl2) = map(gaussian, model.encoders, given)
+    expected = error(0, m1 + s1) + error(1, m2 + s2) + beta * (kl1 + kl2)
+    expected += gamma * (error(0, m2 + s2) + error(1, m1 + s1))
+    expected += delta * np.linalg.norm(np.hstack([m1 - m2, s1 - s2]), axis=1)
+    assert float(model.compute_loss(FEATURES, LABELS)) == pytest.approx(expected.mean(), rel=1e-5)
+
+
 @pytest.mark.parametrize("name", ["ale", "devise", "sje", "cnzsl", "cadavae"])
 def test_each_baseline_learns_and_loads_again(name, tmp_path):
     sizes = {"cnzsl": {"hidden_units": 64}, "cadavae": {"hidden_units": (64,) * 4, "latent_width": 8, "epochs": 12}}

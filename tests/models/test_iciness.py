@@ -133,3 +133,21 @@ def test_compiled_losses_and_metrics_find_the_label_among_the_candidates():
     assert logs["loss"] == pytest.approx(np.mean(np.log(np.exp(logits).sum(axis=1)) - logits.max(axis=1)), rel=1e-5)
     with pytest.raises(Exception, match="not among the `candidates`"):
         model.evaluate(inputs, 15 - candidates.sum(axis=1) + 6, verbose=0)
+
+
+def test_with_plain_samples_the_other_classes_together_weigh_as_much_as_the_negatives():
+    # At a logit of 0 for the own class and 2 for the five others, the squared errors are 1 and 4.
+    logits = 2 - 2 * np.eye(6, dtype=np.float32)[LABELS]
+    loss = random_model(pair_loss="regression", negatives=3).compute_loss(FEATURES, LABELS, logits)
+    assert float(loss) == pytest.approx((1 + 3 * 4) / (1 + 3))
+
+
+def test_a_samples_shift_moves_each_of_its_own_candidates():
+    model, random = random_model(), np.random.default_rng(0)
+    candidates, shifts = random.integers(6, size=(12, 4)), random.normal(size=(12, 5)).astype(np.float32)
+    expected = [
+        [concatenated_logit(model, x, VECTORS[each] + shift) for each in row]
+        for x, row, shift in zip(FEATURES, candidates, shifts, strict=True)
+    ]
+    inputs = {"samples": FEATURES, "candidates": candidates, "shift": shifts}
+    np.testing.assert_allclose(model(inputs), expected, atol=1e-5)

@@ -58,3 +58,9 @@ def test_large_results_go_to_disk_with_the_same_values(monkeypatch):
     doubled = Rows(FEATURES, picked).mapped(lambda block: 2 * block)
     assert isinstance(doubled._array, SpilledRows) and len(list(doubled.blocks())) == 2
     np.testing.assert_array_equal(np.concatenate(list(doubled.blocks())), 2 * FEATURES[picked])
+
+
+def test_the_centre_is_the_mean_of_the_classes_however_many_samples_each_has():
+    features, labels = np.array([[1, 0]] * 9 + [[0, 1]], np.float32), np.array([0] * 9 + [2])
+    layer = PreparationFitter(Rows(features), labels, False, 1.0, narrow=0).layer(True, None, None)
+    np.testing.assert_allclose(layer.apply(features[-2:]), [[0.5, -0.5], [-0.5, 0.5]], atol=1e-6)

@@ -49,6 +49,21 @@ def test_loss_and_its_terms_match_the_papers_equations(batch, weights):
     assert [logged[name] for name in names] == pytest.approx(expected, rel=1e-5)
 
 
+def test_mean_errors_divide_each_squared_error_by_its_own_width():
+    features, labels, vectors = toy_arrays(classes=10, per_class=1)
+    model = random_model(vectors, temperature=4.0, mean_errors=True)
+    expected = paper_terms(model, vectors, features, labels) @ [1 / 12, 1 / 5, 1]
+    assert float(model.compute_loss(features, labels)) == pytest.approx(expected, rel=1e-5)
+
+
+def test_noise_on_the_class_vectors_is_for_training_alone():
+    features, labels, vectors = toy_arrays(classes=10, per_class=1)
+    model = random_model(vectors, temperature=4.0, class_noise=1.0)
+    clean = pytest.approx(paper_terms(model, vectors, features, labels).sum(), rel=1e-5)
+    assert float(model.compute_loss(features, labels, training=False)) == clean
+    assert float(model.compute_loss(features, labels, training=True)) != clean
+
+
 def test_a_bare_model_starts_at_random():
     features, _, vectors = toy_arrays()
     assert np.ptp(SSAE(vectors)(features), axis=1).min() > 0

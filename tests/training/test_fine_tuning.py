@@ -1,17 +1,21 @@
 import logging
-from dataclasses import replace
 
 import keras
 import numpy as np
 import pytest
+from sklearn.neighbors import NearestCentroid
+from sklearn.preprocessing import normalize
 from toys import UNSEEN_COLOURS, skip_without_download, write_image_data
 
 import tfzsl
+from tfzsl.backbones.backbone import Backbone
 from tfzsl.backbones.building import build_backbone
-from tfzsl.data.folds import training_samples
-from tfzsl.training import fine_tuning, protocol
+from tfzsl.data.classes import Source
+from tfzsl.data.folds import Samples
+from tfzsl.recipes.overrides import resolve
+from tfzsl.training import fine_tuning
+from tfzsl.training.cross_validation import through
 from tfzsl.training.workspace import Workspace
-from tfzsl.workflows import features, preflight
 
 
 def test_a_backbone_that_fine_tuning_ruins_is_kept_frozen_as_it_was_extracted(cli, tmp_path, monkeypatch, caplog):
@@ -40,18 +44,22 @@ def test_a_backbone_that_fine_tuning_ruins_is_kept_frozen_as_it_was_extracted(cl
         np.testing.assert_array_equal(backbone.get_weights()[0], start.get_weights()[0])
 
 
-def test_default_fine_tuning_does_not_ruin_a_pretrained_backbone_on_real_photos(real_data):
-    photos = tfzsl.load_dataset(real_data / "CUB_200_2011", splits=real_data / "xlsa17" / "CUB")
-    train = photos.split.train
-    kept = np.concatenate([train[photos.labels[train] == label][:20] for label in np.flatnonzero(photos.seen)[::10]])
-    photos = photos.without(np.setdiff1d(np.arange(len(photos.labels)), kept))
-    given = {"deep": True, "backbone": "hf://timm/resnet18.a1_in1k", "image_size": 64, "validation_share": 0.4}
-    photos, settings = preflight.load_and_check("iciness", photos, "tuned", given)
-    skip_without_download(given["backbone"])
-    photos, backbone = features.features_and_backbone(photos, settings, Workspace())
-    # Fewer steps than the default, at its rates, and the figures from before the guard chooses.
-    settings = replace(settings, epochs=1, steps_per_epoch=10)
-    folds = protocol.folds_for(training_samples(photos), settings)
-    compared = protocol.select(folds, settings, backbone, Workspace()).compared
-    frozen, tuned = (compared[name]["t1"] + compared[name]["h"] for name in ("frozen", "fine_tuned"))
-    assert frozen > 50 and tuned > 0.8 * frozen
+def test_default_fine_tuning_improves_a_pretrained_backbone_on_photos_that_it_never_saw(real_data):
+    birds = [sorted(folder.iterdir()) for folder in sorted((real_data / "CUB_200_2011" / "images").iterdir())[5::16]]
+    images = tuple(str(photo) for photos in birds for photo in photos[:58])
+    labels = np.concatenate([np.full(len(photos[:58]), label) for label, photos in enumerate(birds)])
+    vectors = {"attributes": Source.of(np.eye(len(birds), dtype=np.float32))}
+    samples, fitting = Samples(None, images, labels, vectors, np.ones(len(birds), bool)), np.arange(0, len(labels), 2)
+    skip_without_download(preset := "hf://timm/resnet18.a1_in1k")
+    # The first two stages are small enough to get the whole default schedule.
+    whole = build_backbone(preset, "pretrained", 32)
+    start = Backbone(keras.Model(whole.network.input, whole.network.pyramid_outputs["P3"]), dict(whole.record))
+
+    def accuracy(backbone):
+        features = normalize(through(backbone, samples).rows.read(slice(None)))
+        return NearestCentroid().fit(features[fitting], labels[fitting]).score(features[1::2], labels[1::2])
+
+    settings = resolve("prototypes", "tuned", {"deep": True})
+    tuned = fine_tuning.fine_tuned(through(start, samples.take(fitting)), settings, start, Workspace(), "fine-tuning")
+    # New batch-norm statistics alone gain nothing.
+    assert accuracy(tuned) > accuracy(start) + 0.02 > 0.3
