@@ -120,7 +120,7 @@ def load_dataset(
         dataset = load_demo()
     refuse_unknown_columns(options, dataset.classes.schema, dataset.schema)
     check_dataset(dataset, needs_training=known is None)
-    if known is None:
+    if known is None and not dataset.backbone:  # Stored features open as they are.
         _refuse_false_classes(dataset.classes, options.classes or given or path)
     return replace(dataset, notes=(*dataset.classes.notes, *dataset.notes))
 

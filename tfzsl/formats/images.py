@@ -42,7 +42,7 @@ _SYSTEM_FOLDER = re.compile(
     r"|.*\.(lrdata|lrcat-data)",
     re.IGNORECASE,
 )
-_LIBRARY = re.compile(r".+\.(\w*library|\w*catalog)", re.IGNORECASE)
+_LIBRARY = re.compile(r".+\.[a-z]+(library|catalog)", re.IGNORECASE)
 PREVIEW_FOLDER = re.compile(r"_?(thumbs|thumbnails|previews|proxies|derivatives|cache)", re.IGNORECASE)
 _LARGE_PIXELS = 25_000_000
 # Large images are decoded one at a time, so that memory does not grow with the number of cores.

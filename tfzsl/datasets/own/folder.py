@@ -24,7 +24,7 @@ from tfzsl.errors import InputError
 from tfzsl.formats.labels import headed_as_labels, possible_labels
 from tfzsl.formats.roles import Role, Roles
 from tfzsl.formats.sample_table import read_groups, sample_roles
-from tfzsl.formats.workbooks import is_workbook
+from tfzsl.formats.sources import is_workbook
 
 _OPTIONS = ("unseen", "copies", "labels_in_names", *OF_CLASSES)
 
@@ -79,26 +79,20 @@ def _read_samples(folder: Path, index: ClassIndex | None, options: Options) -> S
     if tables and not (has_folders or options.labels_in_names):
         return read_listed_samples(folder, tables, index, options)
     about_photos = _photo_tables(folder, tables or dict.fromkeys(other_tables(folder)), options)
-    rivals = [
-        roles for roles in about_photos if roles.of(Role.LABEL) or headed_as_labels(roles) or possible_labels(roles)
-    ]
-    is_wanted = options.label_column or (options.group_column and any(map(headed_as_labels, about_photos)))
-    if not options.labels_in_names and (is_wanted or not (has_folders and index)):
+    is_asked_for = options.label_column or (options.group_column and any(map(headed_as_labels, about_photos)))
+    if not options.labels_in_names and (is_asked_for or not (has_folders and index)):
+        rivals = [roles for roles in about_photos if _may_have_labels(roles)]
         if tables and (rivals or len(about_photos) < len(tables)):
             return read_listed_samples(folder, tables, index, options)
         if paths := [roles.table.path for roles in rivals if not _has_labels(roles, classes)]:
-            if len(paths) == 1 and (options.label_column or not has_folders):
-                return read_listed_samples(folder, {paths[0]: None}, index, options)
-            choices = some([path.name for path in paths]) + ", or the folders' names" * has_folders
-            remedy = "Give the table as the data" + ", or list the folders' classes with --classes" * has_folders
-            raise InputError(f"{folder}: the labels could be in {choices}. {remedy}.")
-    options.allow(
-        f"{folder}, which has no table of samples that it fits", *_OPTIONS, *["group_column"] * bool(about_photos)
-    )
-    has_table = index is not None
-    samples = (
-        read_labels_in_names(folder, index) if options.labels_in_names else read_class_folders(folder, homes, has_table)
-    )
+            only = _only_table(paths, beside_folders=has_folders and not options.label_column)
+            return read_listed_samples(folder, {only: None}, index, options)
+    allowed = (*_OPTIONS, "group_column") if about_photos else _OPTIONS
+    options.allow(f"{folder}, which has no table of samples that it fits", *allowed)
+    if options.labels_in_names:
+        samples = read_labels_in_names(folder, index)
+    else:
+        samples = read_class_folders(folder, homes, has_table=index is not None)
     return _with_groups(samples, folder, about_photos, options)
 
 
@@ -108,6 +102,22 @@ def _photo_tables(folder: Path, paths: dict[Path, str | None], options: Options)
         with suppress(InputError):  # It need not be a table of samples at all.
             found.append(sample_roles(path, options, finder_for(folder, part, options), None))
     return [roles for roles in found if roles.of(Role.PATH)]
+
+
+def _only_table(paths: list[Path], beside_folders: bool) -> Path:
+    names = some([path.name for path in paths])
+    if beside_folders:
+        raise InputError(
+            f"{paths[0].parent}: the labels could be in {names}, or the folders' names. Give --data the table, or "
+            "--classes a list of the folders' classes."
+        )
+    if len(paths) > 1:
+        raise InputError(f"{paths[0].parent}: the labels could be in any of {names}. Give --data one of them.")
+    return paths[0]
+
+
+def _may_have_labels(roles: Roles) -> bool:
+    return bool(roles.of(Role.LABEL) or headed_as_labels(roles) or possible_labels(roles))
 
 
 def _has_labels(roles: Roles, classes: set[str]) -> bool:
