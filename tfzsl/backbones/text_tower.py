@@ -3,17 +3,19 @@
 import functools
 import hashlib
 import json
+import threading
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from tfzsl import devices
 from tfzsl.backbones import cache
-from tfzsl.backbones.image_text import family_of
+from tfzsl.backbones.image_text import DEFAULT_PRESET, family_of
 from tfzsl.data.classes import ClassTable, Source
 from tfzsl.data.fingerprint import files_digest
 from tfzsl.data.names import plain_name
@@ -22,6 +24,7 @@ from tfzsl.formats.presets import require_file
 from tfzsl.progress import progress_bar
 
 Texts = tuple[str, ...]
+_building = threading.Lock()
 
 
 def describe_tower(preset: str, prompt: str, width: int) -> dict[str, Any]:
@@ -46,6 +49,26 @@ def with_text(classes: ClassTable, tower: dict[str, Any], known: ClassTable | No
     return replace(classes.without_text(), awaits_tower=False, tower=tower, tower_sources=sources)
 
 
+def phrase_vectors(phrases: Sequence[str], tower: dict[str, Any] | None) -> np.ndarray:
+    """Returns unit vectors `[phrases, width]`. The tower stays in memory, so that the next phrase takes a moment."""
+    if tower is None:
+        raise InputError(
+            "--text: this classifier's backbone has no text tower. "
+            f"Search with --like PHOTO, or train with --backbone {DEFAULT_PRESET}."
+        )
+    with _building:
+        embed = _kept_embedder(*_checked(tower), tower["source"])
+    return np.stack(
+        [_unit(row) for block in embed([unicodedata.normalize("NFC", each) for each in phrases]) for row in block]
+    )
+
+
+@functools.lru_cache(maxsize=1)
+def _kept_embedder(family: ModuleType, digest: str, preset: str) -> Callable[[Sequence[str]], Iterator[np.ndarray]]:
+    devices.set_up()
+    return family.text_embedder(preset)
+
+
 def _texts(classes: ClassTable, prompt: str) -> dict[str, list[Texts]]:
     names: list[Texts] = [(prompt.replace("{}", plain_name(name)),) for name in classes.names]
     return {
@@ -54,17 +77,26 @@ def _texts(classes: ClassTable, prompt: str) -> dict[str, list[Texts]]:
     }
 
 
-def _embedded(texts: Sequence[str], tower: dict[str, Any]) -> dict[str, np.ndarray]:
-    """The tower is built only if the cache lacks a text."""
+def _checked(tower: dict[str, Any]) -> tuple[ModuleType, str]:
+    """Returns the adapter of a tower that is still the one described, and the digest of its weights."""
     preset = tower["source"]
     if (family := family_of(preset)) is None:
         raise InputError(f"{preset}: embedded the class names, and is gone. Give its new place with --text-encoder.")
-    other_model = InputError(
+    if tower.get("digest", digest := _digest(*_weights_file(preset))) != digest:
+        raise _other_model(preset)
+    return family, digest
+
+
+def _other_model(preset: str) -> InputError:
+    return InputError(
         f"{preset}: is not the model that embedded the classifier's classes, or has changed since. "
         "Give that one with --text-encoder, or train again."
     )
-    if tower.get("digest", digest := _digest(*_weights_file(preset))) != digest:
-        raise other_model
+
+
+def _embedded(texts: Sequence[str], tower: dict[str, Any]) -> dict[str, np.ndarray]:
+    """The tower is built only if the cache lacks a text."""
+    preset, (family, digest) = tower["source"], _checked(tower)
     keys = {text: hashlib.sha256(json.dumps([digest, text]).encode()).digest() for text in texts}
     found = cache.read(keys.values(), tower["width"])
     if missing := [text for text in texts if keys[text] not in found]:
@@ -72,7 +104,7 @@ def _embedded(texts: Sequence[str], tower: dict[str, Any]) -> dict[str, np.ndarr
         with progress_bar("embedding names and descriptions", len(missing), "text") as bar:
             for block in family.embed_texts(preset, missing):
                 if block.shape[1] != tower["width"]:
-                    raise other_model
+                    raise _other_model(preset)
                 found |= (some := {keys[text]: row for text, row in zip(missing, block, strict=False)})
                 cache.write(some)
                 missing = missing[len(block) :]

@@ -82,40 +82,50 @@ def token_ids(preset: str, texts: Sequence[str]) -> np.ndarray:
 
 
 def embed_texts(preset: str, texts: Sequence[str]) -> Iterator[np.ndarray]:
-    """Yields blocks of vectors, in the space of the image tower's features."""
-    return text_embedder(preset, texts)()
+    return text_embedder(preset)(texts)
 
 
-def text_embedder(preset: str, texts: Sequence[str]) -> Callable[[], Iterator[np.ndarray]]:
-    """Builds the tower for these texts, and returns the function that runs it."""
+def text_embedder(preset: str) -> Callable[[Sequence[str]], Iterator[np.ndarray]]:
+    """Builds the tower, and returns a function that yields blocks of vectors in the image features' space."""
+    import keras
     import tensorflow as tf
 
     from tfzsl.backbones.plain_layers import flatten_products
     from tfzsl.keras_files import without_random_weights
 
-    config, ids = _config(preset, "text"), token_ids(preset, texts)
-    # The tower gets only the tokens in use. SigLIP 2's whole table is 0.8 GB.
-    used, ids = np.unique(ids, return_inverse=True)
+    config = _config(preset, "text")
+    length = config["max_position_embeddings"]
+    # The tower gets only one batch's tokens at a time. SigLIP 2's whole table is 0.8 GB.
     with without_random_weights():
         tower = _hub(preset).models.SigLIPTextEncoder(
-            len(used),
+            _TEXTS_IN_BATCH * length,
             config["hidden_size"],
             **_sizes(config),
-            max_sequence_length=ids.shape[1],
+            max_sequence_length=length,
             projection_dim=config.get("projection_size"),
         )
     with _weights(preset) as file:
-        table = file.get_slice("text_model.embeddings.token_embedding.weight")
-        tower.embedding.token_embedding.embeddings.assign(np.concatenate([table[at : at + 1] for at in used.tolist()]))
         positions = _tensor(file, "text_model.embeddings.position_embedding.weight")
         tower.embedding.position_embedding.embeddings.assign(positions)
         _load_encoder(tower, file, "text_model", "final_layer_norm")
         _load(tower.head, file, "text_model.head")
     flatten_products(tower)
-    spec = tf.TensorSpec((None, ids.shape[1]), tf.int32)
-    embed = tf.function(lambda batch: tower({"token_ids": batch}), input_signature=[spec], autograph=False)
-    batches = np.split(ids.astype(np.int32), range(_TEXTS_IN_BATCH, len(ids), _TEXTS_IN_BATCH))
-    return lambda: (embed(batch).numpy() for batch in batches)
+    table = tower.embedding.token_embedding.embeddings
+
+    @tf.function(input_signature=[tf.TensorSpec((None, length), tf.int32), tf.TensorSpec(table.shape)], autograph=False)
+    def embed(ids: tf.Tensor, tokens: tf.Tensor) -> tf.Tensor:
+        with keras.StatelessScope([(table, tokens)]):
+            return tower({"token_ids": ids})
+
+    def blocks(texts: Sequence[str]) -> Iterator[np.ndarray]:
+        for batch in np.split(token_ids(preset, texts), range(_TEXTS_IN_BATCH, len(texts), _TEXTS_IN_BATCH)):
+            (used, ids), tokens = np.unique(batch, return_inverse=True), np.zeros(table.shape, np.float32)
+            with _weights(preset) as file:
+                stored = file.get_slice("text_model.embeddings.token_embedding.weight")
+                tokens[: len(used)] = np.concatenate([stored[at : at + 1] for at in used.tolist()])
+            yield embed(ids.astype(np.int32), tokens).numpy()
+
+    return blocks
 
 
 def _tokenizer_file(preset: str) -> Path:
