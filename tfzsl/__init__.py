@@ -9,15 +9,15 @@ from tfzsl.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from tfzsl import models
+    from tfzsl.classifier.classifier import Classifier
     from tfzsl.data.dataset import Dataset
     from tfzsl.datasets.arrays import from_arrays
     from tfzsl.datasets.loading import load_dataset
     from tfzsl.errors import InputError, TrainingError
     from tfzsl.evaluation.metrics import zero_shot_metrics
     from tfzsl.pipelines.batches import pair_batches
-    from tfzsl.serving.exportable import ExportableClassifier as Classifier
-    from tfzsl.serving.exportable import load
     from tfzsl.workflows.compare import compare
+    from tfzsl.workflows.load import load
     from tfzsl.workflows.prepare import prepare
     from tfzsl.workflows.train import train
     from tfzsl.workflows.tuning.tune import tune
@@ -45,13 +45,13 @@ if platform.machine() in ("x86_64", "AMD64"):
 
 # Names load on first use, because TensorFlow takes seconds to import.
 _HOMES = {
-    "Classifier": "serving.exportable",
+    "Classifier": "classifier.classifier",
     "Dataset": "data.dataset",
     "InputError": "errors",
     "TrainingError": "errors",
     "compare": "workflows.compare",
     "from_arrays": "datasets.arrays",
-    "load": "serving.exportable",
+    "load": "workflows.load",
     "load_dataset": "datasets.loading",
     "pair_batches": "pipelines.batches",
     "prepare": "workflows.prepare",
@@ -59,14 +59,13 @@ _HOMES = {
     "tune": "workflows.tuning.tune",
     "zero_shot_metrics": "evaluation.metrics",
 }
-_INNER_NAMES = {"Classifier": "ExportableClassifier"}
 
 
 def __getattr__(name: str) -> Any:
     if name == "models":
         return importlib.import_module("tfzsl.models")
     if name in _HOMES:
-        return getattr(importlib.import_module(f"tfzsl.{_HOMES[name]}"), _INNER_NAMES.get(name, name))
+        return getattr(importlib.import_module(f"tfzsl.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'tfzsl' has no attribute {name!r}")
 
 

@@ -2,33 +2,42 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import keras
 import numpy as np
 
 from tfzsl import devices, format_versions, run_layout
-from tfzsl.classifier import asking, blocks, class_changes, explanation, storage, testing, unlabelled
-from tfzsl.classifier import examples as labelled
-from tfzsl.classifier.inputs import digests_of
+from tfzsl.backbones import text_tower
+from tfzsl.classifier import assessment, class_changes, explanation, storage, teaching
+from tfzsl.classifier.asking import Guesses
+from tfzsl.classifier.examples import Examples, TrainingDigests, read_examples, read_unlabelled
+from tfzsl.classifier.inputs import InputFormat, digests_of
 from tfzsl.classifier.keras_model import plain_model
-from tfzsl.classifier.new_classes import new_classes
-from tfzsl.classifier.packing import packed
+from tfzsl.classifier.new_classes import new_classes, packed
 from tfzsl.classifier.ranking import Ranker
-from tfzsl.classifier.state import ClassifierState
+from tfzsl.classifier.scorer import Scorer
+from tfzsl.classifier.terms.term import Subtotal
+from tfzsl.data.classes import ClassTable
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.rows import Rows
-from tfzsl.datasets.loading import load_labelled
+from tfzsl.datasets.loading import load_dataset
 from tfzsl.errors import InputError
 from tfzsl.files import locked, read_versioned_json, remove_partials
+from tfzsl.learning.constants import RATE_FOR_PHOTOS, STRANGER_RATE
+from tfzsl.learning.heap import HeapSums
+from tfzsl.learning.held_out import KEPT_CLASSES, HeldOut
+from tfzsl.learning.learner import Start
+from tfzsl.models.preparation.layer import Preparation
 from tfzsl.progress import log
 
 PathLike = str | os.PathLike[str]
 Classes = PathLike | Mapping[str, Any] | Sequence[str]
 Inputs = Any
+NEEDS_VALIDATION = "this classifier was trained without validation. Train it again, and leave out --no-validate."
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,27 +58,77 @@ class Prediction:
 
 
 @dataclass(eq=False, repr=False)
-class Classifier(ClassifierState):
-    """A sum of terms, with the backbone, the named classes and the calibration. It never changes.
+class Classifier:
+    """What descriptions say, corrected by photos. A change gives a new one, which learns when it is first asked.
 
     Attributes:
+        description: The terms that score a class by its vector and its text.
+        seen: bool `[classes]`, the classes that had training samples.
+        penalty: What is subtracted from the seen classes' scores.
+        start, scaling: What the learner starts from, and the features' steps before it. None without validation.
+        heap: Unlabelled samples, or once it has been saved, their sums.
+        of_no_class: By digest, the classes that a person said a photo is none of.
+        photo_paths: By digest, where labelled photos were last seen.
+        backbone_file: The file that the backbone came from and its digest, so that saving can link to it.
         metrics: The run's `metrics.json`, or None if there is none for this classifier.
     """
 
+    description: Scorer
+    classes: ClassTable
+    seen: np.ndarray
+    input_format: InputFormat
+    examples: Examples
+    penalty: float = 0.0
+    start: Start | None = None
+    scaling: Preparation | None = None
+    heap: teaching.Unlabelled | HeapSums | None = None
+    of_no_class: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    photo_paths: dict[int, str] = field(default_factory=dict)
+    trained_on: TrainingDigests | None = None
+    trained_on_seen_test: bool = False
+    is_demo: bool = False
+    backbone_file: tuple[Path, str] | None = None
+    _taught: tuple[tuple, teaching.Taught] | None = None
     metrics: dict[str, Any] | None = field(default=None, init=False)
-    _rankers: dict[bool, Ranker] = field(default_factory=dict, init=False)
 
     @classmethod
-    def load(cls, run: PathLike) -> Self:
+    def load(cls, run: PathLike) -> "Classifier":
         """Opens the classifier of a run folder, or one written by `save`."""
-        classifier, metrics = cls(**vars(storage.load(Path(run)))), Path(run) / run_layout.METRICS
+        (parts, learnt), metrics = storage.load(Path(run)), Path(run) / run_layout.METRICS
+        classifier = cls(**parts)
+        classifier._taught = learnt and (classifier._lesson, teaching.taught(classifier, learnt))
         classifier.metrics = read_versioned_json(metrics, format_versions.RUN) if metrics.exists() else None
         return classifier
 
     @property
-    def penalty(self) -> float:
-        """What is subtracted from the seen classes' scores."""
-        return self.calibration.penalty
+    def taught(self) -> teaching.Taught | None:
+        """What the learner made of the classes and photos. A change that leaves those alone keeps it."""
+        if self.start and not (
+            self._taught and all(a is b for a, b in zip(self._taught[0], self._lesson, strict=True))
+        ):
+            self._taught = self._lesson, teaching.taught(self)
+        return self._taught[1] if self._taught else None
+
+    @property
+    def _lesson(self) -> tuple:
+        return self.description, self.classes, self.start, self.examples, self.heap, self.of_no_class
+
+    @property
+    def scorer(self) -> Scorer:
+        return self.taught.scorer if self.taught else self.description
+
+    @property
+    def temperature(self) -> float | None:
+        return self.taught.learnt.temperature if self.taught else None
+
+    @property
+    def held_out(self) -> HeldOut | None:
+        return self.taught.learnt.held_out if self.taught else None
+
+    @property
+    def sure_above(self) -> float | None:
+        """The probability from which held-out photos were right often enough, or None if they have shown none."""
+        return self.taught.learnt.sure_above if self.taught else None
 
     @property
     def feature_names(self) -> tuple[str, ...] | None:
@@ -81,11 +140,16 @@ class Classifier(ClassifierState):
 
     @property
     def has_probabilities(self) -> bool:
-        return self.calibration.temperature is not None
+        """Such a classifier also takes examples and a heap."""
+        return self.start is not None
+
+    @property
+    def can_reject(self) -> bool:
+        return self.taught is not None and self.taught.learnt.wins.suffice
 
     @property
     def takes_images(self) -> bool:
-        return self.input_format.backbone is not None
+        return self.input_format.extractor is not None
 
     @devices.advising_on_memory()
     def predict(
@@ -100,21 +164,29 @@ class Classifier(ClassifierState):
             unseen_only: Whether to leave out the seen classes.
             reject: The share of inputs of listed classes that may be called unknown, such as 0.05.
         """
-        ranker = self.ranker(top_k, unseen_only)
-        thresholds = None if reject is None else self.thresholds(reject, unseen_only)
-        ranked = self._ranked(ranker, self.input_format.features(self.input_format.read(inputs)), top_k)
+        ranked = self.ranked(self.ranker(top_k, unseen_only, reject), self._rows(inputs), top_k)
         names = [[self.classes.names[index] for index in row] for row in ranked["indices"].tolist()]
-        unknown = None if thresholds is None else ranked["scores"][:, 0] < thresholds[ranked["indices"][:, 0]]
-        return Prediction(names, ranked["scores"], ranked.get("probabilities"), unknown)
+        return Prediction(names, ranked["scores"], ranked.get("probabilities"), ranked.get("unknown"))
+
+    def features(self, inputs: Inputs) -> np.ndarray:
+        """Returns the backbone's features `[inputs, width]` of what `predict` takes."""
+        return self._rows(inputs).read(slice(None))
+
+    def text_features(self, phrases: Sequence[str]) -> np.ndarray:
+        """Returns the text tower's unit vector of each phrase."""
+        return text_tower.phrase_vectors(phrases, self.classes.tower)
 
     def explain(self, inputs: Inputs, count: int = 3, *, unseen_only: bool = False) -> list[explanation.Explanation]:
-        """Names, for each input, up to `count` attributes that most favour the top class over the runner-up."""
-        rows = self.input_format.features(self.input_format.read(inputs))
-        pairs = self._ranked(self.ranker(2, unseen_only), rows, 2)["indices"]
-        samples = (sample for block in rows.blocks() for sample in block)
-        return [
-            explanation.explain(self.scorer, self.classes, *each, count) for each in zip(samples, pairs, strict=True)
-        ]
+        """Says for each input what favours the top class over the runner-up, with up to `count` attributes and photos."""
+        return explanation.explain(self, self._rows(inputs), count, unseen_only)
+
+    def heat_maps(self, photos: Inputs, classes: str | Sequence[str] | None = None) -> list[np.ndarray]:
+        """Returns for each photo a 2-D array from 0 to 1, which spans it and shows where a class's score comes from.
+
+        Args:
+            classes: A class's name, or one for each photo. The default is each photo's top class.
+        """
+        return explanation.heat_maps(self, photos, classes)
 
     def with_classes(
         self,
@@ -124,7 +196,7 @@ class Classifier(ClassifierState):
         text_encoder: PathLike | None = None,
         encoding: str | None = None,
         sheet: str | None = None,
-    ) -> Self:
+    ) -> "Classifier":
         """Returns a classifier that also knows the given classes, as unseen ones. Nothing is retrained.
 
         Args:
@@ -136,10 +208,7 @@ class Classifier(ClassifierState):
             sheet: The sheet to read, of a workbook.
         """
         added = new_classes(classes, self.classes, word_vectors, text_encoder, encoding, sheet)
-        extended = class_changes.extended(self, added)
-        # A class that had only examples weighs them otherwise once it has a description.
-        is_newly_described = extended.classes.is_described[: len(self.classes)] & ~self.classes.is_described
-        return labelled.relearnt(extended) if is_newly_described.any() else extended
+        return class_changes.extended(self, added)
 
     def class_vectors(self, classes: Classes, **reading: Any) -> dict[str, list[Any]]:
         """Returns `class_names` and `class_vectors` for an export's `_with_classes` signatures, as JSON values.
@@ -150,7 +219,7 @@ class Classifier(ClassifierState):
         table = new_classes(classes, self.classes, **places)
         return {"class_names": list(table.names), "class_vectors": packed(table).tolist()}
 
-    def with_examples(self, examples: PathLike | Mapping[str, Inputs], *, encoding: str | None = None) -> Self:
+    def with_examples(self, examples: PathLike | Mapping[str, Inputs], *, encoding: str | None = None) -> "Classifier":
         """Returns a classifier that has also learnt from these labelled samples, of known classes or new ones.
 
         Args:
@@ -158,16 +227,39 @@ class Classifier(ClassifierState):
                 class's name to what `predict` takes.
             encoding: That of tables of feature rows which are not Unicode.
         """
-        return labelled.with_examples(self, examples, encoding)
+        self._require_validation("--examples")
+        names, given, paths = read_examples(examples, self.input_format, encoding)
+        return replace(self.with_labelled(names, given), photo_paths=self.photo_paths | paths)
 
-    def with_unlabelled(self, inputs: Inputs, *, encoding: str | None = None) -> Self:
+    def with_labelled(self, names: list[str], examples: Examples) -> "Classifier":
+        """The examples' labels are places in `names`. A name that the classifier lacks becomes a class."""
+        return class_changes.with_labelled(self, names, examples)
+
+    def without_examples(self, digests: np.ndarray) -> "Classifier":
+        kept = self.examples.take(~np.isin(self.examples.digests, np.asarray(digests, np.uint64)))
+        return class_changes.without_empty_classes(replace(self, examples=kept))
+
+    def with_no_class(self, of_no_class: Mapping[int, tuple[str, ...]]) -> "Classifier":
+        return replace(self, of_no_class=dict(of_no_class))
+
+    def with_unlabelled(self, inputs: Inputs, *, encoding: str | None = None) -> "Classifier":
         """Returns a classifier that has also learnt from unlabelled samples, in place of any given earlier.
 
         Args:
             inputs: What `predict` takes, or the paths of files of feature rows.
             encoding: That of tables of feature rows which are not Unicode.
         """
-        return unlabelled.with_unlabelled(self, inputs, encoding)
+        self._require_validation("--unlabelled")
+        if self.heap is not None:
+            log.warning("This heap takes the place of the earlier one. To learn from both, give them together.")
+        return self.with_heap(*read_unlabelled(inputs, self.input_format, encoding), says=True)
+
+    def with_heap(self, rows: Rows, digests: np.ndarray, says: bool = False) -> "Classifier":
+        """Until it is saved, the result scores each member of the heap against means that leave it out."""
+        adapted = replace(self, heap=teaching.Unlabelled(rows, digests))
+        if says and adapted.taught:
+            log.warning("%s", adapted.taught.heap_in_words(self.classes.names))
+        return adapted
 
     def to_label(self, inputs: Inputs, count: int) -> list[int]:
         """Returns the indices of up to `count` inputs whose labels would teach most, best first.
@@ -177,27 +269,41 @@ class Classifier(ClassifierState):
         if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 0:
             raise InputError(f"count must be a whole number, at least 0. Received: {count!r}")
         given = self.input_format.read(inputs)
-        return asking.to_label(self, self.input_format.features(given), digests_of(given), count)
+        return self.guesses(self.input_format.features(given)).most_telling(
+            self.without_label(digests_of(given)), count
+        )
 
-    def with_int8(self) -> Self:
+    def guesses(self, rows: Rows) -> Guesses:
+        ranker = self.ranker(reject=STRANGER_RATE if self.can_reject else None)
+        ranked = self.ranked(replace(ranker, temperature=ranker.temperature or 1.0), rows, KEPT_CLASSES)
+        return Guesses(ranked["indices"], ranked["probabilities"], ranked.get("unknown", np.zeros(len(rows), bool)))
+
+    def strangeness(self, rows: Rows) -> str | None:
+        """Returns a notice if these samples, as a whole, are unlike those that the classifier was measured on."""
+        return assessment.strangeness(self, rows)
+
+    def with_int8(self) -> "Classifier":
         """Returns a classifier whose backbone runs in 8 bits, which is faster on a CPU. This is not saved."""
-        if not self.takes_images:
+        if (extractor := self.input_format.extractor) is None:
             raise InputError("--int8: applies to the backbone, and this classifier has none. Leave it out.")
-        return replace(self, input_format=replace(self.input_format, int8=True))
+        return replace(self, input_format=replace(self.input_format, extractor=extractor.with_int8()))
 
-    def with_penalty(self, penalty: float) -> Self:
+    def with_penalty(self, penalty: float) -> "Classifier":
         """Returns a classifier with another seen-class penalty. A lower one favours the seen classes."""
         if not isinstance(penalty, float | int | np.number) or not math.isfinite(penalty) or abs(penalty) > 1e15:
             raise InputError(f"--penalty: {penalty!r} cannot be used. Give a number; it is now {self.penalty:.3g}.")
-        return replace(self, calibration=replace(self.calibration, penalty=float(penalty)))
+        return replace(self, penalty=float(penalty))
 
-    def only(self, names: Sequence[str]) -> Self:
+    def only(self, names: Sequence[str]) -> "Classifier":
         """Returns a classifier of these classes alone."""
         return class_changes.limited(self, names, keep=True)
 
-    def without(self, names: Sequence[str]) -> Self:
+    def without(self, names: Sequence[str]) -> "Classifier":
         """Returns a classifier that lacks these classes."""
         return class_changes.limited(self, names, keep=False)
+
+    def renamed(self, new_names: Mapping[str, str]) -> "Classifier":
+        return class_changes.renamed(self, new_names)
 
     def evaluate(self, dataset: Dataset | PathLike) -> dict[str, float | None]:
         """Returns `t1`, `u`, `s`, `h`, `ausuc` and `accuracy` on a dataset's test samples, or on class folders.
@@ -206,20 +312,21 @@ class Classifier(ClassifierState):
         if there are no samples for it.
         """
         if isinstance(dataset, str | os.PathLike):
-            dataset = load_labelled(dataset, self.classes)
+            has_tower, schema = self.classes.tower is not None, self.input_format.schema
+            dataset = load_dataset(dataset, known=self.classes, schema=schema, text_tower=has_tower)
         if not isinstance(dataset, Dataset):
             raise InputError(f"dataset: a {type(dataset).__name__} cannot be used. Read it with tfzsl.load_dataset.")
-        tested = testing.on_new_samples(self, dataset)
+        tested = assessment.on_new_samples(self, dataset)
         for remark in tested.remarks:
             log.warning("%s", remark)
-        return testing.figures(self, tested.scored)
+        return assessment.figures(self, tested.scored)
 
     def as_keras(self) -> keras.Model:
         """Returns a plain Keras model that gives `[batch, classes]` probabilities, or scores if there are none.
 
         It takes RGB pixels from 0 to 255 at the backbone's size if there is a backbone, and otherwise features.
         """
-        return plain_model(self.scorer, self.input_format, self.penalty * self.seen, self.calibration.temperature)
+        return plain_model(self.ranker(), self.input_format)
 
     def save(self, folder: PathLike) -> None:
         """Saves to a new folder that `tfzsl.load` and the commands take in place of a run."""
@@ -229,22 +336,84 @@ class Classifier(ClassifierState):
             remove_partials(Path(folder))
             storage.save(self, Path(folder))
 
-    def ranker(self, top_k: int, unseen_only: bool) -> Ranker:
+    def export(
+        self,
+        folder: PathLike,
+        top_k: int = 5,
+        *,
+        unseen_only: bool = False,
+        reject: float | None = None,
+        format: str = "savedmodel",
+        int8: bool = False,
+        photos: Inputs = None,
+        overwrite: bool = False,
+    ) -> Path:
+        """Writes a checked export, and returns its path.
+
+        Args:
+            format: `savedmodel` writes `folder/<next integer>` for TF Serving. `onnx` and `litert` write one file,
+                which scores every class and takes no `top_k`. The other arguments below are for those two.
+            int8: Whether to quantise the backbone.
+            photos: Images on which to count the answers that differ from `predict`'s.
+            overwrite: Whether to replace an earlier file.
+        """
+        # The imports are late, since the converters and TF Serving's messages are slow to load.
+        if format != "savedmodel":
+            from tfzsl.serving.export import portable
+
+            return portable.export(self, Path(folder), format, unseen_only, reject, int8, photos, overwrite)
+        if int8 or photos is not None:
+            raise InputError("--int8 and --photos: apply to ONNX and LiteRT. Add --format onnx or --format litert.")
+        from tfzsl.serving.export.saved_model import export
+
+        return export(self, Path(folder), top_k, unseen_only, reject)
+
+    def ranker(self, top_k: int = 1, unseen_only: bool = False, reject: float | None = None) -> Ranker:
         if not isinstance(top_k, int | np.integer) or top_k < 1:
             raise InputError(f"top_k must be at least 1. Received: {top_k}")
         if unseen_only and self.seen.all():
             raise InputError("This classifier has no unseen classes. Add some with --classes, or rank all classes.")
-        if unseen_only not in self._rankers:
-            penalties = np.where(self.seen, np.inf if unseen_only else self.penalty, 0)
-            self._rankers[unseen_only] = Ranker(
-                self.scorer, penalties, self.calibration.temperature, self.feature_width
-            )
-        return self._rankers[unseen_only]
+        penalties = np.where(self.seen, np.inf if unseen_only else self.penalty, 0).astype(np.float32)
+        return Ranker(self.scorer, penalties, self.temperature, None if reject is None else self.thresholds(reject))
 
-    def thresholds(self, rate: float, unseen_only: bool, with_added: bool = False) -> np.ndarray:
-        is_listed = ~(self.seen & unseen_only)
-        return self.calibration.thresholds(rate, self.classes.names, self.seen, is_listed, with_added)
+    def thresholds(self, rate: float) -> np.ndarray:
+        """Returns the least score of each class as the top one, and last that of a described class that is added."""
+        if isinstance(rate, bool) or not isinstance(rate, float | int | np.floating) or not 0 < rate < 1:
+            raise InputError(f"--reject: {rate!r} cannot be used. Give a share between 0 and 1, such as 0.05.")
+        self._require_validation("--reject")
+        if not (self.can_reject and self.start and self.taught):
+            raise InputError("--reject: no samples have shown what scores to expect. Add several of each class.")
+        is_seen, rate = np.append(self.seen, False), rate * (RATE_FOR_PHOTOS if self.takes_images else 1)
+        found = self.taught.learnt.thresholds(rate, is_seen, np.append(self.classes.is_described, True))
+        found += (self.start.penalty - self.penalty) * is_seen
+        return found.clip(-1e30).astype(np.float32)
 
-    def _ranked(self, ranker: Ranker, rows: Rows, k: int) -> dict[str, np.ndarray]:
-        parts = [ranker.rank(block, k) for block in rows.blocks(blocks.samples_in_block(len(self.classes)))]
+    def subtotals(self, rows: Rows) -> Iterator[Subtotal]:
+        return self.scorer.subtotals(rows, self.taught.own_gains) if self.taught else self.scorer.subtotals(rows)
+
+    def ranked(self, ranker: Ranker, rows: Rows, k: int) -> dict[str, np.ndarray]:
+        parts = [ranker.best(total, min(k, len(ranker.listed))) for total in self.subtotals(rows)]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def trained_as(self, digests: np.ndarray) -> np.ndarray:
+        """Returns the class that each sample had in training, or -1."""
+        label_of = (
+            dict(zip(*map(np.ndarray.tolist, self.trained_on), strict=True)) if self.trained_on and len(digests) else {}
+        )
+        return np.array([label_of.get(digest, -1) for digest in digests.tolist()], int)
+
+    def without_label(self, digests: np.ndarray) -> np.ndarray:
+        """Returns the places of the samples that it has not learnt a label of. Repeats count once."""
+        firsts = np.sort(np.unique(digests, return_index=True)[1])
+        return firsts[~np.isin(digests[firsts], self.labelled_digests)]
+
+    @property
+    def labelled_digests(self) -> np.ndarray:
+        return np.concatenate([self.examples.digests, *([self.trained_on.digests] if self.trained_on else [])])
+
+    def _rows(self, inputs: Inputs) -> Rows:
+        return self.input_format.features(self.input_format.read(inputs))
+
+    def _require_validation(self, flag: str) -> None:
+        if self.start is None:
+            raise InputError(f"{flag}: {NEEDS_VALIDATION}")

@@ -3,9 +3,7 @@
 import io
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from tfzsl.backbones.backbone import Backbone
-from tfzsl.backbones.features import BATCH_SIZE, Extractor, Readable, image_digest
+from tfzsl.backbones.features import Extractor, Readable, image_digest
 from tfzsl.data.checks import check_finite, some
 from tfzsl.data.classes import name_key
 from tfzsl.data.dataset import Dataset
@@ -38,34 +36,29 @@ class InputFormat:
 
     Attributes:
         largest: `[width]`, a power of two above each column's values in training.
-        backbone: Makes them from images, if it is known.
+        extractor: Makes them from images, if the backbone is known.
         names: The columns' names, if they had any.
         schema: How a table's columns became features.
-        int8, once: How the `Extractor` runs. Neither is saved.
     """
 
     largest: np.ndarray
-    backbone: Backbone | None = None
+    extractor: Extractor | None = None
     names: tuple[str, ...] | None = None
     schema: dict[str, Any] | None = None
-    int8: bool = False
-    once: bool = False
 
     @classmethod
-    def of(cls, training: Rows, dataset: Dataset, backbone: Backbone | None) -> Self:
+    def of(cls, training: Rows, dataset: Dataset, extractor: Extractor | None) -> Self:
         largest = np.max([np.zeros(training.width), *(np.abs(block).max(axis=0) for block in training.blocks())], 0)
         largest = np.where(largest > 0, largest, largest.max() or 1)
-        return cls(2 ** np.ceil(np.log2(largest)), backbone, dataset.feature_names, dataset.schema)
+        return cls(2 ** np.ceil(np.log2(largest)), extractor, dataset.feature_names, dataset.schema)
 
     @property
     def width(self) -> int:
         return len(self.largest)
 
-    @cached_property
-    def extractor(self) -> Extractor:
-        if self.backbone is None:
-            raise InputError("This classifier was trained on features and has no backbone. Give it feature rows.")
-        return Extractor(self.backbone, int8=self.int8, once=self.once)
+    @property
+    def backbone(self) -> Backbone | None:
+        return self.extractor.backbone if self.extractor else None
 
     def read(self, inputs: Any, place: str = "inputs") -> Given:
         """Checks what `Classifier.predict` takes, and returns it as feature rows or a list of images."""
@@ -93,19 +86,10 @@ class InputFormat:
         return group.read(self.names, self.width, encoding=encoding, schema=self.schema)
 
     def features(self, given: Given) -> Rows:
-        """A few images are extracted at once, since asking the cache would first take a digest of the backbone."""
-        if isinstance(given, Rows):
-            return given
-        is_few = len(given) < BATCH_SIZE
-        return Rows(np.concatenate(list(self.extractor.computed(given))) if is_few else self.extractor.features(given))
+        return given if isinstance(given, Rows) else Rows(self._for_images().features(given))
 
     def readable(self, images: Sequence[ImageSource]) -> Iterator[Readable]:
-        """As `Extractor.readable`. A few good images are spared the cache, as in `features`."""
-        if len(images) < BATCH_SIZE:
-            with suppress(InputError):
-                features = self.features(images).read(slice(None))
-                return iter([Readable(list(range(len(images))), features, digests_of(images))])
-        return self.extractor.readable(images)
+        return self._for_images().readable(images)
 
     def all_readable(self, images: Sequence[ImageSource]) -> tuple[list[int], Rows, np.ndarray]:
         """Returns the places, features and digests of the images that can be read."""
@@ -122,7 +106,7 @@ class InputFormat:
 
     def features_of(self, dataset: Dataset, samples: np.ndarray) -> Rows:
         """Returns some of a dataset's samples, from its features unless those are known to be another backbone's."""
-        record = {} if self.backbone is None else portable(self.backbone.record)
+        record = {} if self.extractor is None else portable(self.extractor.record)
         is_other = (
             record.get("fine_tuned") if dataset.backbone is None else record not in ({}, portable(dataset.backbone))
         )
@@ -132,7 +116,12 @@ class InputFormat:
             return self._checked(dataset.features, samples, dataset.name)
         if dataset.images is None:
             raise InputError(f"{dataset.name}: this classifier needs the images. Say where they are with --images.")
-        return Rows(self.extractor.features([dataset.images[sample] for sample in samples]))
+        return self.features([dataset.images[sample] for sample in samples])
+
+    def _for_images(self) -> Extractor:
+        if self.extractor is None:
+            raise InputError("This classifier was trained on features and has no backbone. Give it feature rows.")
+        return self.extractor
 
     def _checked(self, features: np.ndarray, samples: np.ndarray, place: str) -> Rows:
         if features.ndim != 2 or features.shape[1] != self.width:
@@ -161,7 +150,7 @@ class InputFormat:
         """A uint8 matrix is a grey image, unless its rows are as wide as the features."""
         if not isinstance(inputs, np.ndarray):
             return False
-        if inputs.ndim == 2 and inputs.dtype == np.uint8 and self.backbone is not None:
+        if inputs.ndim == 2 and inputs.dtype == np.uint8 and self.extractor is not None:
             return inputs.shape[1] != self.width
         return inputs.ndim == 3 and inputs.shape[-1] in (1, 3, 4)
 

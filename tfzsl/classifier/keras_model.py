@@ -7,6 +7,7 @@ import numpy as np
 from keras import ops, tree
 
 from tfzsl.classifier.inputs import InputFormat
+from tfzsl.classifier.ranking import Ranked, Ranker
 from tfzsl.classifier.scorer import Scorer
 from tfzsl.classifier.terms.term import Term
 from tfzsl.models.base import Tensor
@@ -55,12 +56,37 @@ class ScoreModel(keras.Model):
         return {name: term.blank() for name, term in zip(self.term_names, self.terms, strict=True)}
 
 
-def plain_model(scorer: Scorer, form: InputFormat, penalties: np.ndarray, temperature: float | None) -> keras.Model:
-    if (backbone := form.backbone) is None:
-        inputs = features = keras.Input((form.width,), name="features")
-    else:
-        features = backbone(inputs := keras.Input((backbone.image_size, backbone.image_size, 3), name="pixels"))
-    scores = keras.layers.Rescaling(1.0, (-penalties).tolist(), name="scores")(ScoreModel.of(scorer)(features))
-    if temperature is None:
+class _Answers(keras.layers.Layer):
+    """Maps features to a ranker's answers for every listed class."""
+
+    def __init__(self, ranker: Ranker) -> None:
+        super().__init__()
+        self._ranker, self.model, self.built = ranker, ScoreModel.of(ranker.scorer), True
+
+    def call(self, features: Tensor) -> Ranked:
+        total, listed = self.model.scorer(ops.convert_to_tensor).subtotal(features), self._ranker.listed
+        return self._ranker.answers(
+            total, self._ranker.penalties.clip(max=1e30), lambda each: ops.take(each, listed, axis=1)
+        )
+
+
+def plain_model(ranker: Ranker, form: InputFormat) -> keras.Model:
+    """Gives probabilities, or scores if there are none. It can be saved."""
+    inputs, features = _inputs_and_features(form)
+    scores = ScoreModel.of(ranker.scorer)(features)
+    scores = keras.layers.Rescaling(1.0, (-ranker.penalties).tolist(), name="scores")(scores)
+    if ranker.temperature is None:
         return keras.Model(inputs, scores)
-    return keras.Model(inputs, keras.layers.Softmax(name="probabilities")(scores / temperature))
+    return keras.Model(inputs, keras.layers.Softmax(name="probabilities")(scores / ranker.temperature))
+
+
+def answering_model(ranker: Ranker, form: InputFormat) -> keras.Model:
+    """Gives a dict of `scores`, `probabilities` and `unknown`, as far as the ranker has them."""
+    inputs, features = _inputs_and_features(form)
+    return keras.Model(inputs, _Answers(ranker)(features))
+
+
+def _inputs_and_features(form: InputFormat) -> tuple[Tensor, Tensor]:
+    if (backbone := form.backbone) is None:
+        return (inputs := keras.Input((form.width,), name="features")), inputs
+    return (inputs := keras.Input((backbone.image_size, backbone.image_size, 3), name="pixels")), backbone(inputs)

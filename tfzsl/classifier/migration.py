@@ -1,5 +1,6 @@
-"""Converts a classifier of format 1 or 2 as it is loaded. No other code knows those formats."""
+"""Converts a classifier of format 1, 2 or 3 as it is loaded. No other code knows those formats."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -8,31 +9,35 @@ import keras
 import numpy as np
 
 from tfzsl import format_versions
-from tfzsl.classifier.examples import allowance, own_scores
+from tfzsl.backbones.features import Extractor
+from tfzsl.classifier.examples import Examples, TrainingDigests
 from tfzsl.classifier.inputs import InputFormat
-from tfzsl.classifier.photos import Examples, PhotoRule, Photos, likeness
+from tfzsl.classifier.keras_model import ScoreModel
 from tfzsl.classifier.scorer import Scorer
-from tfzsl.classifier.state import ClassifierState, TrainingDigests
 from tfzsl.classifier.terms.model import ModelTerm
-from tfzsl.classifier.terms.photos import PhotoTerm
 from tfzsl.classifier.terms.sigmoid import SigmoidTerm
-from tfzsl.classifier.terms.term import Term
+from tfzsl.classifier.terms.term import ClassWeights, Term
 from tfzsl.classifier.terms.text import TextTerm
 from tfzsl.data.classes import ClassTable, Source, stored_classes
 from tfzsl.data.rows import Rows
-from tfzsl.evaluation.calibration import Calibration, at_count
-from tfzsl.evaluation.rejection import Evidence
 from tfzsl.files import read_versioned_json
-from tfzsl.keras_files import copy_of, read_keras_file
+from tfzsl.keras_files import read_keras_file
+from tfzsl.learning.constants import BAR, HEAP_KEPT, LIKENESS, MATCH, PRIOR_PHOTOS
+from tfzsl.learning.heap import HeapSums
+from tfzsl.learning.learner import Start
+from tfzsl.learning.space import Centre, ClassSums, Space, reach, trust, unit
+from tfzsl.learning.strengths import Strengths
+from tfzsl.learning.thresholds import DESCRIBED, TRAINED, Wins
 from tfzsl.models.closed_form import ClosedFormModel
 from tfzsl.models.preparation.layer import Preparation
 from tfzsl.run_layout import SETTINGS
 
+Parts = dict[str, Any]
 Arrays = dict[str, np.ndarray]
 _LAYERS = ("model", "sample_preparation", "class_preparation", "backbone", "text_score", "photo_space")
 
 
-# Keras finds stored weights by the names of these three classes and of their attributes.
+# Keras finds stored weights by the names of these classes and of their attributes.
 class Network(keras.Model):
     def __init__(self, **layers: Any) -> None:
         super().__init__()
@@ -57,31 +62,126 @@ class Names(ClosedFormModel):
         self.built = True
 
 
-def converted(folder: Path, description: dict[str, Any]) -> ClassifierState:
-    stand_ins: dict[str, type] = {f"tfzsl>{each.__name__}": each for each in (Network, TextScore, Names)}
-    network, stored = read_keras_file(folder / "network.keras", Network, stand_ins), description["calibration"]
+class PhotoTerm(Term):
+    def __init__(self, preparation: Preparation, **_: Any) -> None:
+        super().__init__(preparation.output_width)
+        self.preparation = preparation
+
+    def blank(self) -> ClassWeights:
+        return super().blank() | dict.fromkeys(("kept", "offset", "shares", "penalty"), np.zeros(1))
+
+
+class PoolTerm(Term):
+    def __init__(self, preparation: Preparation, size: int, kept: float) -> None:
+        super().__init__(preparation.output_width)
+        self.preparation, self.kept = preparation, kept
+        self.projection, self.signatures, self.own_classes, self.own_gains = (
+            self.add_weight((rows, 4), "zeros", trainable=False) for rows in (self.width, size, size, size)
+        )
+
+    def blank(self) -> ClassWeights:
+        return super().blank() | dict.fromkeys(("offset", "number", "penalty"), np.zeros(1))
+
+
+_STAND_INS: dict[str, type] = {
+    f"tfzsl>{each.__name__}": each for each in (Network, TextScore, Names, PhotoTerm, PoolTerm)
+}
+
+
+def converted(folder: Path, description: dict[str, Any], common_parts: Callable[..., tuple[Parts, Any]]) -> Parts:
+    """Returns the attributes of a `Classifier`. Its photos and its heap are weighed anew."""
+    is_third = description["format_version"] == 3
+    parts = (
+        _third(folder, description, *common_parts(folder, description)) if is_third else _earlier(folder, description)
+    )
+    return parts | {"examples": parts["examples"].take(np.argsort(parts["examples"].digests))}
+
+
+def _third(folder: Path, description: dict[str, Any], parts: Parts, stored: dict[str, Arrays]) -> Parts:
+    scorer = read_keras_file(folder / "terms.keras", ScoreModel, _STAND_INS).scorer()
+    parts = parts | {"description": scorer.without_terms("photos", "pool")}
+    if not (rule := description["photo_rule"]):
+        return parts
+    sums = ClassSums(**stored["training"] | {"freedom": int(stored["training"]["freedom"])})  # type: ignore[arg-type]
+    strengths = Strengths(rule["temperature"], level=float(np.sqrt(rule["likeness"] / LIKENESS)))
+    start = _start(
+        strengths if sums.counts.any() else Strengths(rule["temperature"]),
+        sums,
+        rule["penalty"],
+        stored.get("evidence"),
+    )
+    start = replace(start, uses_training=rule["uses_training"])
+    if not (start.uses_training and sums.counts.any()):
+        start = replace(start, sharpness=rule["temperature"] / description["temperature"])
+    has_heap = "pool" in scorer.terms
+    heap = _heap(scorer.terms["pool"], scorer.classes["pool"], description["temperature"]) if has_heap else None
+    return parts | {"start": start, "heap": heap}
+
+
+def _start(strengths: Strengths, sums: ClassSums, penalty: float, evidence: Arrays | None) -> Start:
+    """The evidence is the best seen and the best described score of some samples. Photos add as much as they take."""
+    evidence = evidence or dict.fromkeys(("seen", "described", "weights"), np.empty(0))
+    seen, described, weights = evidence["seen"] - penalty, evidence["described"], evidence["weights"]
+    is_trained = bool(sums.counts.any())
+    wins = Wins.described(
+        np.maximum(seen, described), weights * (len(weights) if is_trained else PRIOR_PHOTOS) / (weights.sum() or 1)
+    )
+    if is_trained:
+        kinds = np.where(seen >= described, TRAINED, DESCRIBED)
+        trusted = 1.0 * (kinds == TRAINED)
+        wins = replace(wins, kinds=kinds, cosines=trusted * strengths.level * BAR * np.sqrt(LIKENESS), trusted=trusted)
+    centre = Space.of(sums).centre if is_trained else None
+    return Start(strengths, sums, wins, centre=centre, uses_training=False, penalty=penalty, final_penalty=penalty)
+
+
+def _heap(term: PoolTerm, classes: ClassWeights, temperature: float) -> HeapSums:
+    """Each class's direction and its number of members give its sum. All else about the members is dropped."""
+    layer, numbers = term.preparation, classes["number"].astype(int)
+    counts = np.bincount(term.own_classes.numpy()[:, 0].astype(int), minlength=numbers.max() + 1)[numbers] * (
+        numbers > 0
+    )
+    vectors = np.pad(classes["vector"], ((0, 0), (0, int(not layer.lift)))) / temperature
+    centre = Centre(layer.mean.numpy(), float(layer.height.numpy()) if layer.lift else 1e-6, len(numbers))
+    match = np.linalg.norm(vectors, axis=1) @ counts / (reach(trust(counts)) @ counts + 1e-6) / term.kept
+    use = min(float(match / (MATCH + (1 - HEAP_KEPT) * match)), 1.0)
+    sums = (unit(vectors) * counts[:, None] * np.sqrt(LIKENESS)).astype(np.float32)
+    space, sharpness = Space(centre, layer.whitener.numpy()), term.kept / (1 - use * (1 - HEAP_KEPT))
+    return HeapSums(space, sums, counts.astype(np.float32), 1.0, use, sharpness)
+
+
+def _earlier(folder: Path, description: dict[str, Any]) -> Parts:
+    network, stored = read_keras_file(folder / "network.keras", Network, _STAND_INS), description["calibration"]
     classes, seen = _classes(description, np.load(folder / "class_vectors.npy")), np.array(description["seen"], bool)
     if not len(classes) == len(classes.vectors) == len(seen):
         raise ValueError("its class names and vectors differ in number")
     digests = np.load(path) if (path := folder / "training_digests.npy").exists() else None
-    names = description["feature_names"] and tuple(description["feature_names"])
-    state = ClassifierState(
-        Scorer.of(_terms(network, stored["sigmoid"]), classes.sources),
-        classes,
-        seen,
-        InputFormat(_largest(network.sample_preparation), network.backbone, names),
-        Calibration(stored["penalty"], stored.get("temperature")),
-        trained_on=None if digests is None else TrainingDigests(digests, np.full(len(digests), -1)),
-        trained_on_seen_test=_trained_on_seen_test(description, folder.parent),
-        is_demo=description["is_demo"],
+    names, largest = (
+        description["feature_names"] and tuple(description["feature_names"]),
+        _largest(network.sample_preparation),
     )
-    if not description.get("has_statistics"):
-        return state
-    statistics, space = dict(np.load(folder / "statistics.npz")), network.photo_space or network.sample_preparation
-    state = _with_statistics(state, statistics, space, isinstance(network.model, Names))
+    terms, examples, parts = _terms(network, stored["sigmoid"]), Examples.none(len(largest)), {}
+    if description.get("has_statistics"):
+        scaling = (network.photo_space or network.sample_preparation).with_steps(centre=True, whiten=False)
+        statistics = dict(np.load(folder / "statistics.npz"))
+        _set_average_class(terms, statistics["average_class"][:, isinstance(network.model, Names) :])
+        parts = {"scaling": scaling, "start": _start_from_rows(statistics, classes, scaling, stored)}
     if description.get("has_examples"):
-        state = _with_examples(state, dict(np.load(folder / "examples.npz")), statistics, space)
-    return state
+        given = np.load(folder / "examples.npz")
+        examples = Examples(given["features"], _labels(given["names"], classes), given["digests"])
+        if examples.labels.min() < 0 or examples.features.shape[1] != len(largest):
+            raise ValueError("examples.npz is from another classifier")
+        classes.vectors[examples.labels[~given["is_described"]]] = 0  # Such a class held a copy of the first's vector.
+    return parts | {
+        "description": Scorer.of(terms, classes.sources),
+        "classes": classes,
+        "seen": seen,
+        "input_format": InputFormat(largest, network.backbone and Extractor(network.backbone), names),
+        "examples": examples,
+        "penalty": stored["penalty"],
+        "trained_on": None if digests is None else TrainingDigests(digests, np.full(len(digests), -1)),
+        "trained_on_seen_test": _trained_on_seen_test(description, folder.parent),
+        "is_demo": description["is_demo"],
+    }
 
 
 def _classes(description: dict[str, Any], vectors: np.ndarray) -> ClassTable:
@@ -118,84 +218,26 @@ def _trained_on_seen_test(description: dict[str, Any], run: Path) -> bool:
     return bool(read_versioned_json(run / SETTINGS, format_versions.RUN).get("settings", {}).get("train_on_seen_test"))
 
 
-def _with_statistics(state: ClassifierState, stored: Arrays, space: Preparation, is_names: bool) -> ClassifierState:
-    average = stored["average_class"][:, is_names:]  # The names model had one column, of zeros.
-    for term in (term for term in state.scorer.terms.values() if term.reads_sources):
+def _set_average_class(terms: dict[str, Term], average: np.ndarray) -> None:
+    """The terms' parts stood side by side."""
+    for term in (term for name, term in terms.items() if name != "sigmoid"):
         own, average = np.split(average, [term.width], axis=1)
         term.average_class.assign(own)
-    if average.size or not state.calibration.temperature:
+    if average.size:
         raise ValueError("statistics.npz is from another classifier")
-    calibration, rows, labels = state.calibration, np.empty((0, space.width), np.float32), np.empty(0, int)
+
+
+def _start_from_rows(stored: Arrays, classes: ClassTable, scaling: Preparation, calibration: dict[str, Any]) -> Start:
+    """The training rows that format 2 kept become sums, and are then dropped."""
+    rows, labels, evidence = np.empty((0, scaling.width), np.float32), np.empty(0, int), None
     if "evidence" in stored:
-        seen, described, is_seen, weights = stored["evidence"].T
-        quantiles = dict(zip(stored["shots"].tolist(), stored["example_evidence"].mean(axis=1), strict=True))
-        evidence = Evidence(seen, described, is_seen > 0, weights)
-        calibration = replace(calibration, evidence=evidence, example_quantiles=quantiles)
-        # The training rows that these formats kept become sums, and are then dropped.
-        labels = _labels(stored["trained_names"], state.classes)[stored["probe_classes"]]
+        evidence = dict(zip(("seen", "described", "is_seen", "weights"), stored["evidence"].T, strict=True))
+        labels = _labels(stored["trained_names"], classes)[stored["probe_classes"]]
         rows, labels = stored["probes"][labels >= 0], labels[labels >= 0]
-    alike = likeness(_points(space, rows), labels) if len(labels) else PhotoRule.likeness
-    rule = PhotoRule(state.calibration.temperature, calibration.penalty, alike, uses_training=False)
-    photos = Photos.of(space.with_steps(centre=True, whiten=False), rule, Rows(rows), labels, len(state.classes))
-    return replace(state, calibration=calibration, photos=photos)
-
-
-def _with_examples(state: ClassifierState, stored: Arrays, statistics: Arrays, space: Preparation) -> ClassifierState:
-    """Works out the weights that each class had. They hold until the photos term is next learnt."""
-    examples = Examples(stored["features"], _labels(stored["names"], state.classes), stored["digests"])
-    if examples.labels.min() < 0 or examples.features.shape[1] != space.width:
-        raise ValueError("examples.npz is from another classifier")
-    (scores, baselines), points = own_scores(state, examples), _points(space, examples.features)
-    trained = dict(zip(statistics.get("trained_names", ()), statistics.get("trained_counts", ()), strict=True))
-    term, shots = PhotoTerm(copy_of(space)), statistics["shots"].tolist()
-    weights, quantiles = Scorer.of({"photos": term}, state.classes.sources).classes["photos"], {}
-
-    def read(table: str, count: int, is_described: bool) -> np.ndarray:
-        alone, described = (
-            at_count(dict(zip(shots, statistics[table][:, kind], strict=True)), count) for kind in (0, 1)
-        )
-        return alone + min(1.0, shots[-1] / count) * is_described * (described - alone)
-
-    def class_row(own: np.ndarray, is_described: bool, learnt_from: int = 0, penalty: float = 0.0) -> tuple:
-        kept, weight, offset, correction = read("example_weights", len(own), is_described and not learnt_from)
-        offset += correction * np.mean(scores[own] - baselines[own]) + penalty
-        if learnt_from:
-            kept = learnt_from / (learnt_from + len(own))
-            weight, offset = (1 - kept) * weight, (1 - kept) * offset
-        return weight * (mean := points[own].mean(axis=0)) / max(np.linalg.norm(mean), 1e-12), kept, offset
-
-    def left_out_score(own: np.ndarray, at: int, is_described: bool) -> float:
-        (vector, kept, offset), sample = class_row(np.delete(own, at), is_described), own[at]
-        return float(kept * scores[sample] + (1 - kept) * baselines[sample] + points[sample] @ vector + offset)
-
-    for label in np.unique(examples.labels):
-        own, name = np.flatnonzero(examples.labels == label), state.classes.names[label]
-        is_described, penalty = bool(stored["is_described"][own[0]]), state.calibration.penalty * state.seen[label]
-        row = class_row(own, is_described, trained.get(name, 0), penalty)
-        weights["vector"][label], weights["kept"][label], weights["offset"][label] = row
-        if "example_evidence" in statistics and not trained.get(name):
-            quantiles[name] = read("example_evidence", len(own), is_described)
-            if len(own) > 1:
-                left_out = [left_out_score(own, at, is_described) for at in range(0, len(own), max(len(own) // 8, 1))]
-                quantiles[name] -= allowance(
-                    {1: read("example_evidence", len(own) - 1, is_described)}, np.array(left_out)
-                )
-        if not is_described:  # Such a class held a copy of the first class's vector.
-            state.classes.vectors[label] = 0
-    assert state.photos is not None
-    return replace(
-        state,
-        scorer=state.scorer.with_term("photos", term, weights),
-        calibration=replace(state.calibration, class_quantiles=quantiles),
-        photos=replace(state.photos, examples=examples),
-    )
+    sums = ClassSums.of(Rows(rows), labels, len(classes), lambda block: np.asarray(scaling.scaled(block)))
+    return _start(Strengths(float(calibration["temperature"])), sums, calibration["penalty"], evidence)
 
 
 def _labels(names: np.ndarray, classes: ClassTable) -> np.ndarray:
     rows = {name: row for row, name in enumerate(classes.names)}
     return np.array([rows.get(name, -1) for name in names.tolist()], int)
-
-
-def _points(space: Preparation, features: np.ndarray) -> np.ndarray:
-    points = space.apply(features)
-    return points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-12)

@@ -6,16 +6,17 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from keras import ops
 
 from tfzsl.backbones.text_tower import with_text
 from tfzsl.class_vectors.class_tables import classes_from_texts, named, read_new_classes
 from tfzsl.class_vectors.scales import check_scale
-from tfzsl.classifier.packing import packed_width, unpacked
 from tfzsl.data.checks import check_classes
-from tfzsl.data.classes import ClassTable
+from tfzsl.data.classes import ClassTable, Source, Sources
 from tfzsl.errors import InputError
 from tfzsl.formats.presets import HUB
 from tfzsl.formats.reading import PathLike, existing
+from tfzsl.models.base import Tensor
 
 
 def new_classes(
@@ -57,6 +58,25 @@ def new_classes(
     table = table.with_sources(unpacked(vectors, like))
     check_scale(table, like, "classes")
     return table
+
+
+def packed(classes: ClassTable) -> np.ndarray:
+    """Returns each class's sources side by side, as a SavedModel's `class_vectors` input takes them."""
+    return np.concatenate([source.vectors for source in classes.sources.values()], axis=1, dtype=np.float32)
+
+
+def packed_width(classes: ClassTable) -> int:
+    return sum(source.vectors.shape[1] for source in classes.sources.values())
+
+
+def unpacked(vectors: Tensor, like: ClassTable) -> Sources:
+    """Zeros stand for a source that a class lacks."""
+    sources, start = {}, 0
+    for name, source in like.sources.items():
+        part = vectors[:, start : (start := start + source.vectors.shape[1])]
+        is_array = isinstance(part, np.ndarray)
+        sources[name] = Source.of(part) if is_array else Source(part, ops.any(ops.not_equal(part, 0), axis=1))
+    return sources
 
 
 def _for_tower(source: Mapping[str, Any], like: ClassTable) -> ClassTable:

@@ -13,8 +13,10 @@ from tfzsl.classifier.terms.term import ClassWeights, Subtotal, Term
 from tfzsl.data.classes import Sources, sources_at
 from tfzsl.data.rows import BLOCK_ROWS, Rows
 from tfzsl.evaluation.metrics import ScoredSamples, scored_samples
+from tfzsl.keras_files import copy_of
 from tfzsl.models.base import Tensor
 
+HEAP = "heap"
 ScoreTerm = Callable[[Term, Tensor, ClassWeights], Tensor]
 
 
@@ -33,7 +35,7 @@ class Scorer:
         return cls(terms, _joined(parts))
 
     def __len__(self) -> int:
-        return len(tree.flatten(self.classes)[0])
+        return max(map(len, tree.flatten(self.classes)), default=1)
 
     def embed_classes(self, sources: Sources) -> dict[str, ClassWeights]:
         """Returns every term's weights. A class without any source gets blank ones."""
@@ -48,26 +50,32 @@ class Scorer:
             for name, term in self.terms.items()
         }
 
-    def subtotal(self, features: Tensor, score: ScoreTerm | None = None) -> Subtotal:
-        """Adds up the terms, with plain Keras operations unless `score` runs each term in another way."""
-        scores = baseline = ops.zeros_like(features[:, :1])
+    def subtotal(self, features: Tensor, score: ScoreTerm | None = None, own_gains: Tensor = None) -> Subtotal:
+        """Adds up the terms, with plain Keras operations unless `score` runs each term in another way.
+
+        `own_gains` is what members of the heap add to their own scores, and is taken off.
+        """
+        scores = baseline = before_heap = ops.zeros_like(features[:, :1])
         for name, term in self.terms.items():
             samples, classes, blank = term.embed_samples(features), self.classes[name], term.blank()
             own = score(term, samples, classes) if score else term.score(samples, classes)
+            own = own - own_gains if name == HEAP and own_gains is not None else own
             scores = term.add(own, Subtotal(scores, baseline), classes)
             baseline = term.add(term.score(samples, blank), Subtotal(baseline, baseline), blank)
-        return Subtotal(scores, baseline)
+            before_heap = before_heap if name == HEAP else scores
+        return Subtotal(scores, baseline, before_heap)
 
     def repays_xla(self, samples: int) -> bool:
         return any(blocks.repays_xla(term, samples * len(self)) for term in self.terms.values())
 
-    def subtotals(self, rows: Rows) -> Iterator[Subtotal]:
+    def subtotals(self, rows: Rows, own_gains: Callable[[np.ndarray], Tensor] = lambda _: None) -> Iterator[Subtotal]:
         """Scores any number of samples, a block at a time."""
         score = partial(blocks.score_in_blocks, xla=self.repays_xla(len(rows)))
         loaded = type(self)(self.terms, tree.map_structure(ops.convert_to_tensor, self.classes))
         for features in rows.blocks(blocks.samples_in_block(len(self))):
-            scores, baseline = loaded.subtotal(ops.convert_to_tensor(features), score)
-            yield Subtotal(np.asarray(scores), np.asarray(baseline))
+            yield Subtotal(
+                *map(np.asarray, loaded.subtotal(ops.convert_to_tensor(features), score, own_gains(features)))
+            )
 
     def scores(self, rows: Rows) -> np.ndarray:
         """Returns `[samples, classes]` before the penalty, for few enough samples."""
@@ -98,6 +106,12 @@ class Scorer:
         """Makes the mean of some classes the one that stands for a class without a description."""
         for name, term in self.terms.items():
             term.average_class.assign(self.classes[name]["vector"][classes].mean(axis=0, keepdims=True))
+
+    def averaged_anew(self, classes: np.ndarray) -> Self:
+        """As `set_average_class`, on a copy of the terms."""
+        scorer = type(self)({name: copy_of(term) for name, term in self.terms.items()}, self.classes)
+        scorer.set_average_class(classes)
+        return scorer
 
 
 def _joined(parts: Iterable[dict[str, ClassWeights]]) -> dict[str, ClassWeights]:

@@ -1,10 +1,9 @@
 """The subcommands that use a trained classifier. Each imports late, as in `commands`."""
 
 import json
-import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
-from dataclasses import replace
+from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,38 +12,63 @@ from tfzsl.cli import printing
 from tfzsl.cli.opening import changed, loaded, note_missing_probabilities, reading
 from tfzsl.cli.terminal import show
 from tfzsl.errors import InputError, import_extra
+from tfzsl.files import atomic
 from tfzsl.progress import clear_of_bars
 from tfzsl.serving.export.portable_folder import check_available
 
 if TYPE_CHECKING:
+    from tfzsl.classifier.classifier import Classifier
     from tfzsl.formats.prediction_inputs import InputGroup
-    from tfzsl.serving.exportable import ExportableClassifier as Classifier
+
+_MAP_SIDE = 1024
 
 
 def predict(options: Namespace) -> None:
     run_layout.require_classifier(options.run)
     if options.csv and options.explain:
         raise InputError("--csv has no place for --explain. Use --json, or leave one out.")
+    if options.out and (not options.explain or options.out.is_file() or any(options.out.glob("*"))):
+        raise InputError(
+            f"--out {options.out}: takes the heat maps of --explain. Give that, and a new or empty folder."
+        )
     from tfzsl.formats.prediction_inputs import find_inputs
 
     groups = find_inputs(options.inputs)
-    classifier = loaded(options)
-    classifier = changed(replace(classifier, input_format=replace(classifier.input_format, once=True)), options)
-    ranking, is_first = _ranking(options), True
-    classifier.ranker(options.top_k, options.unseen_only)  # Refuses bad flags before any photo is read.
+    if options.out and (tables := [group.paths[0] for group in groups if group.has_rows]):
+        raise InputError(f"{tables[0]}: has feature rows, and heat maps need photos. Leave out --out.")
+    classifier, ranking = changed(loaded(options), options), _ranking(options)
+    from tfzsl.classifier.assessment import Sampled
+
+    classifier.ranker(**ranking)  # Refuses bad flags before any photo is read.
+    sampled = Sampled(classifier.feature_width)
     for place, names, rows in _blocks(classifier, groups, options.encoding):
         try:
-            prediction = classifier.predict(rows, **ranking)
+            prediction = classifier.predict(rows := classifier.features(rows), **ranking)
         except InputError as error:
             raise InputError(str(error).replace("inputs:", f"{place}:", 1)) from error
         explanations = classifier.explain(rows, unseen_only=options.unseen_only) if options.explain else None
+        if options.out:
+            _draw_maps(classifier, list(map(Path, names)), [top for top, *_ in prediction.classes], options.out)
         with clear_of_bars():
             if options.csv:
-                printing.print_table(names, prediction, with_header=is_first)
+                printing.print_table(names, prediction, with_header=not sampled.count)
             else:
                 printing.print_predictions(names, prediction, explanations, options.json)
-        is_first = False
+        sampled.add(rows)
+    if notice := classifier.strangeness(sampled.rows):
+        printing.note(notice)
+    if options.out:
+        printing.note(f"The heat maps are in {options.out}. Each photo is dimmed, except where its top class was seen.")
     note_missing_probabilities(classifier)
+
+
+def _draw_maps(classifier: "Classifier", photos: list[Path], classes: list[str], out: Path) -> None:
+    from tfzsl.backbones.heat_maps import drawn_over
+
+    for photo, heat_map in zip(photos, classifier.heat_maps(photos, classes), strict=True):
+        names = chain([f"{photo.stem}.jpg"], (f"{photo.stem} ({number}).jpg" for number in count(2)))
+        with atomic(next(out / name for name in names if not (out / name).exists()), flush=False) as partial:
+            drawn_over(photo, heat_map, _MAP_SIDE).save(partial, quality=90)
 
 
 def _blocks(
@@ -72,7 +96,11 @@ def extend(options: Namespace) -> None:
     after = changed(before, options)
     after.save(options.out)
     show(f"Saved a classifier of {len(after.classes)} classes to {options.out}")
-    if set(after.classes.names) - set(before.classes.names):
+    from tfzsl.classifier.assessment import cross_validated
+
+    if options.examples:
+        show(cross_validated(after))
+    if before.seen.any() and set(after.classes.names) - set(before.classes.names) or options.classes:
         show(f"New classes can take photos from old ones. To check, run `tfzsl evaluate {options.out} --data PHOTOS`.")
 
 
@@ -94,18 +122,15 @@ def serve(options: Namespace) -> None:
     run_layout.require_classifier(options.run)
     for module in ("starlette", "uvicorn"):
         import_extra(module, "serve", "tfzsl serve")
-    from tfzsl.serving.server import local
+    from tfzsl.serving.server import app, local
+
+    def load() -> "Classifier":
+        classifier = changed(loaded(options), options)
+        note_missing_probabilities(classifier)
+        return classifier
 
     with local.listen(options.host, options.port) as listener:
-        from tfzsl.serving.server.app import server_for
-        from tfzsl.serving.server.servable import NAME, Servable
-
-        classifier, ranking, address = changed(loaded(options), options), _ranking(options), local.address_of(listener)
-        with tempfile.TemporaryDirectory() as scratch:
-            servable = Servable(classifier.export(scratch, **ranking))
-        note_missing_probabilities(classifier)
-        greeting = f"Serving {address}/ and {address}/v1/models/{NAME}. Ctrl-C stops it."
-        local.run_until_stopped(server_for(servable, classifier, ranking, listener), listener, greeting)
+        app.serve(load, _ranking(options), listener)
 
 
 def _ranking(options: Namespace) -> dict[str, Any]:

@@ -94,7 +94,7 @@ def evaluate(options: Namespace) -> None:
     flags = {name: value for name in (*DATA_FLAGS, "unseen") if (value := getattr(options, name)) is not None}
     from tfzsl.workflows.evaluate import evaluate_run
 
-    metrics = evaluate_run(options.run, options.data, flags)
+    metrics = evaluate_run(options.run, options.data, flags, options.int8)
     if options.json:
         print(json.dumps(metrics))
     else:

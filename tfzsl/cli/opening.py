@@ -15,8 +15,7 @@ from tfzsl.cli import printing
 from tfzsl.errors import InputError
 
 if TYPE_CHECKING:
-    from tfzsl.classifier.classifier import Classifier as Plain
-    from tfzsl.serving.exportable import ExportableClassifier as Classifier
+    from tfzsl.classifier.classifier import Classifier
 
 # Keras imports these if it can, for parts that a classifier does not use. They take a third of its time.
 _UNUSED_BY_KERAS = ("matplotlib", "pandas", "sklearn")
@@ -69,8 +68,8 @@ def reading(options: Namespace) -> dict[str, Any]:
     return {name: getattr(options, name) for name in ("word_vectors", "text_encoder", "encoding", "sheet")}
 
 
-def note_missing_probabilities(classifier: "Plain") -> None:
-    from tfzsl.evaluation.calibration import NEEDS_VALIDATION
+def note_missing_probabilities(classifier: "Classifier") -> None:
+    from tfzsl.classifier.classifier import NEEDS_VALIDATION
 
     if not classifier.has_probabilities:
         printing.note(f"There are no probabilities: {NEEDS_VALIDATION}")

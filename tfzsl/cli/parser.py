@@ -18,7 +18,18 @@ from tfzsl.workflows.tuning.plan import SEARCHES
 
 # What `train MODEL --help` and `tune MODEL --help` show. The rest is under --help-all.
 _COMMON = {"data", "unseen", "classes", "out", "export", "recipe", "resume", "overwrite", "seed", "backbone", "deep"}
-_COMMON |= {"image_size", "epochs", "vary", "trials", "minutes", "unlabelled", "transductive", "help", "help_all"}
+_COMMON |= {
+    "int8",
+    "image_size",
+    "epochs",
+    "vary",
+    "trials",
+    "minutes",
+    "unlabelled",
+    "transductive",
+    "help",
+    "help_all",
+}
 
 
 class _Help(argparse.Action):
@@ -82,11 +93,13 @@ def build_parser(arguments: Sequence[str] = ()) -> argparse.ArgumentParser:
     evaluate = command("evaluate", "Score a run on test samples again.", takes_run=True)
     add_data_flags(evaluate, "the run's own")
     evaluate.add_argument("--json", action="store_true", help="print one JSON object")
+    add_int8(evaluate)
 
     predict = command("predict", "Classify images or feature rows.", takes_run=True)
     predict.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="an image, a folder, a .npy or a .csv")
     add_ranking(predict)
-    predict.add_argument("--explain", action="store_true", help="name the attributes that favour the top class")
+    predict.add_argument("--explain", action="store_true", help="say what favours the top class over the next")
+    predict.add_argument("--out", type=Path, metavar="DIR", help="with --explain: a new folder for heat maps")
     add_int8(predict, "int8_backbone")
     forms = predict.add_mutually_exclusive_group()
     forms.add_argument("--json", action="store_true", help="print one JSON object a line")
@@ -94,6 +107,7 @@ def build_parser(arguments: Sequence[str] = ()) -> argparse.ArgumentParser:
 
     extend = command("extend", "Save a classifier with other classes, more photos or another penalty.", takes_run=True)
     add_changes(extend)
+    add_int8(extend, "int8_backbone")
     extend.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder for it")
 
     sort_command.add_flags(command("sort", "Copy photos into a folder for each class.", takes_run=True))

@@ -25,7 +25,7 @@ def note(text: str) -> None:
 
 def print_metrics(title: str, metrics: dict[str, Any]) -> None:
     show(metrics.get("summary") or f"{title}:")
-    if metrics["t1"] is not None:
+    if metrics["t1"] is not None and metrics.get("seen_classes") != 0:
         show(f"{title}, in percent, on {metrics['measured_on']}:")
         show("".join(f"{heading:>8}" for heading in _HEADINGS.values()))
         show(_row(metrics))
@@ -96,14 +96,27 @@ def print_predictions(
         chances = None if prediction.probabilities is None else prediction.probabilities[row].tolist()
         extra: dict[str, Any] = {} if prediction.unknown is None else {"unknown": bool(prediction.unknown[row])}
         if as_json:
-            extra |= {"explanation": asdict(why)} if why else {}
+            extra |= {"explanation": asdict(why, dict_factory=_without_digests)} if why else {}
             show(json.dumps({"input": name, "classes": classes, "scores": scores, "probabilities": chances, **extra}))
             continue
         show(f"{name}: unknown. The nearest classes are:" if extra.get("unknown") else name)
         for rank, class_name in enumerate(classes):
             show(f"  {scores[rank]:9.4f}  {f'{chances[rank]:6.1%}  ' if chances else ''}{class_name}")
         if why:
-            show(f"  {why.top} rather than {why.runner_up}:{'' if why.reasons else ' no single attribute favours it'}")
-            for reason in why.reasons:
-                values = f"{reason.top_value:.3g} against {reason.runner_up_value:.3g}"
-                show(f"    {reason.effect:+.4f}  {reason.attribute}: {values}")
+            _print_explanation(why)
+
+
+def _print_explanation(why: "Explanation") -> None:
+    shares = ", ".join(f"{share:+.4f} from the {source}" for source, share in why.shares.items())
+    show(f"  {why.top} rather than {why.runner_up}: {shares}")
+    for reason in why.reasons:
+        show(
+            f"    {reason.effect:+.4f}  {reason.attribute}: {reason.top_value:.3g} against {reason.runner_up_value:.3g}"
+        )
+    for name, photos in why.similar.items():
+        for photo in (each for each in photos if each.path):
+            show(f"    like this {name}, at a cosine of {photo.cosine:.2f}: {photo.path}")
+
+
+def _without_digests(items: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {name: value for name, value in items if name != "digest"}

@@ -125,10 +125,6 @@ def load_dataset(
     return replace(dataset, notes=(*dataset.classes.notes, *dataset.notes))
 
 
-def load_labelled(path: PathLike, known: ClassTable) -> Dataset:
-    return load_dataset(path, known=known, text_tower=known.tower is not None)
-
-
 def without_samples(name: str, classes: ClassTable, source: dict[str, Any]) -> Dataset:
     return Dataset(name, classes, NO_SPLIT.train, NO_SPLIT, images=(), source=source, notes=classes.notes)
 

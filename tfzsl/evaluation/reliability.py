@@ -1,11 +1,10 @@
 """Measures how far probabilities and rejection can be trusted."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax
-
-from tfzsl.evaluation.calibration import Calibration
 
 BINS = 10
 RATES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3)
@@ -30,23 +29,13 @@ class Reliability:
     caught: np.ndarray
 
 
-def measure(scores: np.ndarray, labels: np.ndarray, seen: np.ndarray, calibration: Calibration) -> Reliability:
-    """`scores` are `[samples, classes]`, before the penalty."""
-    evidence, penalty, temperature, is_seen = (
-        calibration.evidence,
-        calibration.penalty,
-        calibration.temperature,
-        seen[labels],
-    )
-    assert evidence is not None
-    scores = scores - penalty * seen
-    is_right, unlisted = scores.argmax(axis=1) == labels, np.unique(labels[~is_seen])[1::2]
-
-    def unknown(scores: np.ndarray) -> np.ndarray:
-        thresholds = np.array([evidence.thresholds(rate, penalty, True, not seen.all()) for rate in RATES])
-        return scores.max(axis=1) < thresholds[:, np.where(seen[scores.argmax(axis=1)], 0, 1)]
-
-    lost, strange = unknown(scores), unknown(np.where(np.isin(np.arange(len(seen)), unlisted), -np.inf, scores))
+def measure(
+    scores: np.ndarray, labels: np.ndarray, seen: np.ndarray, temperature: float, is_unknown: Callable[..., np.ndarray]
+) -> Reliability:
+    """`scores` are `[samples, classes]`, after the penalty. `is_unknown` takes a rate, and the classes to leave out."""
+    is_seen, is_right = seen[labels], scores.argmax(axis=1) == labels
+    unlisted = np.unique(labels[~is_seen])[1::2]
+    lost, strange = (np.array([is_unknown(rate, gone) for rate in RATES]) for gone in (unlisted[:0], unlisted))
     return Reliability(
         softmax(scores / temperature, axis=1).max(axis=1),
         is_right,

@@ -45,6 +45,7 @@ class Settings:
         None, "the side that images are resized to; auto: 224, or SigLIP's own", at_least=8, at_most=1024
     )
     skip_bad_images: bool = option(False, "leave out broken and oversized images")
+    int8: bool = option(False, "run the backbone in 8 bits: faster on a CPU")
     prompt: str = option("a photo of a {}", "the wording around a class's name, for a backbone with a text tower")
 
     photos: bool = option(True, "also compare a sample with the mean of each seen class's training samples")

@@ -20,7 +20,7 @@ from tfzsl.recipes.settings import Settings
 _SAMPLES_FOR_SCALE = 256
 _SAMPLES_IN_TABLE, _FEWEST_IN_TABLE, _SCORES_IN_TABLE = 2500, 200, 1_000_000
 # With fewer held-out classes or seen samples than these, the folds' values are mixed with safe ones.
-_CLASSES_TO_TRUST, _SAMPLES_TO_TRUST = 20, 200
+_CLASSES_TO_RELY_ON, _SAMPLES_TO_RELY_ON = 20, 200
 Figures = dict[str, float]
 
 
@@ -94,16 +94,16 @@ def score_scale(scorer: Scorer, fitting: Samples) -> float:
     """
     if "model" not in scorer.terms or "sigmoid" in scorer.terms:
         return 1.0  # Cosines and sigmoids have one scale however they were fitted.
-    scorer = scorer.without_terms("photos").take(np.flatnonzero(fitting.seen))
+    scorer = scorer.take(np.flatnonzero(fitting.seen))
     scores = scorer.scores(fitting.at_most(_SAMPLES_FOR_SCALE).rows)
     return float(scores.max(axis=1).mean() - scores.mean()) or 1.0
 
 
-def trust_in(results: Sequence[FoldResult]) -> float:
+def reliance_on(results: Sequence[FoldResult]) -> float:
     """Returns, from 0 to 1, how far the folds are large enough to go by."""
     classes = np.unique(np.concatenate([each.scored.labels[~each.scored.is_seen] for each in results]))
     samples = sum(each.scored.is_seen.sum() for each in results)
-    return float(min(1, len(classes) / _CLASSES_TO_TRUST) * min(1, samples / _SAMPLES_TO_TRUST))
+    return float(min(1, len(classes) / _CLASSES_TO_RELY_ON) * min(1, samples / _SAMPLES_TO_RELY_ON))
 
 
 def for_one_table(samples: Samples) -> Samples:

@@ -20,7 +20,7 @@ Kind = TypeVar("Kind", bound=Settings)
 
 @dataclass(frozen=True)
 class Fitter(Generic[Kind]):
-    """Fits no model, which leaves the text term. A method that has a model overrides both steps.
+    """Fits no model, which leaves the text term if there is text. A method that has a model overrides both steps.
 
     A step's `name` is that of its checkpoints and logs.
     """
@@ -35,7 +35,7 @@ class Fitter(Generic[Kind]):
 
     def fit(self, samples: Samples, chosen: dict[str, Any], name: str) -> tuple[Scorer, Backbone | None]:
         """Returns a scorer of the samples' classes, and the backbone if the method trained it."""
-        return with_text_term(Scorer(), samples), None
+        return with_text_term(Scorer(), samples) if "name" in samples.sources else Scorer(), None
 
 
 def model_scorer(term: ModelTerm, samples: Samples, settings: ModelSettings) -> Scorer:

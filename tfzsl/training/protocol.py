@@ -6,7 +6,7 @@ from typing import Any
 from tfzsl import devices
 from tfzsl.backbones.backbone import Backbone
 from tfzsl.classifier.scorer import Scorer
-from tfzsl.data.folds import Fold, Samples, split_by_class, split_by_sample, split_officially
+from tfzsl.data.folds import MIN_CLASSES_TO_VALIDATE, Fold, Samples, split_by_class, split_by_sample, split_officially
 from tfzsl.progress import log
 from tfzsl.recipes.settings import ClosedFormSettings, GradientSettings, ModelSettings, Settings
 from tfzsl.training import fine_tuning, sources, text_score
@@ -38,18 +38,17 @@ class Trained:
 
     Attributes:
         samples: The training samples, with the features of `backbone`.
-        by_sample: If every class has samples, the results of folds that hold out samples and no class.
     """
 
     calibrated: Calibrated
     selection: Selection
     samples: Samples
     backbone: Backbone | None
-    by_sample: tuple[FoldResult, ...] = ()
 
 
 def folds_for(samples: Samples, settings: Settings) -> list[Fold]:
-    if not (settings.validate and len(samples)):
+    has_nothing_to_choose = "name" not in samples.sources or samples.seen.sum() < MIN_CLASSES_TO_VALIDATE
+    if not (settings.validate and len(samples)) or (has_nothing_to_choose and not settings.has_model):
         return []
     if settings.validation_classes == "official":
         return split_officially(samples, settings.seed)
@@ -60,6 +59,8 @@ def fit(
     samples: Samples, settings: Settings, backbone: Backbone | None, workspace: Workspace, is_tested: bool
 ) -> Trained:
     """`is_tested` says whether there are test samples. Otherwise an estimate has to come from the folds."""
+    if not any(source.present.any() for source in samples.sources.values()):
+        settings = Settings(**settings.values_of(Settings) | {"photos": True})  # No model has anything to read.
     samples, in_model = sources.weighted(samples, settings)
     folds = folds_for(samples, settings)
     selection = select(folds, settings, backbone, workspace) if folds else Selection()
@@ -75,11 +76,12 @@ def fit(
     if tuned is not None:
         backbone, samples = tuned, through(tuned, samples)
     selection = replace(selection, sources=({"in_model": in_model} if in_model else {}) | selection.sources)
-    trained = Trained(calibrate(scorer, samples, selection, settings), selection, samples, backbone)
-    # A fine-tuned backbone has seen every sample, so none can be held out from it.
-    if folds and samples.seen.all() and not is_tested and not settings.fine_tunes:
-        trained = replace(trained, by_sample=tuple(_by_sample(trained, fitter)))
-    return trained
+    # A fine-tuned backbone has seen every sample, and a model that is trained by steps is slow to fit again.
+    is_costly = settings.fine_tunes or (is_tested and isinstance(settings, GradientSettings))
+    by_sample = (
+        _by_sample(samples, selection, fitter) if settings.validate and samples.seen.all() and not is_costly else []
+    )
+    return Trained(calibrate(scorer, samples, selection, settings, by_sample), selection, samples, backbone)
 
 
 @devices.advising_on_memory()
@@ -125,15 +127,13 @@ def _is_better(first: Selection, second: Selection, settings: Settings, workspac
     return workspace.cluster.agreed(merit(first.results, settings) - merit(second.results, settings)) > 0
 
 
-def _by_sample(trained: Trained, fitter: Fitter) -> list[FoldResult]:
-    settings, selection = fitter.settings, trained.selection
-
+def _by_sample(samples: Samples, selection: Selection, fitter: Fitter) -> list[FoldResult]:
     def fit_fold(fold: Fold) -> tuple[Scorer, None]:
         scorer, _ = fitter.fit(fold.fitting, selection.chosen, f"estimate-{fold.number}")
-        scorer = text_score.as_chosen(scorer, fold.fitting, selection)
-        return trained.calibrated.completed(scorer, fold.fitting), None
+        return text_score.as_chosen(scorer, fold.fitting, selection), None
 
-    folds = [fold for fold in split_by_sample(trained.samples, settings.seed) if fold.fitting.seen.sum() > 1]
+    settings = fitter.settings
+    folds = [fold for fold in split_by_sample(samples, settings.seed) if fold.fitting.seen.sum() > 1]
     # A model that is trained by steps is slow, and gets as many folds as it had for validation.
     return cross_validate(fit_fold, folds[: settings.folds] if isinstance(settings, GradientSettings) else folds)
 

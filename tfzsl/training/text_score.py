@@ -19,8 +19,8 @@ from tfzsl.training.cross_validation import (
     figures_of,
     for_one_table,
     mean_figures,
+    reliance_on,
     score_scale,
-    trust_in,
 )
 
 TEXTS = ("name", "description")
@@ -51,7 +51,7 @@ def with_chosen_text(selection: Selection, settings: Settings) -> Selection:
     if has_model:
         # Among a few held-out classes a weak model looks good, so where names do as well, they are the safe choice.
         names_do = mean_figures([each[0] for each in alone], 0.0)["t1"] >= figures_of(results, settings)["t1"]
-        fitted[2] *= trust_in(results) if names_do else 1
+        fitted[2] *= reliance_on(results) if names_do else 1
         weights = (fitted[:2] / max(fitted[2], _LEAST_MODEL_WEIGHT)).tolist()
     else:
         weights = (fitted / fitted.sum()).tolist() if fitted.any() else _UNVALIDATED_SHARES

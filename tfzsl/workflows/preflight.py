@@ -26,9 +26,17 @@ from tfzsl.workflows.image_checks import with_readable_images
 
 
 def load_and_check(
-    model: overrides.Model, data: Any, recipe: str, given: dict[str, Any], begun: dict[str, Any] | None = None
+    model: overrides.Model,
+    data: Any,
+    recipe: str,
+    given: dict[str, Any],
+    begun: dict[str, Any] | None = None,
+    needs_model: bool = True,
 ) -> tuple[Dataset, Settings]:
-    """Returns the checked dataset, and the settings for it. Those of a run that has `begun` replace the recipe's."""
+    """Returns the checked dataset, and the settings for it. Those of a run that has `begun` replace the recipe's.
+
+    Unless it `needs_model`, a run may know its classes by their samples alone.
+    """
     _require_address_space()
     dataset = as_dataset(data, model, given)
     settings = settings_for(model, recipe, given, dataset)
@@ -38,8 +46,11 @@ def load_and_check(
     ):
         log.info("This dataset brings its own settings: %s.", ", ".join(f"{name} = {value}" for name, value in brought))
     dataset = with_run_classes(dataset, settings)
+    is_undescribed = not (has_text_tower(dataset, settings) or dataset.classes.is_described.any())
+    if by_samples := is_undescribed and dataset.seen.all() and not (needs_model or settings.fine_tunes):
+        dataset = replace(dataset, classes=replace(dataset.classes, awaits_tower=False))
     if not has_text_tower(dataset, settings) and (
-        "prompt" in given and given["prompt"] != Settings.prompt or not settings.has_model
+        "prompt" in given and given["prompt"] != Settings.prompt or not (settings.has_model or by_samples)
     ):
         what = "--prompt" if settings.has_model else "The names model"
         raise InputError(f"{what} needs a backbone with a text tower. Pass --backbone {DEFAULT_PRESET}.")
@@ -152,6 +163,8 @@ def checked_dataset(dataset: Dataset, settings: Settings) -> Dataset:
             raise InputError(f"{dataset.name}: has classes and no samples. Pass --data, or train the names model.")
         return dataset
     refuse_leaks(dataset)
+    if settings.int8 and (settings.fine_tunes or not uses_images(dataset, settings)):
+        raise InputError("--int8: applies to a frozen backbone that reads the images. Leave it out, or --deep.")
     if settings.validation_classes == "official" and not has_official_fold(dataset):
         raise InputError(
             f"--validation-classes official: {dataset.name} names none. Use a split file that has `val_loc`, or "

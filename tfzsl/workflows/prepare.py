@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tfzsl.backbones.backbone import Backbone
+from tfzsl.classifier.classifier import Classifier
 from tfzsl.classifier.scorer import Scorer
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.folds import Fold, Samples, split_by_class, training_samples
@@ -15,7 +16,6 @@ from tfzsl.keras_files import copy_of
 from tfzsl.models import ZeroShotModel
 from tfzsl.recipes import overrides, preparing
 from tfzsl.recipes.settings import ModelSettings
-from tfzsl.serving.exportable import ExportableClassifier
 from tfzsl.training import protocol, sources, text_score
 from tfzsl.training.calibration import calibrate
 from tfzsl.training.cross_validation import Selection, cross_validate
@@ -71,7 +71,7 @@ class PreparedData(FittingData):
     def _fold(self) -> Fold:
         return split_by_class(self._samples, 1, self._settings.validation_share, self._settings.seed)[0]
 
-    def classifier(self, model: ZeroShotModel, validation_model: ZeroShotModel | None = None) -> ExportableClassifier:
+    def classifier(self, model: ZeroShotModel, validation_model: ZeroShotModel | None = None) -> Classifier:
         """Joins a model to this preparation, the backbone and the named classes.
 
         Args:

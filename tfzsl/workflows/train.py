@@ -14,7 +14,7 @@ from tfzsl.recipes.settings import ModelSettings
 from tfzsl.workflows import own_arguments, preflight, replacing, run_folder
 
 if TYPE_CHECKING:
-    from tfzsl.serving.exportable import ExportableClassifier
+    from tfzsl.classifier.classifier import Classifier
 
 PathLike = str | os.PathLike[str]
 STRATEGIES = ("single", "mirrored", "multi-worker")
@@ -35,7 +35,7 @@ def train(
     checkpoint_seconds: float = 30.0,
     callbacks: Sequence[Any] | None = None,
     **settings: Any,
-) -> "ExportableClassifier":
+) -> "Classifier":
     """Chooses settings on validation classes, refits on all training samples, and scores the test samples once.
 
     Args:
@@ -79,7 +79,7 @@ def train(
     own = own_arguments.checked_parts(objects, overrides.method(model), given) if objects else None
     given |= own_arguments.backbone_settings(own) if own else {}
     loaded = preflight.as_dataset(data, model, given, classes)
-    dataset, resolved = preflight.load_and_check(model, loaded, recipe, given, begun)
+    dataset, resolved = preflight.load_and_check(model, loaded, recipe, given, begun, needs_model=False)
     name = overrides.name_of(model)
     if strategy != "single" and not resolved.takes_steps(vars(resolved)):
         raise InputError(f"--strategy {strategy}: {name} is solved in one process. Leave the flag out.")

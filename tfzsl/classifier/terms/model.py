@@ -14,7 +14,6 @@ from tfzsl.models.preparation.sources import class_inputs
 class ModelTerm(Term):
     """A model's three steps, with the fitted preparation of its two inputs."""
 
-    reads_sources = True
     arguments = ("model", "sample_preparation", "class_preparation")
 
     def __init__(

@@ -1,56 +1,62 @@
-"""The term that knows a class by its labelled samples: those of training, and examples."""
+"""The two terms that hold what the learner found: of labelled photos, and of a heap. Each is a linear layer."""
+
+from typing import Self
 
 import keras
 from keras import ops
 
 from tfzsl.classifier.terms.term import ClassWeights, Subtotal, Term
-from tfzsl.models.base import Tensor, unit_length
+from tfzsl.learning.space import Space
+from tfzsl.models.base import Tensor
 from tfzsl.models.preparation.layer import Preparation
 
 _NEVER = -1e30
 
 
-@keras.saving.register_keras_serializable(package="tfzsl")
-class PhotoTerm(Term):
-    """Compares a sample with the mean of each class's photos, and lets the description count for less beside it.
+class _InSpace(Term):
+    """A class has a `vector` and an `offset`, the share of its earlier score that is `kept`, and its `penalty`."""
 
-    A class has these weights, and one without photos keeps the score that it had:
+    arguments = ("preparation",)
 
-    - `vector`: the direction of its photos' mean, times how much a cosine with that counts.
-    - `kept`: the share that is left of what its description adds to the baseline.
-    - `offset`: a constant.
-    - `shares`: 1 if it has both photos and a description. Such classes share the probability that their descriptions
-      gave them together. Otherwise they would take samples from the classes that have no photos.
-    - `penalty`: what ranking takes from its score. Probabilities are those after it.
-
-    Args:
-        preparation: Centres and whitens features.
-        temperature: Divides scores to give logits.
-        sharing: From 0 to 1, how strictly those classes are held to their total.
-    """
-
-    arguments = ("preparation", "temperature", "sharing")
-
-    def __init__(self, preparation: Preparation, temperature: float = 1.0, sharing: float = 0.0) -> None:
+    def __init__(self, preparation: Preparation) -> None:
         super().__init__(preparation.output_width)
-        self.preparation, self.temperature, self.sharing = preparation, float(temperature), float(sharing)
+        self.preparation = preparation
+
+    @classmethod
+    def of(cls, scaling: Preparation, space: Space) -> Self:
+        layer = scaling.with_steps(whiten=True, lift=True, length=1.0)
+        layer.mean.assign(space.centre.point)
+        layer.height.assign(space.centre.height)
+        layer.whitener.assign(space.whitener)
+        return cls(layer)
 
     def embed_samples(self, features: Tensor) -> Tensor:
-        return unit_length(self.preparation(features))
+        return self.preparation(features)
 
     def blank(self) -> ClassWeights:
-        return super().blank() | {"kept": ops.ones(1)} | dict.fromkeys(("offset", "shares", "penalty"), ops.zeros(1))
+        return super().blank() | {"kept": ops.ones(1)} | dict.fromkeys(("offset", "penalty", "marked"), ops.zeros(1))
+
+
+@keras.saving.register_keras_serializable(package="tfzsl")
+class LabelledTerm(_InSpace):
+    """Lets a description fade toward the baseline beside photos. A `marked` class has none, and takes the best one."""
 
     def add(self, scores: Tensor, before: Subtotal, classes: ClassWeights) -> Tensor:
-        return with_photos(scores, before, classes, self.temperature, self.sharing)
+        own, is_described = before.scores - classes["penalty"], classes["marked"] < 1
+        own = ops.where(is_described, own, _best(own, is_described))
+        faded = classes["kept"] * own + (1 - classes["kept"]) * before.baseline
+        return faded + scores + classes["offset"] + classes["penalty"]
 
 
-def with_photos(
-    scores: Tensor, before: Subtotal, classes: ClassWeights, temperature: Tensor, sharing: Tensor
-) -> Tensor:
-    def together(each: Tensor) -> Tensor:
-        logits = ops.where(classes["shares"] > 0, (each - classes["penalty"]) / temperature, _NEVER)
-        return temperature * ops.logsumexp(logits, axis=1, keepdims=True)
+@keras.saving.register_keras_serializable(package="tfzsl")
+class HeapTerm(_InSpace):
+    """Ranks the `marked` classes anew, and leaves the best score among them as it was, as `HeapWeights` does."""
 
-    after = classes["kept"] * before.scores + (1 - classes["kept"]) * before.baseline + scores + classes["offset"]
-    return after - sharing * classes["shares"] * (together(after) - together(before.scores))
+    def add(self, scores: Tensor, before: Subtotal, classes: ClassWeights) -> Tensor:
+        old, is_listed = before.scores - classes["penalty"], classes["marked"] > 0
+        new = classes["kept"] * old + scores + classes["offset"]
+        return ops.where(is_listed, new - _best(new, is_listed) + _best(old, is_listed), old) + classes["penalty"]
+
+
+def _best(scores: Tensor, among: Tensor) -> Tensor:
+    return ops.max(ops.where(among, scores, _NEVER), axis=1, keepdims=True)

@@ -18,10 +18,12 @@ class Subtotal(NamedTuple):
     Attributes:
         scores: `[samples, classes]`.
         baseline: `[samples, 1]`, the same for a class that nothing describes.
+        before_heap: The scores without a heap's term. It is these that say whether any class fits.
     """
 
     scores: Tensor
     baseline: Tensor
+    before_heap: Tensor = None
 
 
 class Term(keras.layers.Layer):
@@ -33,8 +35,6 @@ class Term(keras.layers.Layer):
 
     #: How many values `score` holds for one sample and one class.
     pair_width = 1
-    #: Whether `embed_classes` reads descriptions, and so must be asked again when one changes.
-    reads_sources = False
     #: The constructor's arguments. Each is kept as an attribute, and saved.
     arguments: ClassVar[tuple[str, ...]] = ("width",)
 

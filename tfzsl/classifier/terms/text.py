@@ -12,7 +12,6 @@ from tfzsl.models.base import Tensor, unit_length
 class TextTerm(Term):
     """Weighted cosines of an image's features with a class's embedded name and description."""
 
-    reads_sources = True
     arguments = ("width", "name_weight", "description_weight")
 
     def __init__(self, width: int, name_weight: float, description_weight: float) -> None:

@@ -22,7 +22,7 @@ from tfzsl.workflows.tuning.plan import Plan, checked_plan
 from tfzsl.workflows.tuning.trials import JOURNAL, TRIAL_LOGS, TRIAL_TABLE, best_drawn, trial_rows, trial_runner
 
 if TYPE_CHECKING:
-    from tfzsl.serving.exportable import ExportableClassifier
+    from tfzsl.classifier.classifier import Classifier
 
 BEST_CONFIG, _TRIAL_EVENTS = "best.toml", f"{TRIAL_LOGS}/{run_folder.EVENT_FILES}"
 _SEARCH = OwnedFolder(
@@ -51,7 +51,7 @@ def tune(
     resume: bool = False,
     overwrite: bool = False,
     **settings: Any,
-) -> "ExportableClassifier | None":
+) -> "Classifier | None":
     """Searches, writes the best settings to `out/best.toml`, and trains them as the run in `out`.
 
     Args:

@@ -1,0 +1,1 @@
+"""The one learner of how labelled photos and a heap count beside the classes' descriptions, in NumPy."""

@@ -1,0 +1,112 @@
+"""Sets the score that each class must reach as the top one. An input that reaches none is unknown."""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+from scipy.special import stdtrit
+
+from tfzsl.learning.space import trust
+from tfzsl.learning.strengths import Strengths, Trial
+
+# Classes win with different scores, by what they are known from.
+DESCRIBED, TRAINED, EXAMPLES = 0, 1, 2
+_FEWEST = 3
+
+
+def kinds_of(seen: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    return np.where(seen, TRAINED, np.where(counts > 0, EXAMPLES, DESCRIBED))
+
+
+@dataclass(frozen=True, eq=False)
+class Wins:
+    """The parts of the top score of held-out samples. Any later rule, and any number of photos, can score them again.
+
+    Attributes:
+        above, baseline: As in `Described`.
+        cosines, trusted: As in `Trial`.
+        distances: As in `Trial`, or 0 if the top class had no photos.
+        classes: The top class, or -1 where it only stood in for one of its kind.
+        weights: How many samples each one counts for.
+    """
+
+    above: np.ndarray
+    baseline: np.ndarray
+    cosines: np.ndarray
+    trusted: np.ndarray
+    distances: np.ndarray
+    kinds: np.ndarray
+    classes: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, trial: Trial, logits: np.ndarray, seen: np.ndarray) -> Self:
+        top = np.arange(len(trial)), (classes := logits.argmax(axis=1))
+        above, cosines, trusted = trial.above[top], trial.cosines[top], trial.trusted[top]
+        far, kinds = trial.distances * (trusted > 0), kinds_of(seen[classes], trusted)
+        return cls(above, trial.baseline[:, 0], cosines * (trusted > 0), trusted, far, kinds, classes, trial.weights)
+
+    @classmethod
+    def described(cls, scores: np.ndarray, weights: np.ndarray) -> Self:
+        """For scores of which nothing more is known."""
+        zeros = np.zeros(len(scores))
+        return cls(zeros, scores, zeros, zeros, zeros, np.full(len(scores), DESCRIBED), np.full(len(scores), -1), weights)
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*(np.append(getattr(self, each.name), getattr(other, each.name)) for each in fields(self)))
+
+    def take(self, chosen: np.ndarray) -> Self:
+        return type(self)(*(getattr(self, each.name)[chosen] for each in fields(self)))
+
+    @property
+    def suffice(self) -> bool:
+        return bool(np.count_nonzero(self.weights) >= _FEWEST)
+
+    def farthest(self, rate: float) -> float:
+        """Returns the distance that about `rate` of fresh photos pass, if their top class has photos."""
+        wins = self.take((self.distances > 0) & (self.weights > 0))
+        return -_lower_quantile(-wins.distances, wins.weights, rate) if wins.suffice else np.inf
+
+    def thresholds(
+        self,
+        rate: float,
+        strengths: Strengths,
+        floor: float,
+        seen: np.ndarray,
+        counts: np.ndarray,
+        is_described: np.ndarray,
+    ) -> np.ndarray:
+        """Returns each class's threshold, on the scale of its score less the descriptions' penalty."""
+        thresholds, alike = np.full(len(seen), -np.inf), np.stack([kinds_of(seen, counts), counts, is_described])
+        for kind, count, described in np.unique(alike, axis=1).T.tolist():
+            classes = np.flatnonzero(((kind, count, described) == alike.T).all(axis=1))
+            # A kind that seldom won borrows from the classes that have photos, and failing those from all.
+            for among in (self.kinds == kind, (self.kinds > DESCRIBED) & (kind > DESCRIBED), self.kinds >= 0):
+                if (wins := self.take(among & (self.weights > 0))).suffice:
+                    kept, match, offset = strengths.weights(trusted := trust(np.array(count)), floor, np.bool(described))
+                    # Fewer photos give lower cosines. More need not give higher ones, if the class is tight.
+                    cosines = wins.cosines * np.sqrt(np.minimum(trusted / wins.trusted.clip(1e-6), 1))
+                    photos = strengths.temperature * (match * cosines + offset)
+                    thresholds[classes] = wins._quantiles(wins.baseline + kept * wins.above + photos, rate, classes)
+                    break
+        return thresholds
+
+    def _quantiles(self, scores: np.ndarray, rate: float, classes: np.ndarray) -> np.ndarray:
+        """A class that wins with lower scores than its kind gets a lower threshold, so that it keeps its photos."""
+        is_named = self.classes >= 0
+        apart, size = (
+            (scores - np.average(scores, weights=self.weights)) * is_named,
+            max(classes.max(), self.classes.max()) + 2,
+        )
+        sums, counts = (np.bincount(self.classes % size, each, size) for each in (apart, is_named))
+        left_out = np.minimum((sums[self.classes] - apart) / counts[self.classes].clip(1), 0)
+        return _lower_quantile(scores - left_out, self.weights, rate) + np.minimum(sums / (counts + 1), 0)[classes]
+
+
+def _lower_quantile(values: np.ndarray, weights: np.ndarray, rate: float) -> float:
+    """Returns a value that about `rate` of fresh ones fall under. Few values miss the tail, so Student's t has a say."""
+    count = weights.sum() ** 2 / np.sum(weights**2)
+    found = np.quantile(values, max(rate - 0.5 / count, 0), weights=weights, method="inverted_cdf")
+    deviation = np.sqrt(np.cov(values, aweights=weights) * (1 + 1 / count))
+    modelled = np.average(values, weights=weights) + stdtrit(count - 1, rate) * deviation
+    return float(found if rate * count >= 5 else min(found, modelled))

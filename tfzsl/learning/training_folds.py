@@ -1,0 +1,101 @@
+"""Measures the learner's start on the folds of training, whose samples a classifier does not keep."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from operator import add
+from typing import NamedTuple
+
+import numpy as np
+
+from tfzsl.evaluation.metrics import even_groups, scored_samples
+from tfzsl.evaluation.penalty import choose_penalty
+from tfzsl.learning.constants import PRIOR_PHOTOS
+from tfzsl.learning.held_out import Checks
+from tfzsl.learning.learner import Start
+from tfzsl.learning.space import ClassMeans, ClassSums, Space
+from tfzsl.learning.strengths import Described, Trial, fitted, sharpness, with_level
+from tfzsl.learning.thresholds import TRAINED, Wins
+
+# Held-out classes take turns at these: how many examples each gets, and whether it keeps its description.
+_TURNS = ((1, False), (3, False), (1, True), (3, True), (0, True))
+
+
+class TrainingFold(NamedTuple):
+    """The sums of a fold's fitting samples, and its held-out ones. Its classes are the classifier's seen ones."""
+
+    fitting: ClassSums
+    samples: Described
+    labels: np.ndarray
+    groups: np.ndarray
+
+
+def measured(
+    start: Start,
+    by_class: Sequence[TrainingFold],
+    by_sample: Sequence[TrainingFold],
+    class_ids: np.ndarray,
+    is_described: bool,
+    penalty_moves: tuple[float, float],
+) -> tuple[Start, list[np.ndarray]]:
+    """Also returns each fold's final scores, before the penalty.
+
+    Args:
+        by_class, by_sample: Folds that hold out whole classes, and folds that hold out none.
+        class_ids: The classifier's index of each of the folds' classes.
+        penalty_moves: The share of a fall, and of a rise, that the folds may give the penalty.
+    """
+    folds, described, plain, drawn = [*by_class, *by_sample], np.full(len(class_ids), is_described), [], []
+    for number, fold in enumerate(folds):
+        photos = ClassMeans(Space.of(fold.fitting), fold.fitting.means, fold.fitting.counts * start.uses_training)
+        plain.append(_weighed(Trial.of(fold.samples, photos, described, fold.labels), fold))
+        if number < len(by_class):
+            drawn.append(_with_examples(fold, photos, np.random.default_rng(number)))
+    trial, seen = Trial.joined(plain + drawn), [fold.fitting.counts > 0 for fold in folds]
+    strengths = start.strengths
+    if trial.trusted[trial.own].any():  # Otherwise no class had a second photo to try the first on.
+        strengths = fitted(with_level(strengths, trial, PRIOR_PHOTOS), trial)
+    temperature = strengths.temperature
+    scores = [temperature * each.logits(strengths) + each.baseline for each in plain]
+    extra = choose_penalty([scored_samples([scores[at]], fold.labels, seen[at]) for at, fold in enumerate(by_class)])
+    extra *= penalty_moves[extra > 0]
+    trials, seen_in = plain + drawn, seen + seen[: len(drawn)]
+    logits = [each.logits(strengths) - extra / temperature * own for each, own in zip(trials, seen_in, strict=True)]
+    # Where every class has samples, the folds that hold out none are the ones that resemble the classifier.
+    alike, wins = slice(len(by_class), len(folds)) if by_sample else slice(len(folds)), []
+    for number, won in enumerate(map(Wins.of, trials, logits, seen_in)):
+        is_trained = won.kinds == TRAINED
+        won = replace(won, classes=np.where(is_trained, class_ids[won.classes], -1))
+        wins.append(won.take(~is_trained | (number in range(len(folds))[alike])))
+    judged, own = Trial.joined(plain[alike]), np.concatenate(logits[alike])
+    sharp = sharpness(own, judged.labels, judged.weights)
+    start = replace(
+        start,
+        strengths=strengths,
+        wins=reduce(add, wins, start.wins),
+        checks=Checks.of(sharp * own, judged.labels, judged.weights),
+        final_penalty=start.penalty + extra,
+        sharpness=sharp,
+    )
+    return start, [each + np.float32(start.penalty) * own for each, own in zip(scores, seen, strict=True)]
+
+
+def _weighed(trial: Trial, fold: TrainingFold) -> Trial:
+    """Seen and held-out classes count alike, as they do in H."""
+    is_seen = fold.fitting.counts[trial.labels] > 0
+    return trial if is_seen.all() else replace(trial, weights=len(trial) * even_groups(trial.labels, is_seen))
+
+
+def _with_examples(fold: TrainingFold, photos: ClassMeans, random: np.random.Generator) -> Trial:
+    """Held-out classes get a few of their own samples as examples, and compete for the rest."""
+    means, counts, labels = photos.means.copy(), photos.counts.copy(), fold.labels
+    is_described, is_asked = np.ones(len(counts), bool), np.ones(len(labels), bool)
+    classes = random.permutation(np.unique(labels[fold.fitting.counts[labels] == 0]))
+    for turn, label in enumerate(classes, start=int(random.integers(len(_TURNS)))):
+        (shots, keeps), own = _TURNS[turn % len(_TURNS)], labels == label
+        groups = random.permutation(np.unique(fold.groups[own]))
+        if (given := own & np.isin(fold.groups, groups[: min(shots, len(groups) - 1)])).any():
+            counts[label], means[label] = given.sum(), fold.samples.points[given].mean(axis=0)
+            is_described[label], is_asked[given] = keeps, False
+    asked, photos = np.flatnonzero(is_asked), ClassMeans(photos.space, means, counts)
+    return _weighed(Trial.of(fold.samples.take(asked), photos, is_described, labels[asked]), fold)
