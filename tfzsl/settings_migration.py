@@ -1,7 +1,11 @@
-"""Converts the settings that earlier releases stored, in runs, searches and models' configs, to today's."""
+"""Converts the records that earlier releases stored, of runs, searches, features and models, to today's."""
 
-from dataclasses import fields
-from typing import Any
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tfzsl.data.dataset import Dataset
 
 # What a file meant by lacking a setting.
 _WHEN_MISSING = {
@@ -39,3 +43,24 @@ def run_settings(record: dict[str, Any], settings: type) -> dict[str, Any]:
     stored = _WHEN_MISSING | {"recipe": record["recipe"]} | record["settings"]
     stored.setdefault("joint", stored.get("deep", False) and not stored.get("refit_head"))
     return {one.name: stored[one.name] for one in fields(settings) if one.name in stored}
+
+
+def run_record(record: dict[str, Any]) -> dict[str, Any]:
+    return {"outside_files": {}} | record
+
+
+def class_record(record: dict[str, Any]) -> dict[str, Any]:
+    return {"descriptions": None, "schema": None, "awaits_tower": False} | record
+
+
+def features_record(record: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Where it was not recorded, only their names tell that an extraction wrote the MATLAB files."""
+    has_xlsa17 = (folder / "features.mat").exists() and (folder / "att_splits.mat").exists()
+    return {"has_drawn_split": False, "untestable": None, "has_xlsa17": has_xlsa17} | record
+
+
+def fingerprinted_forms(dataset: "Dataset") -> list["Dataset"]:
+    """Runs of format 1 took the digest of the embedded texts, and not of the texts."""
+    if dataset.classes.texts is None:
+        return [dataset]
+    return [dataset, replace(dataset, classes=replace(dataset.classes, texts=None))]
