@@ -103,7 +103,7 @@ def _third(folder: Path, description: dict[str, Any], parts: Parts, stored: dict
     if not (rule := description["photo_rule"]):
         return parts
     sums = ClassSums(**stored["training"] | {"freedom": int(stored["training"]["freedom"])})  # type: ignore[arg-type]
-    strengths = Strengths(rule["temperature"], level=float(np.sqrt(rule["likeness"] / LIKENESS)))
+    strengths = Strengths(rule["temperature"], likeness=rule["likeness"])
     start = _start(
         strengths if sums.counts.any() else Strengths(rule["temperature"]),
         sums,
@@ -128,8 +128,8 @@ def _start(strengths: Strengths, sums: ClassSums, penalty: float, evidence: Arra
     )
     if is_trained:
         kinds = np.where(seen >= described, TRAINED, DESCRIBED)
-        trusted = 1.0 * (kinds == TRAINED)
-        wins = replace(wins, kinds=kinds, cosines=trusted * strengths.level * BAR * np.sqrt(LIKENESS), trusted=trusted)
+        counts = 1.0 * (kinds == TRAINED) * sums.counts.max()
+        wins = replace(wins, kinds=kinds, cosines=BAR * np.sqrt(strengths.likeness * trust(counts, strengths.likeness)), counts=counts)
     centre = Space.of(sums).centre if is_trained else None
     return Start(strengths, sums, wins, centre=centre, uses_training=False, penalty=penalty, final_penalty=penalty)
 

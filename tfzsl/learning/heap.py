@@ -31,7 +31,7 @@ class HeapSums:
 
     Attributes:
         sums, counts: Each class's share of the heap's points, added up.
-        level: As that of `Strengths`.
+        level: The members' match with their classes, as a share of the usual one.
         use: From 0 to 1, how much the heap counts.
         sharpness: Multiplies the new logits.
     """

@@ -11,7 +11,7 @@ from tfzsl.learning.constants import FOLDS, PRIOR_PHOTOS, STRANGER_RATE
 from tfzsl.learning.heap import HeapSums, HeapWeights, heap_space
 from tfzsl.learning.held_out import Checks, HeldOut
 from tfzsl.learning.space import Centre, ClassMeans, ClassSums, Space
-from tfzsl.learning.strengths import Described, Strengths, Trial, fitted, sharpness, with_level
+from tfzsl.learning.strengths import Described, Strengths, Trial, fitted, sharpness, with_likeness
 from tfzsl.learning.thresholds import DESCRIBED, Wins
 
 _MEMBERS_IN_FOLD = 2000
@@ -131,8 +131,8 @@ class _Learner:
             sharp = sharpness(scores, columns, self._weights * described[labels])
             strengths = strengths._replace(temperature=strengths.temperature / sharp)
         if len(labels):
-            trial, strengths = self._trial, strengths._replace(match=strengths.match * self._boldness())
-            strengths = fitted(with_level(strengths, trial, PRIOR_PHOTOS + start.sums.counts.sum()), trial)
+            trial, strengths = self._trial, self._cautious(strengths)
+            strengths = fitted(with_likeness(strengths, trial, PRIOR_PHOTOS + start.sums.counts.sum()), trial)
             logits = self._logits(trial, strengths)
             won, is_as_is = Wins.of(trial, logits, self._seen), np.arange(len(trial)) < len(labels)
             is_own_kind = np.where(is_as_is, won.kinds != DESCRIBED, won.kinds == DESCRIBED)
@@ -165,14 +165,15 @@ class _Learner:
             learnt = replace(learnt, held_out=HeldOut.of(sharp * logits[: len(labels)], labels, digests, self._is_fair))
         return replace(learnt, temperature=learnt.temperature / sharp, sure_above=checks.sure_above())
 
-    def _boldness(self) -> float:
-        """Returns the multiple of `match` to start from, where no training has measured it."""
+    def _cautious(self, start: Strengths) -> Strengths:
+        """Suits the starting values to how few classes have photos, where no training has measured them."""
         if self._start.centre is not None or self.whole.photos is None:
-            return 1.0
-        if not self._is_described.all():  # Photos alone must tell such a class from all others.
-            return 1 / (1 - self.whole.photos.space.centre.floor)
+            return start
         # Until photos show how near their like lie, a class that has one would take those of classes that have none.
-        return float(np.average([self._coverage, 1], weights=[PRIOR_PHOTOS, self._is_fair.sum()]))
+        share = float(np.average([self._coverage, 1], weights=[PRIOR_PHOTOS, self._is_fair.sum()]))
+        # Photos alone must tell a class without a description from all others.
+        alone = start.match_alone / (1 - self.whole.photos.space.centre.floor)
+        return start._replace(match=start.match * share, match_alone=alone)
 
     def _tried(
         self, space: Space, heap: Described, points: np.ndarray, strengths: Strengths, held_out: np.ndarray

@@ -13,13 +13,13 @@ from tfzsl.models.statistics import Transform, moments
 _ROUNDING = 1e-5
 
 
-def trust(counts: np.ndarray) -> np.ndarray:
+def trust(counts: np.ndarray, likeness: np.ndarray | float = LIKENESS) -> np.ndarray:
     """Returns, from 0 to 1, how much of the mean of so many photos is their class and not their noise."""
-    return np.asarray(counts * LIKENESS / (counts * LIKENESS + 1 - LIKENESS), np.float32)
+    return np.asarray(counts * likeness / (counts * likeness + 1 - likeness), np.float32)
 
 
 def reach(trusted: np.ndarray) -> np.ndarray:
-    """A photo's usual cosine with the mean of others of its class, times this, is `trusted`."""
+    """Returns how much a cosine with a mean counts. At the usual likeness, a class's own photos then get `trusted`."""
     return np.sqrt(trusted / LIKENESS)
 
 

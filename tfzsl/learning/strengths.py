@@ -1,5 +1,6 @@
 """The rule that weighs a class's description against its photos, and its fit to held-out photos."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -35,24 +36,31 @@ class Described(NamedTuple):
 class Strengths(NamedTuple):
     """With `t` for the trust in a class's mean, its logit is
 
-        (1 - fade * t) * description / temperature + match * (cosine * reach - level * t * bar)
+        (1 - fade * t) * description / temperature + match * (cosine * reach - own * bar)
+
+    where `own` is what `cosine * reach` is for the class's own photos.
 
     Attributes:
-        level: What `cosine * reach / t` is for a class's own photos.
-        undescribed: A class that has no description takes the best one's score, less this many logits.
+        match_alone, offset_alone: A class that has no description takes the best one's logit less this offset.
+        likeness: The cosine between two photos of one class.
     """
 
     temperature: float
     fade: float = constants.FADE
     match: float = constants.MATCH
     bar: float = constants.BAR
-    undescribed: float = 0.0
-    level: float = 1.0
+    match_alone: float = constants.MATCH
+    offset_alone: float = 0.0
+    likeness: float = constants.LIKENESS
 
-    def weights(self, trusted: np.ndarray, floor: np.ndarray | float, is_described: np.ndarray) -> tuple:
+    def weights(self, counts: np.ndarray, floor: np.ndarray | float, is_described: np.ndarray) -> tuple:
         """Returns the share of each description that is kept, the weight of each cosine, and each offset."""
-        bar = self.match * self.level * trusted * (floor + (1 - floor) * self.bar)
-        return 1 - self.fade * trusted, self.match * reach(trusted), -bar - self.undescribed * ~is_described
+        trusted, match = trust(counts, self.likeness), np.where(is_described, self.match, self.match_alone).astype("f")
+        bar = match * self.own(trusted) * (floor + (1 - floor) * self.bar)
+        return 1 - self.fade * trusted, match * reach(trusted), -bar - np.float32(self.offset_alone) * ~is_described
+
+    def own(self, trusted: np.ndarray) -> np.ndarray:
+        return trusted * np.float32(np.sqrt(self.likeness / constants.LIKENESS))
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +75,7 @@ class Trial:
 
     above: np.ndarray
     cosines: np.ndarray
-    trusted: np.ndarray
+    counts: np.ndarray
     is_described: np.ndarray
     floor: np.ndarray
     baseline: np.ndarray
@@ -82,14 +90,14 @@ class Trial:
         above, count = samples.above, len(samples.above)
         if is_described.any():
             above = np.where(is_described, above, above[:, is_described].max(axis=1, keepdims=True))
-        cosines, trusted, floor = np.zeros_like(above), np.zeros(len(is_described), np.float32), 0.0
+        cosines, counts, floor = np.zeros_like(above), np.zeros(len(is_described), np.float32), 0.0
         far, labels = np.zeros(count), np.zeros(count, int) if labels is None else labels
         if photos:
-            space, points, trusted = photos.space, photos.space(samples.points), trust(photos.counts)
+            space, points, counts = photos.space, photos.space(samples.points), photos.counts.astype(np.float32)
             cosines, floor, far = points @ space(photos.means).T, space.centre.floor, space.distances(points)
-        trusted, is_described = (np.broadcast_to(each, above.shape) for each in (trusted, is_described))
+        counts, is_described = (np.broadcast_to(each, above.shape) for each in (counts, is_described))
         floors = np.full((count, 1), floor, np.float32)
-        return cls(above, cosines, trusted, is_described, floors, samples.baseline, far, labels, np.ones(count))
+        return cls(above, cosines, counts, is_described, floors, samples.baseline, far, labels, np.ones(count))
 
     @classmethod
     def joined(cls, trials: Sequence[Self]) -> Self:
@@ -108,20 +116,24 @@ class Trial:
 
     def without_own_photos(self) -> Self:
         """Returns the trial as if each sample's class had no photos."""
-        trusted = self.trusted.copy()
-        trusted[self.own] = 0
-        return replace(self, trusted=trusted)
+        counts = self.counts.copy()
+        counts[self.own] = 0
+        return replace(self, counts=counts)
 
     def logits(self, strengths: Strengths) -> np.ndarray:
-        kept, match, offsets = strengths.weights(self.trusted, self.floor, self.is_described)
+        kept, match, offsets = strengths.weights(self.counts, self.floor, self.is_described)
         return np.asarray(kept * self.above / strengths.temperature + match * self.cosines + offsets, np.float32)
 
 
-def with_level(start: Strengths, trial: Trial, earlier: float) -> Strengths:
-    """Measures how near held-out photos are to their class's mean. The `start` counts for `earlier` photos."""
-    trusted = trial.trusted[trial.own]
-    levels = (trial.cosines[trial.own] * reach(trusted))[trusted > 0] / trusted[trusted > 0]
-    return start._replace(level=float(max((levels.sum() + earlier * start.level) / (len(levels) + earlier), 0)))
+def with_likeness(start: Strengths, trial: Trial, earlier: float) -> Strengths:
+    """Measures it by held-out photos' cosines with their class's mean. The `start` counts for `earlier` photos."""
+    counts, cosines = (each[trial.own][trial.counts[trial.own] > 0] for each in (trial.counts, trial.cosines))
+    if not len(counts):
+        return start
+    tried = np.linspace(0.02, 0.999, 200)
+    expected = np.sqrt(tried[:, None] * trust(counts[None], tried[:, None])).mean(axis=1)
+    found = np.interp(cosines.mean(), expected, tried)
+    return start._replace(likeness=float(np.average([found, start.likeness], weights=[len(counts), earlier])))
 
 
 def sharpness(logits: np.ndarray, labels: np.ndarray, weights: np.ndarray, start: float = 1.0) -> float:
@@ -141,32 +153,35 @@ def sharpness(logits: np.ndarray, labels: np.ndarray, weights: np.ndarray, start
 
 
 def fitted(start: Strengths, trial: Trial) -> Strengths:
-    """Returns the likeliest `fade`, `match`, `bar` and `undescribed`, under normal priors around `start`."""
+    """Returns the likeliest strengths for its temperature and likeness, under normal priors around `start`."""
     from scipy.optimize import minimize
 
     trial = trial.take(np.flatnonzero(trial.weights))
     if not len(trial):
         return start
     trial = trial.take(subsample(trial.labels, max(_SCORES_IN_FIT // trial.above.shape[1], 1)))
-    share = constants.SHARE_DEVIATION
-    origin = np.array([start.fade, np.log(start.match), start.bar, start.undescribed])
-    deviations = np.array([share, constants.MATCH_DEVIATION, share, 1.0])
-    described, own_match = trial.above / np.float32(start.temperature), start.level * trial.trusted
-    matches = trial.cosines * reach(trial.trusted) - trial.floor * own_match
-    parts = np.stack([trial.trusted * described, matches, (1 - trial.floor) * own_match, ~trial.is_described])
+    share, ratio = constants.SHARE_DEVIATION, constants.MATCH_DEVIATION
+    origin = np.array([start.fade, np.log(start.match), start.bar, np.log(start.match_alone), start.offset_alone])
+    deviations, trusted = np.array([share, ratio, share, ratio, 1.0]), trust(trial.counts, start.likeness)
+    described, own = trial.above / np.float32(start.temperature), start.own(trusted)
+    matches, bars = trial.cosines * reach(trusted) - trial.floor * own, (1 - trial.floor) * own
+    by_kind = [each * kind for kind in (trial.is_described, ~trial.is_described) for each in (matches, bars)]
+    parts = np.stack([trusted * described, *by_kind, ~trial.is_described])
 
     def at(steps: np.ndarray) -> Strengths:
-        fade, log_match, bar, undescribed = (origin + deviations * steps).tolist()
-        return start._replace(fade=fade, match=float(np.exp(log_match)), bar=bar, undescribed=undescribed)
+        fade, match, bar, alone, offset = (origin + deviations * steps).tolist()
+        return Strengths(start.temperature, fade, math.exp(match), bar, math.exp(alone), offset, start.likeness)
 
     def loss_and_gradient(steps: np.ndarray) -> tuple[float, np.ndarray]:
-        _, fade, match, bar, undescribed, _ = at(steps)
-        logits = described + np.tensordot(np.float32([-fade, match, -match * bar, -undescribed]), parts, 1)
-        errors = np.exp(chances := log_softmax(logits, axis=1))
+        _, fade, match, bar, alone, offset, _ = at(steps)
+        factors = np.array([-fade, match, -match * bar, alone, -alone * bar, -offset])
+        errors = np.exp(chances := log_softmax(described + np.tensordot(factors.astype("f"), parts, 1), axis=1))
         errors[trial.own] -= 1
-        slopes = np.tensordot(parts, errors * trial.weights[:, None].astype(np.float32), 2)
-        gradient = np.array([-slopes[0], match * (slopes[1] - bar * slopes[2]), -match * slopes[2], -slopes[3]])
+        slopes = np.tensordot(parts, errors * trial.weights[:, None].astype("f"), 2)
+        terms, by_bar = factors * slopes, -match * slopes[2] - alone * slopes[4]
+        gradient = np.array([-slopes[0], terms[1] + terms[2], by_bar, terms[3] + terms[4], -slopes[5]])
         return steps @ steps / 2 - trial.weights @ chances[trial.own], steps + deviations * gradient
 
-    bounds = [(-start.fade / share, (1 - start.fade) / share), (-12, 12), (None, None), (None, None)]
-    return at(minimize(loss_and_gradient, np.zeros(4), jac=True, bounds=bounds, options={"ftol": 1e-7}).x)
+    limits = np.array([(0, 1), (-8, 8), (-np.inf, 1), (-8, 8), (-np.inf, np.inf)])
+    bounds = (limits - origin[:, None]) / deviations[:, None]
+    return at(minimize(loss_and_gradient, np.zeros(5), jac=True, bounds=bounds, options={"ftol": 1e-7}).x)

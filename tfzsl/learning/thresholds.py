@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import stdtrit
 
+from tfzsl.learning.constants import PRIOR_PHOTOS
 from tfzsl.learning.space import trust
 from tfzsl.learning.strengths import Strengths, Trial
 
@@ -24,7 +25,7 @@ class Wins:
 
     Attributes:
         above, baseline: As in `Described`.
-        cosines, trusted: As in `Trial`.
+        cosines, counts: As in `Trial`.
         distances: As in `Trial`, or 0 if the top class had no photos.
         classes: The top class, or -1 where it only stood in for one of its kind.
         weights: How many samples each one counts for.
@@ -33,7 +34,7 @@ class Wins:
     above: np.ndarray
     baseline: np.ndarray
     cosines: np.ndarray
-    trusted: np.ndarray
+    counts: np.ndarray
     distances: np.ndarray
     kinds: np.ndarray
     classes: np.ndarray
@@ -42,9 +43,9 @@ class Wins:
     @classmethod
     def of(cls, trial: Trial, logits: np.ndarray, seen: np.ndarray) -> Self:
         top = np.arange(len(trial)), (classes := logits.argmax(axis=1))
-        above, cosines, trusted = trial.above[top], trial.cosines[top], trial.trusted[top]
-        far, kinds = trial.distances * (trusted > 0), kinds_of(seen[classes], trusted)
-        return cls(above, trial.baseline[:, 0], cosines * (trusted > 0), trusted, far, kinds, classes, trial.weights)
+        above, cosines, counts = trial.above[top], trial.cosines[top], trial.counts[top]
+        far, kinds = trial.distances * (counts > 0), kinds_of(seen[classes], counts)
+        return cls(above, trial.baseline[:, 0], cosines * (counts > 0), counts, far, kinds, classes, trial.weights)
 
     @classmethod
     def described(cls, scores: np.ndarray, weights: np.ndarray) -> Self:
@@ -83,24 +84,30 @@ class Wins:
             # A kind that seldom won borrows from the classes that have photos, and failing those from all.
             for among in (self.kinds == kind, (self.kinds > DESCRIBED) & (kind > DESCRIBED), self.kinds >= 0):
                 if (wins := self.take(among & (self.weights > 0))).suffice:
-                    kept, match, offset = strengths.weights(trusted := trust(np.array(count)), floor, np.bool(described))
-                    # Fewer photos give lower cosines. More need not give higher ones, if the class is tight.
-                    cosines = wins.cosines * np.sqrt(np.minimum(trusted / wins.trusted.clip(1e-6), 1))
+                    kept, match, offset = strengths.weights(np.array(count), floor, np.bool(described))
+                    # Fewer photos give lower cosines.
+                    now, then = (trust(each, strengths.likeness) for each in (np.array(count), wins.counts))
+                    cosines = wins.cosines * np.sqrt(np.minimum(now / then.clip(1e-6), 1))
                     photos = strengths.temperature * (match * cosines + offset)
                     thresholds[classes] = wins._quantiles(wins.baseline + kept * wins.above + photos, rate, classes)
                     break
         return thresholds
 
     def _quantiles(self, scores: np.ndarray, rate: float, classes: np.ndarray) -> np.ndarray:
-        """A class that wins with lower scores than its kind gets a lower threshold, so that it keeps its photos."""
-        is_named = self.classes >= 0
-        apart, size = (
-            (scores - np.average(scores, weights=self.weights)) * is_named,
-            max(classes.max(), self.classes.max()) + 2,
-        )
-        sums, counts = (np.bincount(self.classes % size, each, size) for each in (apart, is_named))
-        left_out = np.minimum((sums[self.classes] - apart) / counts[self.classes].clip(1), 0)
-        return _lower_quantile(scores - left_out, self.weights, rate) + np.minimum(sums / (counts + 1), 0)[classes]
+        """A class that wins with lower or more varied scores than its kind gets a lower threshold."""
+        centre, size = np.average(scores, weights=self.weights), max(classes.max(), self.classes.max()) + 2
+        apart, variance = scores - centre, np.cov(scores, aweights=self.weights) + 1e-12
+        powers = (self.classes >= 0) * apart ** np.arange(3)[:, None]
+        totals = np.array([np.bincount(self.classes % size, each, size) for each in powers])
+
+        def shift_and_spread(count: np.ndarray, total: np.ndarray, squares: np.ndarray) -> tuple[np.ndarray, ...]:
+            own = (squares - total**2 / (count + 1) + PRIOR_PHOTOS * variance) / (count + PRIOR_PHOTOS)
+            return np.minimum(total / (count + 1), 0), np.sqrt(np.maximum(own, variance))
+
+        shift, spread = shift_and_spread(*totals[:, self.classes] - powers)
+        found = _lower_quantile((apart - shift) / spread, self.weights, rate)
+        shift, spread = shift_and_spread(*totals[:, classes])
+        return np.asarray(centre + shift + spread * found)
 
 
 def _lower_quantile(values: np.ndarray, weights: np.ndarray, rate: float) -> float:

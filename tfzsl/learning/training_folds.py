@@ -14,7 +14,7 @@ from tfzsl.learning.constants import PRIOR_PHOTOS
 from tfzsl.learning.held_out import Checks
 from tfzsl.learning.learner import Start
 from tfzsl.learning.space import ClassMeans, ClassSums, Space
-from tfzsl.learning.strengths import Described, Trial, fitted, sharpness, with_level
+from tfzsl.learning.strengths import Described, Trial, fitted, sharpness, with_likeness
 from tfzsl.learning.thresholds import TRAINED, Wins
 
 # Held-out classes take turns at these: how many examples each gets, and whether it keeps its description.
@@ -36,14 +36,16 @@ def measured(
     by_sample: Sequence[TrainingFold],
     class_ids: np.ndarray,
     is_described: bool,
-    penalty_moves: tuple[float, float],
+    reliance: float,
+    penalty_moves: tuple[bool, bool],
 ) -> tuple[Start, list[np.ndarray]]:
     """Also returns each fold's final scores, before the penalty.
 
     Args:
         by_class, by_sample: Folds that hold out whole classes, and folds that hold out none.
         class_ids: The classifier's index of each of the folds' classes.
-        penalty_moves: The share of a fall, and of a rise, that the folds may give the penalty.
+        reliance: From 0 to 1, how far there were enough held-out classes to go by.
+        penalty_moves: Whether the folds may lower the penalty, and whether they may raise it.
     """
     folds, described, plain, drawn = [*by_class, *by_sample], np.full(len(class_ids), is_described), [], []
     for number, fold in enumerate(folds):
@@ -51,22 +53,26 @@ def measured(
         plain.append(_weighed(Trial.of(fold.samples, photos, described, fold.labels), fold))
         if number < len(by_class):
             drawn.append(_with_examples(fold, photos, np.random.default_rng(number)))
-    trial, seen = Trial.joined(plain + drawn), [fold.fitting.counts > 0 for fold in folds]
+    trials = plain + drawn
+    shares = [1 if len(by_class) <= at < len(folds) else reliance for at in range(len(trials))]
+    trial = Trial.joined([replace(each, weights=share * each.weights) for each, share in zip(trials, shares, strict=True)])
+    seen = [fold.fitting.counts > 0 for fold in folds]
     strengths = start.strengths
-    if trial.trusted[trial.own].any():  # Otherwise no class had a second photo to try the first on.
-        strengths = fitted(with_level(strengths, trial, PRIOR_PHOTOS), trial)
+    if trial.counts[trial.own].any():  # Otherwise no class had a second photo to try the first on.
+        strengths = fitted(with_likeness(strengths, trial, PRIOR_PHOTOS), trial)
     temperature = strengths.temperature
     scores = [temperature * each.logits(strengths) + each.baseline for each in plain]
     extra = choose_penalty([scored_samples([scores[at]], fold.labels, seen[at]) for at, fold in enumerate(by_class)])
-    extra *= penalty_moves[extra > 0]
-    trials, seen_in = plain + drawn, seen + seen[: len(drawn)]
+    extra *= reliance * penalty_moves[extra > 0]
+    seen_in = seen + seen[: len(drawn)]
     logits = [each.logits(strengths) - extra / temperature * own for each, own in zip(trials, seen_in, strict=True)]
-    # Where every class has samples, the folds that hold out none are the ones that resemble the classifier.
+    # The folds that hold out no class are the ones that resemble the classifier on its seen classes.
     alike, wins = slice(len(by_class), len(folds)) if by_sample else slice(len(folds)), []
     for number, won in enumerate(map(Wins.of, trials, logits, seen_in)):
         is_trained = won.kinds == TRAINED
         won = replace(won, classes=np.where(is_trained, class_ids[won.classes], -1))
         wins.append(won.take(~is_trained | (number in range(len(folds))[alike])))
+    alike = alike if len(class_ids) == len(start.sums.counts) or not by_class else slice(len(by_class))
     judged, own = Trial.joined(plain[alike]), np.concatenate(logits[alike])
     sharp = sharpness(own, judged.labels, judged.weights)
     start = replace(

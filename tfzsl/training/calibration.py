@@ -92,8 +92,8 @@ def calibrate(
     if scorer.terms:
         start = replace(start, strengths=Strengths(_temperature(folds[: count or None], temperature, reliance)))
     # Held-out photos often come from the same sittings as their class's others, which flatters the seen classes.
-    moves = (reliance, 0 if samples.from_backbone else reliance) if settings.photos and fixed is None else (0, 0)
-    start, scores = measured(start, folds[:count], folds[count:], results[0].fold.class_ids, bool(scorer.terms), moves)
+    moves = (may_move := settings.photos and fixed is None), may_move and not samples.from_backbone
+    start, scores = measured(start, folds[:count], folds[count:], results[0].fold.class_ids, bool(scorer.terms), reliance, moves)
     final = [
         FoldScores(
             own,

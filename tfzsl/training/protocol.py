@@ -19,6 +19,7 @@ from tfzsl.training.cross_validation import (
     figures_of,
     fold_through,
     merit,
+    reliance_on,
     side_by_side,
     through,
 )
@@ -76,11 +77,7 @@ def fit(
     if tuned is not None:
         backbone, samples = tuned, through(tuned, samples)
     selection = replace(selection, sources=({"in_model": in_model} if in_model else {}) | selection.sources)
-    # A fine-tuned backbone has seen every sample, and a model that is trained by steps is slow to fit again.
-    is_costly = settings.fine_tunes or (is_tested and isinstance(settings, GradientSettings))
-    by_sample = (
-        _by_sample(samples, selection, fitter) if settings.validate and samples.seen.all() and not is_costly else []
-    )
+    by_sample = _by_sample(samples, selection, fitter) if _holds_out_samples(samples, selection, settings, is_tested) else []
     return Trained(calibrate(scorer, samples, selection, settings, by_sample), selection, samples, backbone)
 
 
@@ -125,6 +122,15 @@ def _among_seen(selection: Selection) -> float:
 
 def _is_better(first: Selection, second: Selection, settings: Settings, workspace: Workspace) -> bool:
     return workspace.cluster.agreed(merit(first.results, settings) - merit(second.results, settings)) > 0
+
+
+def _holds_out_samples(samples: Samples, selection: Selection, settings: Settings, is_tested: bool) -> bool:
+    """Folds that hold out no class are needed where every class is seen, or where each class changes the fit."""
+    if settings.fine_tunes or not (settings.validate and len(samples)):  # A fine-tuned backbone has seen every sample.
+        return False
+    if isinstance(settings, GradientSettings):  # It is slow, and is fitted again only for want of any other figure.
+        return bool(samples.seen.all()) and not is_tested
+    return bool(samples.seen.all()) or not selection.results or reliance_on(selection.results) < 1
 
 
 def _by_sample(samples: Samples, selection: Selection, fitter: Fitter) -> list[FoldResult]:

@@ -44,7 +44,7 @@ class Measured:
 def measured(classifier: Classifier, final: Calibrated, dataset: Dataset) -> Measured | None:
     if len(dataset.split.tested):
         return _on_test(classifier, dataset)
-    if final.by_sample:
+    if final.by_sample and (classifier.seen.all() or not final.by_class):
         return _on_folds(BY_SAMPLE, final.by_sample, classifier)
     return _on_folds(BY_CLASS, final.by_class[:1], classifier) if final.by_class else None
 
