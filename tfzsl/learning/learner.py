@@ -171,9 +171,9 @@ class _Learner:
             return start
         # Until photos show how near their like lie, a class that has one would take those of classes that have none.
         share = float(np.average([self._coverage, 1], weights=[PRIOR_PHOTOS, self._is_fair.sum()]))
-        # Photos alone must tell a class without a description from all others.
-        alone = start.match_alone / (1 - self.whole.photos.space.centre.floor)
-        return start._replace(match=start.match * share, match_alone=alone)
+        # Few classes' cosines lie close together. That matters most to a class that has nothing else to go by.
+        contrast = 1 - self.whole.photos.space.centre.floor
+        return start._replace(match=start.match * share / contrast**0.5, match_alone=start.match_alone / contrast)
 
     def _tried(
         self, space: Space, heap: Described, points: np.ndarray, strengths: Strengths, held_out: np.ndarray
