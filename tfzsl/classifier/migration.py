@@ -27,7 +27,7 @@ from tfzsl.learning.heap import HeapSums
 from tfzsl.learning.learner import Start
 from tfzsl.learning.space import Centre, ClassSums, Space, reach, trust, unit
 from tfzsl.learning.strengths import Strengths
-from tfzsl.learning.thresholds import DESCRIBED, TRAINED, Wins
+from tfzsl.learning.thresholds import BY_DESCRIPTION, BY_TRAINING, Wins
 from tfzsl.models.closed_form import ClosedFormModel
 from tfzsl.models.preparation.layer import Preparation
 from tfzsl.run_layout import SETTINGS
@@ -127,9 +127,14 @@ def _start(strengths: Strengths, sums: ClassSums, penalty: float, evidence: Arra
         np.maximum(seen, described), weights * (len(weights) if is_trained else PRIOR_PHOTOS) / (weights.sum() or 1)
     )
     if is_trained:
-        kinds = np.where(seen >= described, TRAINED, DESCRIBED)
-        counts = 1.0 * (kinds == TRAINED) * sums.counts.max()
-        wins = replace(wins, kinds=kinds, cosines=BAR * np.sqrt(strengths.likeness * trust(counts, strengths.likeness)), counts=counts)
+        origins = np.where(seen >= described, BY_TRAINING, BY_DESCRIPTION)
+        counts = 1.0 * (origins == BY_TRAINING) * sums.counts.max()
+        wins = replace(
+            wins,
+            origins=origins,
+            cosines=BAR * np.sqrt(strengths.likeness * trust(counts, strengths.likeness)),
+            counts=counts,
+        )
     centre = Space.of(sums).centre if is_trained else None
     return Start(strengths, sums, wins, centre=centre, uses_training=False, penalty=penalty, final_penalty=penalty)
 

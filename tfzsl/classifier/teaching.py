@@ -11,7 +11,7 @@ from tfzsl.classifier.terms.photos import HeapTerm, LabelledTerm
 from tfzsl.data.checks import some
 from tfzsl.data.rows import Rows
 from tfzsl.learning.learner import Labelled, Learnt, Members, learn
-from tfzsl.learning.strengths import Described
+from tfzsl.learning.strengths import Described, kinds_of
 from tfzsl.models.preparation.layer import Preparation
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ def _with_terms(scorer: Scorer, classifier: "Classifier", learnt: Learnt) -> Sco
 
     if learnt.photos is not None:
         space, means, counts = learnt.photos
-        kept, match, offsets = learnt.strengths.weights(counts, space.centre.floor, is_described)
+        kept, match, offsets = learnt.strengths.weights(counts, space.centre.floor, kinds_of(seen, is_described))
         marked = ~is_described & is_described.any()
         own = weights(match[:, None] * space(means), offsets, kept=kept, marked=marked, penalty=start.penalty * seen)
         scorer = scorer.with_term("photos", LabelledTerm.of(scaling, space), own)

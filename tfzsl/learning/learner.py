@@ -11,8 +11,17 @@ from tfzsl.learning.constants import FOLDS, PRIOR_PHOTOS, STRANGER_RATE
 from tfzsl.learning.heap import HeapSums, HeapWeights, heap_space
 from tfzsl.learning.held_out import Checks, HeldOut
 from tfzsl.learning.space import Centre, ClassMeans, ClassSums, Space
-from tfzsl.learning.strengths import Described, Strengths, Trial, fitted, sharpness, with_likeness
-from tfzsl.learning.thresholds import DESCRIBED, Wins
+from tfzsl.learning.strengths import (
+    UNDESCRIBED,
+    Described,
+    Strengths,
+    Trial,
+    fitted,
+    kinds_of,
+    sharpness,
+    with_likeness,
+)
+from tfzsl.learning.thresholds import BY_DESCRIPTION, Wins
 
 _MEMBERS_IN_FOLD = 2000
 
@@ -112,6 +121,7 @@ class _Learner:
 
     def __init__(self, start: Start, seen: np.ndarray, is_described: np.ndarray, examples: Labelled) -> None:
         self._start, self._seen, self._is_described, self._examples = start, seen, is_described, examples
+        self._kinds = kinds_of(seen, is_described)
         labels, is_fresh = examples.labels, examples.trained_as < 0
         self._training = start.sums.less(examples.samples.points[~is_fresh], examples.trained_as[~is_fresh])
         self._folds = _folds(labels, examples.groups, self._training.counts * start.uses_training)
@@ -135,7 +145,7 @@ class _Learner:
             strengths = fitted(with_likeness(strengths, trial, PRIOR_PHOTOS + start.sums.counts.sum()), trial)
             logits = self._logits(trial, strengths)
             won, is_as_is = Wins.of(trial, logits, self._seen), np.arange(len(trial)) < len(labels)
-            is_own_kind = np.where(is_as_is, won.kinds != DESCRIBED, won.kinds == DESCRIBED)
+            is_own_kind = np.where(is_as_is, won.origins != BY_DESCRIPTION, won.origins == BY_DESCRIPTION)
             wins += replace(won, weights=1.0 * is_own_kind * np.append(self._is_fair, self._weights > 0))
         return Learnt(strengths, strengths.temperature, wins, self.whole.photos), logits
 
@@ -173,7 +183,9 @@ class _Learner:
         share = float(np.average([self._coverage, 1], weights=[PRIOR_PHOTOS, self._is_fair.sum()]))
         # Few classes' cosines lie close together. That matters most to a class that has nothing else to go by.
         contrast = 1 - self.whole.photos.space.centre.floor
-        return start._replace(match=start.match * share / contrast**0.5, match_alone=start.match_alone / contrast)
+        return start._replace(
+            match=start.match * np.where(np.arange(3) == UNDESCRIBED, 1 / contrast, share / contrast**0.5)
+        )
 
     def _tried(
         self, space: Space, heap: Described, points: np.ndarray, strengths: Strengths, held_out: np.ndarray
@@ -200,7 +212,7 @@ class _Learner:
         """Each example as it is, then each as if its class had no photos, weighed by how many classes have none."""
         (samples, labels, *_), alone = self._examples, np.flatnonzero(self._folds < 0)
         parts = [*self._by_fold, (alone, self.whole)]
-        trials = [Trial.of(samples.take(at), by.photos, self._is_described, labels[at]) for at, by in parts]
+        trials = [Trial.of(samples.take(at), by.photos, self._kinds, labels[at]) for at, by in parts]
         trials[-1] = trials[-1].without_own_photos()
         as_is = Trial.joined(trials).take(np.argsort(np.concatenate([at for at, _ in parts])))
         assert self.whole.photos is not None
@@ -218,7 +230,7 @@ class _Learner:
         )
 
     def _before(self, samples: Described, by: _Fitted, strengths: Strengths) -> np.ndarray:
-        return self._logits(Trial.of(samples, by.photos, self._is_described), strengths)
+        return self._logits(Trial.of(samples, by.photos, self._kinds), strengths)
 
     def _logits(self, trial: Trial, strengths: Strengths) -> np.ndarray:
         return trial.logits(strengths) - self._extra(strengths)

@@ -1,6 +1,5 @@
 """The rule that weighs a class's description against its photos, and its fit to held-out photos."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -33,31 +32,41 @@ class Described(NamedTuple):
         return type(self)(*(each[places] for each in self))
 
 
+# A model has already learnt from a trained class's photos, and a class without a description has nothing else.
+DESCRIBED, TRAINED, UNDESCRIBED = range(3)
+
+
+def kinds_of(seen: np.ndarray, is_described: np.ndarray) -> np.ndarray:
+    return np.where(is_described, np.where(seen, TRAINED, DESCRIBED), UNDESCRIBED).astype(np.int8)
+
+
 class Strengths(NamedTuple):
-    """With `t` for the trust in a class's mean, its logit is
+    """With `t` for the trust in a class's mean, and `own` for what `cosine * reach` is for its own photos, its logit is
 
         (1 - fade * t) * description / temperature + match * (cosine * reach - own * bar)
 
-    where `own` is what `cosine * reach` is for the class's own photos.
-
     Attributes:
-        match_alone, offset_alone: A class that has no description takes the best one's logit less this offset.
+        fade, match, bar: One for each kind of class.
+        offset: A class that has no description takes the best one's logit, less this.
         likeness: The cosine between two photos of one class.
     """
 
     temperature: float
-    fade: float = constants.FADE
-    match: float = constants.MATCH
-    bar: float = constants.BAR
-    match_alone: float = constants.MATCH
-    offset_alone: float = 0.0
+    fade: np.ndarray = np.full(3, constants.FADE)
+    match: np.ndarray = np.full(3, constants.MATCH)
+    bar: np.ndarray = np.full(3, constants.BAR)
+    offset: float = 0.0
     likeness: float = constants.LIKENESS
 
-    def weights(self, counts: np.ndarray, floor: np.ndarray | float, is_described: np.ndarray) -> tuple:
+    def weights(self, counts: np.ndarray, floor: np.ndarray | float, kinds: np.ndarray) -> tuple:
         """Returns the share of each description that is kept, the weight of each cosine, and each offset."""
-        trusted, match = trust(counts, self.likeness), np.where(is_described, self.match, self.match_alone).astype("f")
-        bar = match * self.own(trusted) * (floor + (1 - floor) * self.bar)
-        return 1 - self.fade * trusted, match * reach(trusted), -bar - np.float32(self.offset_alone) * ~is_described
+        fade, match, bar = np.array([self.fade, self.match, self.bar], np.float32)[:, kinds]
+        trusted, offsets = trust(counts, self.likeness), np.float32(self.offset) * (kinds == UNDESCRIBED)
+        return (
+            1 - fade * trusted,
+            match * reach(trusted),
+            -match * self.own(trusted) * (floor + (1 - floor) * bar) - offsets,
+        )
 
     def own(self, trusted: np.ndarray) -> np.ndarray:
         return trusted * np.float32(np.sqrt(self.likeness / constants.LIKENESS))
@@ -76,7 +85,7 @@ class Trial:
     above: np.ndarray
     cosines: np.ndarray
     counts: np.ndarray
-    is_described: np.ndarray
+    kinds: np.ndarray
     floor: np.ndarray
     baseline: np.ndarray
     distances: np.ndarray
@@ -85,19 +94,19 @@ class Trial:
 
     @classmethod
     def of(
-        cls, samples: Described, photos: ClassMeans | None, is_described: np.ndarray, labels: np.ndarray | None = None
+        cls, samples: Described, photos: ClassMeans | None, kinds: np.ndarray, labels: np.ndarray | None = None
     ) -> Self:
         above, count = samples.above, len(samples.above)
-        if is_described.any():
+        if (is_described := kinds != UNDESCRIBED).any():
             above = np.where(is_described, above, above[:, is_described].max(axis=1, keepdims=True))
-        cosines, counts, floor = np.zeros_like(above), np.zeros(len(is_described), np.float32), 0.0
+        cosines, counts, floor = np.zeros_like(above), np.zeros(len(kinds), np.float32), 0.0
         far, labels = np.zeros(count), np.zeros(count, int) if labels is None else labels
         if photos:
             space, points, counts = photos.space, photos.space(samples.points), photos.counts.astype(np.float32)
             cosines, floor, far = points @ space(photos.means).T, space.centre.floor, space.distances(points)
-        counts, is_described = (np.broadcast_to(each, above.shape) for each in (counts, is_described))
+        counts, kinds = (np.broadcast_to(each, above.shape) for each in (counts, kinds))
         floors = np.full((count, 1), floor, np.float32)
-        return cls(above, cosines, counts, is_described, floors, samples.baseline, far, labels, np.ones(count))
+        return cls(above, cosines, counts, kinds, floors, samples.baseline, far, labels, np.ones(count))
 
     @classmethod
     def joined(cls, trials: Sequence[Self]) -> Self:
@@ -121,7 +130,7 @@ class Trial:
         return replace(self, counts=counts)
 
     def logits(self, strengths: Strengths) -> np.ndarray:
-        kept, match, offsets = strengths.weights(self.counts, self.floor, self.is_described)
+        kept, match, offsets = strengths.weights(self.counts, self.floor, self.kinds)
         return np.asarray(kept * self.above / strengths.temperature + match * self.cosines + offsets, np.float32)
 
 
@@ -160,28 +169,29 @@ def fitted(start: Strengths, trial: Trial) -> Strengths:
     if not len(trial):
         return start
     trial = trial.take(subsample(trial.labels, max(_SCORES_IN_FIT // trial.above.shape[1], 1)))
-    share, ratio = constants.SHARE_DEVIATION, constants.MATCH_DEVIATION
-    origin = np.array([start.fade, np.log(start.match), start.bar, np.log(start.match_alone), start.offset_alone])
-    deviations, trusted = np.array([share, ratio, share, ratio, 1.0]), trust(trial.counts, start.likeness)
-    described, own = trial.above / np.float32(start.temperature), start.own(trusted)
-    matches, bars = trial.cosines * reach(trusted) - trial.floor * own, (1 - trial.floor) * own
-    by_kind = [each * kind for kind in (trial.is_described, ~trial.is_described) for each in (matches, bars)]
-    parts = np.stack([trusted * described, *by_kind, ~trial.is_described])
+    origin = np.concatenate([start.fade, np.log(start.match), start.bar, [start.offset]])
+    deviations = np.append(
+        np.repeat([constants.SHARE_DEVIATION, constants.MATCH_DEVIATION, constants.SHARE_DEVIATION], 3), 1
+    )
+    trusted, described = trust(trial.counts, start.likeness), trial.above / np.float32(start.temperature)
+    own, is_kind = start.own(trusted), trial.kinds == np.arange(3)[:, None, None]
+    plain = trusted * described, trial.cosines * reach(trusted) - trial.floor * own, (1 - trial.floor) * own
+    parts = np.concatenate([*(each * is_kind for each in plain), is_kind[UNDESCRIBED:]])
 
     def at(steps: np.ndarray) -> Strengths:
-        fade, match, bar, alone, offset = (origin + deviations * steps).tolist()
-        return Strengths(start.temperature, fade, math.exp(match), bar, math.exp(alone), offset, start.likeness)
+        fade, match, bar, (offset,) = np.split(origin + deviations * steps, [3, 6, 9])
+        return start._replace(fade=fade, match=np.exp(match), bar=bar, offset=float(offset))
 
     def loss_and_gradient(steps: np.ndarray) -> tuple[float, np.ndarray]:
-        _, fade, match, bar, alone, offset, _ = at(steps)
-        factors = np.array([-fade, match, -match * bar, alone, -alone * bar, -offset])
-        errors = np.exp(chances := log_softmax(described + np.tensordot(factors.astype("f"), parts, 1), axis=1))
+        _, fade, match, bar, offset, _ = at(steps)
+        factors = np.concatenate([-fade, match, -match * bar, [-offset]], dtype=np.float32)
+        errors = np.exp(chances := log_softmax(described + np.tensordot(factors, parts, 1), axis=1))
         errors[trial.own] -= 1
-        slopes = np.tensordot(parts, errors * trial.weights[:, None].astype("f"), 2)
-        terms, by_bar = factors * slopes, -match * slopes[2] - alone * slopes[4]
-        gradient = np.array([-slopes[0], terms[1] + terms[2], by_bar, terms[3] + terms[4], -slopes[5]])
+        slopes = np.split(np.tensordot(parts, errors * trial.weights[:, None].astype(np.float32), 2), [3, 6, 9])
+        gradient = np.concatenate([-slopes[0], match * (slopes[1] - bar * slopes[2]), -match * slopes[2], -slopes[3]])
         return steps @ steps / 2 - trial.weights @ chances[trial.own], steps + deviations * gradient
 
-    limits = np.array([(0, 1), (-8, 8), (-np.inf, 1), (-8, 8), (-np.inf, np.inf)])
+    # A class's own photos must not count against it, so the bar stays under 1.
+    limits = np.repeat([(0, 1), (-8, 8), (-np.inf, 1), (-np.inf, np.inf)], [3, 3, 3, 1], axis=0)
     bounds = (limits - origin[:, None]) / deviations[:, None]
-    return at(minimize(loss_and_gradient, np.zeros(5), jac=True, bounds=bounds, options={"ftol": 1e-7}).x)
+    return at(minimize(loss_and_gradient, np.zeros(10), jac=True, bounds=bounds, options={"ftol": 1e-6}).x)

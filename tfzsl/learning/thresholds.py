@@ -8,15 +8,15 @@ from scipy.special import stdtrit
 
 from tfzsl.learning.constants import PRIOR_PHOTOS
 from tfzsl.learning.space import trust
-from tfzsl.learning.strengths import Strengths, Trial
+from tfzsl.learning.strengths import Strengths, Trial, kinds_of
 
 # Classes win with different scores, by what they are known from.
-DESCRIBED, TRAINED, EXAMPLES = 0, 1, 2
+BY_DESCRIPTION, BY_TRAINING, BY_EXAMPLES = range(3)
 _FEWEST = 3
 
 
-def kinds_of(seen: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    return np.where(seen, TRAINED, np.where(counts > 0, EXAMPLES, DESCRIBED))
+def _origins(seen: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    return np.where(seen, BY_TRAINING, np.where(counts > 0, BY_EXAMPLES, BY_DESCRIPTION))
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class Wins:
         above, baseline: As in `Described`.
         cosines, counts: As in `Trial`.
         distances: As in `Trial`, or 0 if the top class had no photos.
-        classes: The top class, or -1 where it only stood in for one of its kind.
+        classes: The top class, or -1 where it only stood in for one of its like.
         weights: How many samples each one counts for.
     """
 
@@ -36,7 +36,7 @@ class Wins:
     cosines: np.ndarray
     counts: np.ndarray
     distances: np.ndarray
-    kinds: np.ndarray
+    origins: np.ndarray
     classes: np.ndarray
     weights: np.ndarray
 
@@ -44,14 +44,16 @@ class Wins:
     def of(cls, trial: Trial, logits: np.ndarray, seen: np.ndarray) -> Self:
         top = np.arange(len(trial)), (classes := logits.argmax(axis=1))
         above, cosines, counts = trial.above[top], trial.cosines[top], trial.counts[top]
-        far, kinds = trial.distances * (counts > 0), kinds_of(seen[classes], counts)
-        return cls(above, trial.baseline[:, 0], cosines * (counts > 0), counts, far, kinds, classes, trial.weights)
+        far, origins = trial.distances * (counts > 0), _origins(seen[classes], counts)
+        return cls(above, trial.baseline[:, 0], cosines * (counts > 0), counts, far, origins, classes, trial.weights)
 
     @classmethod
     def described(cls, scores: np.ndarray, weights: np.ndarray) -> Self:
         """For scores of which nothing more is known."""
         zeros = np.zeros(len(scores))
-        return cls(zeros, scores, zeros, zeros, zeros, np.full(len(scores), DESCRIBED), np.full(len(scores), -1), weights)
+        return cls(
+            zeros, scores, zeros, zeros, zeros, np.full(len(scores), BY_DESCRIPTION), np.full(len(scores), -1), weights
+        )
 
     def __add__(self, other: Self) -> Self:
         return type(self)(*(np.append(getattr(self, each.name), getattr(other, each.name)) for each in fields(self)))
@@ -78,13 +80,20 @@ class Wins:
         is_described: np.ndarray,
     ) -> np.ndarray:
         """Returns each class's threshold, on the scale of its score less the descriptions' penalty."""
-        thresholds, alike = np.full(len(seen), -np.inf), np.stack([kinds_of(seen, counts), counts, is_described])
-        for kind, count, described in np.unique(alike, axis=1).T.tolist():
-            classes = np.flatnonzero(((kind, count, described) == alike.T).all(axis=1))
-            # A kind that seldom won borrows from the classes that have photos, and failing those from all.
-            for among in (self.kinds == kind, (self.kinds > DESCRIBED) & (kind > DESCRIBED), self.kinds >= 0):
+        thresholds, alike = (
+            np.full(len(seen), -np.inf),
+            np.stack([_origins(seen, counts), counts, kinds_of(seen, is_described)]),
+        )
+        for origin, count, kind in np.unique(alike, axis=1).T.tolist():
+            classes = np.flatnonzero(((origin, count, kind) == alike.T).all(axis=1))
+            # Classes that seldom won borrow from those that have photos, and failing those from all.
+            for among in (
+                self.origins == origin,
+                (self.origins > BY_DESCRIPTION) & (origin > BY_DESCRIPTION),
+                self.origins >= 0,
+            ):
                 if (wins := self.take(among & (self.weights > 0))).suffice:
-                    kept, match, offset = strengths.weights(np.array(count), floor, np.bool(described))
+                    kept, match, offset = strengths.weights(np.array(count), floor, np.array(kind))
                     # Fewer photos give lower cosines.
                     now, then = (trust(each, strengths.likeness) for each in (np.array(count), wins.counts))
                     cosines = wins.cosines * np.sqrt(np.minimum(now / then.clip(1e-6), 1))
@@ -94,7 +103,7 @@ class Wins:
         return thresholds
 
     def _quantiles(self, scores: np.ndarray, rate: float, classes: np.ndarray) -> np.ndarray:
-        """A class that wins with lower or more varied scores than its kind gets a lower threshold."""
+        """A class that wins with lower or more varied scores than its like gets a lower threshold."""
         centre, size = np.average(scores, weights=self.weights), max(classes.max(), self.classes.max()) + 2
         apart, variance = scores - centre, np.cov(scores, aweights=self.weights) + 1e-12
         powers = (self.classes >= 0) * apart ** np.arange(3)[:, None]

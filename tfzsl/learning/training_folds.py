@@ -14,8 +14,8 @@ from tfzsl.learning.constants import PRIOR_PHOTOS
 from tfzsl.learning.held_out import Checks
 from tfzsl.learning.learner import Start
 from tfzsl.learning.space import ClassMeans, ClassSums, Space
-from tfzsl.learning.strengths import Described, Trial, fitted, sharpness, with_likeness
-from tfzsl.learning.thresholds import TRAINED, Wins
+from tfzsl.learning.strengths import Described, Trial, fitted, kinds_of, sharpness, with_likeness
+from tfzsl.learning.thresholds import BY_TRAINING, Wins
 
 # Held-out classes take turns at these: how many examples each gets, and whether it keeps its description.
 _TURNS = ((1, False), (3, False), (1, True), (3, True), (0, True))
@@ -50,12 +50,16 @@ def measured(
     folds, described, plain, drawn = [*by_class, *by_sample], np.full(len(class_ids), is_described), [], []
     for number, fold in enumerate(folds):
         photos = ClassMeans(Space.of(fold.fitting), fold.fitting.means, fold.fitting.counts * start.uses_training)
-        plain.append(_weighed(Trial.of(fold.samples, photos, described, fold.labels), fold))
+        plain.append(
+            _weighed(Trial.of(fold.samples, photos, kinds_of(fold.fitting.counts > 0, described), fold.labels), fold)
+        )
         if number < len(by_class):
             drawn.append(_with_examples(fold, photos, np.random.default_rng(number)))
     trials = plain + drawn
     shares = [1 if len(by_class) <= at < len(folds) else reliance for at in range(len(trials))]
-    trial = Trial.joined([replace(each, weights=share * each.weights) for each, share in zip(trials, shares, strict=True)])
+    trial = Trial.joined(
+        [replace(each, weights=share * each.weights) for each, share in zip(trials, shares, strict=True)]
+    )
     seen = [fold.fitting.counts > 0 for fold in folds]
     strengths = start.strengths
     if trial.counts[trial.own].any():  # Otherwise no class had a second photo to try the first on.
@@ -69,7 +73,7 @@ def measured(
     # The folds that hold out no class are the ones that resemble the classifier on its seen classes.
     alike, wins = slice(len(by_class), len(folds)) if by_sample else slice(len(folds)), []
     for number, won in enumerate(map(Wins.of, trials, logits, seen_in)):
-        is_trained = won.kinds == TRAINED
+        is_trained = won.origins == BY_TRAINING
         won = replace(won, classes=np.where(is_trained, class_ids[won.classes], -1))
         wins.append(won.take(~is_trained | (number in range(len(folds))[alike])))
     alike = alike if len(class_ids) == len(start.sums.counts) or not by_class else slice(len(by_class))
@@ -104,4 +108,6 @@ def _with_examples(fold: TrainingFold, photos: ClassMeans, random: np.random.Gen
             counts[label], means[label] = given.sum(), fold.samples.points[given].mean(axis=0)
             is_described[label], is_asked[given] = keeps, False
     asked, photos = np.flatnonzero(is_asked), ClassMeans(photos.space, means, counts)
-    return _weighed(Trial.of(fold.samples.take(asked), photos, is_described, labels[asked]), fold)
+    return _weighed(
+        Trial.of(fold.samples.take(asked), photos, kinds_of(fold.fitting.counts > 0, is_described), labels[asked]), fold
+    )

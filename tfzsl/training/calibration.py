@@ -93,7 +93,9 @@ def calibrate(
         start = replace(start, strengths=Strengths(_temperature(folds[: count or None], temperature, reliance)))
     # Held-out photos often come from the same sittings as their class's others, which flatters the seen classes.
     moves = (may_move := settings.photos and fixed is None), may_move and not samples.from_backbone
-    start, scores = measured(start, folds[:count], folds[count:], results[0].fold.class_ids, bool(scorer.terms), reliance, moves)
+    start, scores = measured(
+        start, folds[:count], folds[count:], results[0].fold.class_ids, bool(scorer.terms), reliance, moves
+    )
     final = [
         FoldScores(
             own,

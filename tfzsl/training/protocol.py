@@ -77,7 +77,9 @@ def fit(
     if tuned is not None:
         backbone, samples = tuned, through(tuned, samples)
     selection = replace(selection, sources=({"in_model": in_model} if in_model else {}) | selection.sources)
-    by_sample = _by_sample(samples, selection, fitter) if _holds_out_samples(samples, selection, settings, is_tested) else []
+    by_sample = (
+        _by_sample(samples, selection, fitter) if _holds_out_samples(samples, selection, settings, is_tested) else []
+    )
     return Trained(calibrate(scorer, samples, selection, settings, by_sample), selection, samples, backbone)
 
 
