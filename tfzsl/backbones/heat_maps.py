@@ -12,7 +12,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 from PIL import Image
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import binary_erosion, gaussian_filter
 
 from tfzsl import devices
 from tfzsl.backbones.backbone import Backbone
@@ -24,7 +24,7 @@ Score = Callable[[tf.Tensor, slice], tf.Tensor]
 Layer = keras.layers.Layer
 _BATCH_SIZE = 8
 _BLUR = 1 / 16  # Of a photo's side. A transformer gathers what it knows of an object in a few of its patches.
-_LEAST_LIGHT = 0.25
+_LEAST_LIGHT, _OUTLINED_FROM, _OUTLINE = 0.3, 0.5, (255, 221, 0)
 _mapping = threading.Lock()
 _mapped_layers: WeakKeyDictionary[Backbone, list[Layer]] = WeakKeyDictionary()
 
@@ -50,12 +50,15 @@ def heat_maps(backbone: Backbone, images: Sequence[ImageSource], score: Score) -
 
 
 def drawn_over(image: ImageSource, heat_map: np.ndarray, longest_side: int) -> Image.Image:
-    """Returns the photo, no larger than `longest_side`, dimmed except where the map is strong."""
+    """Returns the photo, no larger than `longest_side`, dimmed where the map is weak and outlined where strong."""
     photo = Image.fromarray(read_image(image, at_least=longest_side))
     photo.thumbnail((longest_side, longest_side))
     heat = np.clip(Image.fromarray(np.float32(heat_map)).resize(photo.size, Image.Resampling.BICUBIC), 0, 1)
     light = _LEAST_LIGHT + (1 - _LEAST_LIGHT) * heat[..., None]
-    return Image.fromarray(np.uint8(np.asarray(photo) * light))
+    pixels, is_strong = np.uint8(np.asarray(photo) * light), heat >= _OUTLINED_FROM
+    # Light alone would not show on a dark object, and could be taken for the photo's own.
+    pixels[is_strong & ~binary_erosion(is_strong, iterations=1 + max(photo.size) // 400, border_value=1)] = _OUTLINE
+    return Image.fromarray(pixels)
 
 
 def _scaled(contributions: np.ndarray) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Backbones that have a text tower: one adapter a family, named as the `model_type` in its presets' config.
 
 An adapter has `image_size(preset)`, `build(preset, shape, pretrained)`, `embed_texts(preset, texts)`,
-`text_embedder(preset)`, `temperature(preset)` and `listed_cosines(preset, quantiles)`. It loads Keras only inside these.
+`text_embedder(preset)`, `temperature(preset)` and `listed_cosines(preset, quantiles)`.
+It loads Keras only inside these.
 """
 
 import importlib
