@@ -3,7 +3,7 @@
 # The usual cosine between two photos of one class, once they are centred and whitened.
 LIKENESS = 0.4
 # The variance of a class's unit features, for when there is a single labelled photo in all.
-SPREAD = 0.1
+SPREAD = 0.15
 # Added to a covariance, in mean eigenvalues: always, and for each column per degree of freedom.
 RIDGE, RIDGE_FOR_FEW = 0.1, 0.3
 # Rows about this narrow would lose much by being scaled to one length.

@@ -105,8 +105,9 @@ class Space:
         if len(means) > 1:
             apart = (means - means.mean(axis=0)) @ whitener
             between = np.sum(apart**2) / (len(means) - 1) * trust(1 / np.mean(1 / counts))
-        else:
-            between = (np.trace(sums.scatter) / sums.freedom if sums.freedom else SPREAD) * LIKENESS / (1 - LIKENESS)
+        else:  # The height at which this class's photos get their usual cosine.
+            own, spread = LIKENESS * trust(counts[0]), np.sum(sums.scatter * np.eye(width)) / max(sums.freedom, 1)
+            between = (spread or SPREAD) * (1 + 1 / counts[0]) * own / (1 - own)
         height = np.sqrt(max(between, 1e-12) * (1 / len(means) + NARROW / width))
         return cls(Centre(means.mean(axis=0), float(height), len(means)), whitener)
 

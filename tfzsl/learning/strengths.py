@@ -146,7 +146,7 @@ def with_likeness(start: Strengths, trial: Trial, earlier: float) -> Strengths:
 
 
 def sharpness(logits: np.ndarray, labels: np.ndarray, weights: np.ndarray, start: float = 1.0) -> float:
-    """Returns the likeliest multiple of some logits, under a log-normal prior around `start`."""
+    """Returns the likeliest multiple of some logits, under a prior around `start` whose heavy tails allow for none."""
     from scipy.optimize import minimize_scalar  # Late, so that answering does not wait for it.
 
     if not weights.any():
@@ -156,7 +156,7 @@ def sharpness(logits: np.ndarray, labels: np.ndarray, weights: np.ndarray, start
 
     def loss(step: float) -> float:
         chances = log_softmax(start * np.exp(step) * logits, axis=1)[np.arange(len(labels)), labels]
-        return float(step**2 / 2 - weights @ chances)
+        return float(1.5 * np.log1p(step**2 / 2) - weights @ chances)
 
     return float(start * np.exp(minimize_scalar(loss, bounds=(-6, 6), options={"xatol": 1e-3}).x))
 

@@ -105,9 +105,10 @@ class Wins:
     def _quantiles(self, scores: np.ndarray, rate: float, classes: np.ndarray) -> np.ndarray:
         """A class that wins with lower or more varied scores than its like gets a lower threshold."""
         centre, size = np.average(scores, weights=self.weights), max(classes.max(), self.classes.max()) + 2
-        apart, variance = scores - centre, np.cov(scores, aweights=self.weights) + 1e-12
+        apart = scores - centre
         powers = (self.classes >= 0) * apart ** np.arange(3)[:, None]
         totals = np.array([np.bincount(self.classes % size, each, size) for each in powers])
+        variance = np.mean(apart**2) - np.sum(totals[1] ** 2 / (totals[0] + 1)) / len(apart) + 1e-12
 
         def shift_and_spread(count: np.ndarray, total: np.ndarray, squares: np.ndarray) -> tuple[np.ndarray, ...]:
             own = (squares - total**2 / (count + 1) + PRIOR_PHOTOS * variance) / (count + PRIOR_PHOTOS)
