@@ -108,5 +108,5 @@ def test_from_scratch_the_calibration_is_that_of_the_best_epoch(colours):
     ruined = tfzsl.train("iciness", colours, callbacks=[Ruining()], **options | {"epochs": 2})
     clean = tfzsl.train("iciness", colours, **options)
     assert ruined.metrics["chosen"]["epochs"] == 1 and figures[1] is not None
-    assert ruined.calibration.temperature == pytest.approx(clean.calibration.temperature, rel=1e-3)
+    assert ruined.temperature == pytest.approx(clean.temperature, rel=1e-3)
     assert ruined.penalty == pytest.approx(clean.penalty, rel=1e-3)
