@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from outcomes import AWKWARD_NAMES, folders_outcome, large_outcome, small_outcome
 from PIL import Image
+from toys import coloured_image
 
 from tfzsl.evaluation.mistakes import Mistakes
 from tfzsl.reporting.plots import drawable_name, plot_curve
@@ -101,6 +102,27 @@ def test_suspects_are_named_and_shown_as_neither_mistakes_nor_examples(tmp_path,
     assert "Looks like cat samples.csv, row 7" in sections(page_of(rows, tmp_path))["suspects"]
 
 
+def test_a_mistake_is_shown_with_its_map_and_the_labelled_photos_that_it_resembles(trained, tmp_path, browser_page):
+    outcome, random = small_outcome(("red", "green", "blue", "cyan", "orange", "white")), np.random.default_rng(0)
+    images = [str(tmp_path / f"mistaken-{i}.png") for i in range(10)]
+    for image in images:
+        coloured_image((1, 0, 0), random).save(image)
+    write_report(replace(outcome, images=tuple(images), classifier=trained("images")), tmp_path / "report.html")
+    browser_page.goto((tmp_path / "report.html").as_uri())
+    assert browser_page.locator("#mistakes h3").all_inner_texts()[:2] == [
+        "cyan, taken for red",
+        "green, taken for cyan",
+    ]
+    first, second, _ = (
+        each.locator("figcaption").all_inner_texts() for each in browser_page.locator("#mistakes .images").all()
+    )
+    assert first[:2] == ["mistaken-4.png", "Where it sees “red”"] and first[2].startswith("Similar, labelled “red”")
+    assert second[:2] == ["mistaken-3.png", "Where it sees “cyan”"]
+    assert re.match(
+        "“red” comes before .* from the attributes, .* from the labelled", browser_page.inner_text("#mistakes p")
+    )
+
+
 def test_a_phones_first_screen_names_the_weakest_class_and_what_to_run(tmp_path, browser_page):
     outcome = with_images(small_outcome([f"Arla-Ecological-Medium-Fat-Milk-{i}" for i in range(6)]), tmp_path)
     outcome.metrics["remarks"] += ["A long remark. " * 30]
@@ -122,7 +144,7 @@ def test_pairs_show_their_own_images_and_skip_unreadable_ones(tmp_path):
     first_pair = page_of(outcome, tmp_path).split('id="confusions"')[1].split("<tr>")[2]
     images = [Image.open(io.BytesIO(base64.b64decode(one))) for one in re.findall('base64,(.*?)"', first_pair)]
     assert [round(np.mean(image) / 20) for image in images] == [5, 6, 0]
-    assert {image.size for image in images} == {(128, 85)}
+    assert {image.size for image in images} == {(168, 112)}
 
 
 def test_a_name_that_is_not_unicode_does_not_lose_the_report(tmp_path):

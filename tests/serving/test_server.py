@@ -44,6 +44,14 @@ def server(trained, tmp_path_factory):
             process.kill()
 
 
+def serve_here(load, listener, when_ready, monkeypatch):
+    """Serves the page alone, without an export, and stops once `when_ready` has returned."""
+    monkeypatch.setattr(tfzsl.Classifier, "export", lambda *_, **__: None)
+    monkeypatch.setattr(servable, "Servable", lambda _: None)
+    monkeypatch.setattr(local, "print", lambda *_, **__: (when_ready(), signal.raise_signal(signal.SIGINT)), False)
+    app.serve(load, {"top_k": 5, "unseen_only": False, "reject": None}, listener)
+
+
 def ask(server, body=None, path=PREDICT, **headers):
     connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=60)
     connection.request(
@@ -137,6 +145,39 @@ def test_the_page_ranks_a_photo_and_keeps_names_as_text(server, browser_page, wr
     assert MARKUP in server.expected.classes[0] and browser_page.title() == "tfzsl"
 
 
+def test_the_page_says_why_with_a_map_and_labelled_photos(server, browser_page):
+    known = server.expected.unknown.argmin()
+    top, runner_up = server.expected.classes[known][:2]
+    browser_page.goto(f"http://127.0.0.1:{server.port}/")
+    browser_page.set_input_files("#photos", server.photos[known])
+    browser_page.click("text=Why?")
+    browser_page.wait_for_selector(".why figure")
+    margin = np.subtract(*server.expected.scores[known, :2])
+    assert f"“{top}” comes before “{runner_up}” by {margin:.2f} in score" in browser_page.inner_text(".why p")
+    captions = browser_page.locator("figcaption").all_inner_texts()
+    assert captions[0] == f"Where it sees “{top}”" and re.match(rf"Similar, labelled “{top}”\s+\d\.", captions[1])
+    widths = "images => Promise.all(images.map(image => image.decode().then(() => image.naturalWidth)))"
+    assert set(browser_page.locator(".why img").evaluate_all(widths)) == {28}
+
+
+def test_labelled_photos_are_shown_only_on_loopback_and_only_while_they_are_the_same(trained, tmp_path, monkeypatch):
+    random, shown = np.random.default_rng(3), []
+    for name in ("asked", "kept", "swapped"):
+        coloured_image((1, 0, 1), random).save(tmp_path / f"{name}.png")
+    classifier = trained("images").with_examples({"pink": [tmp_path / "kept.png", tmp_path / "swapped.png"]})
+    Image.new("RGB", (8, 8)).save(tmp_path / "swapped.png")
+
+    def greeted():
+        server, photo = SimpleNamespace(port=listener.getsockname()[1]), (tmp_path / "asked.png").read_bytes()
+        shown.append([each["file"] for each in ask(server, photo, "/why")[1]["pictures"]])
+        monkeypatch.setattr(local, "is_local", lambda _: False)
+        shown.append([each["file"] for each in ask(server, photo, "/why")[1]["pictures"]])
+
+    with local.listen("127.0.0.1", 0) as listener:
+        serve_here(lambda: classifier, listener, greeted, monkeypatch)
+    assert "kept.png" in shown[0] and "swapped.png" not in shown[0] and shown[1] == [""]
+
+
 @pytest.mark.parametrize("how", ["chosen", "dropped"])
 def test_the_page_takes_a_folder_with_a_heic_photo(server, browser_page, write, how):
     folder, known = write("phone/trip/notes.txt", "text").parents[1], server.expected.unknown.argmin()
@@ -163,15 +204,11 @@ def test_the_page_shows_while_the_classifier_loads_and_says_that_unknowns_are_of
         shown.append(browser_page.inner_text("#status"))
         return trained("eszsl")
 
-    def greeted(*_, **__):
+    def greeted():
         shown.extend([browser_page.inner_text("#rule:not(:empty)"), browser_page.inner_text("#status")])
-        signal.raise_signal(signal.SIGINT)
 
-    monkeypatch.setattr(tfzsl.Classifier, "export", lambda *_, **__: None)  # The page does not use the export.
-    monkeypatch.setattr(servable, "Servable", lambda _: None)
-    monkeypatch.setattr(local, "print", greeted, raising=False)
     with local.listen("127.0.0.1", 0) as listener:
-        app.serve(load, {"top_k": 5, "unseen_only": False, "reject": None}, listener)
+        serve_here(load, listener, greeted, monkeypatch)
     assert shown[0] == "Loading the classifier…" and shown[1].startswith("Unknowns are switched off") and not shown[2]
 
 

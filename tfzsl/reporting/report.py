@@ -1,8 +1,7 @@
 """Writes a run's report as one self-contained HTML page."""
 
-import base64
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -20,10 +19,11 @@ from tfzsl.formats.images import preview
 from tfzsl.reporting import plots
 from tfzsl.reporting.diagnosis import as_described, diagnose, largest_differences
 from tfzsl.reporting.outcome import Outcome
+from tfzsl.serving.server.why import data_uri, why
 
 _FEW, _SHORT_LIST, _LONG_LIST = 3, 10, 1_000
 _SUSPECTS = 48
-_THUMBNAIL_SIDE = 128
+_THUMBNAIL_SIDE = 168
 
 
 def write_report(outcome: Outcome, path: Path) -> None:
@@ -42,7 +42,8 @@ def write_report(outcome: Outcome, path: Path) -> None:
         mistakes=mistakes,
         weakest=weakest,
         steps=_steps(outcome, bool(pairs), path),
-        suspects=[(*_shown(outcome, place), *labels) for place, *labels in outcome.suspects[:_SUSPECTS]],
+        suspects=[(*_shown(outcome, place, parts=2), *labels) for place, *labels in outcome.suspects[:_SUSPECTS]],
+        explained=list(islice(_explained(outcome, pairs[:_SHORT_LIST]), _FEW)),
         diagnosis=None if outcome.seen.all() else diagnose(described, outcome.seen),
         differences=partial(largest_differences, described),
         curve=_curve(outcome),
@@ -116,6 +117,19 @@ def _curve(outcome: Outcome) -> dict[str, Any] | None:
     }
 
 
+def _explained(outcome: Outcome, pairs: list[Confusion]) -> Iterator[dict[str, Any]]:
+    """Yields one mistaken photo of each pair, with its heat map and what it resembles."""
+    if outcome.classifier is None or not outcome.classifier.takes_images:
+        return
+    for pair in pairs:
+        for image in _images(outcome, pair.true, pair.predicted):
+            if (shown := _shown(outcome, image))[0]:
+                answer = outcome.classes.names[pair.predicted]
+                reasons = why(outcome.classifier, Path(image).read_bytes(), with_similar=True, mapped=answer)
+                yield {"pair": pair, "photo": shown, **reasons}
+                break
+
+
 def _examples(outcome: Outcome, pair: Confusion) -> tuple[list[tuple[str, str]], ...]:
     """Returns thumbnails of the mistaken samples, and of rightly answered ones of the class they were taken for."""
 
@@ -134,20 +148,16 @@ def _images(outcome: Outcome, true: int, predicted: int) -> Iterable[str]:
     return islice((image for image in images if image not in doubted), _SHORT_LIST)
 
 
-def _shown(outcome: Outcome, place: str | None) -> tuple[str, str]:
-    """Returns a sample's thumbnail, if it has one, and its name. Files of different classes often share a name."""
+def _shown(outcome: Outcome, place: str | None, parts: int = 1) -> tuple[str, str]:
+    """Returns a sample's thumbnail, if it has one, and the last `parts` of its path."""
     if place is None or outcome.images is None:
         return "", place or ""
-    name = "/".join(Path(place).parts[-2:])
+    name = "/".join(Path(place).parts[-parts:])
     try:
-        return _data_uri("jpeg", preview(Path(place), _THUMBNAIL_SIDE)), name
+        return data_uri("jpeg", preview(Path(place), _THUMBNAIL_SIDE)), name
     except InputError:
         return "", name  # An image that has moved since training is no reason to lose the report.
 
 
 def _charts(figures: dict[str, Figure]) -> dict[str, str]:
-    return {caption: _data_uri("svg+xml", plots.render(figure, "svg")) for caption, figure in figures.items()}
-
-
-def _data_uri(kind: str, content: bytes) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+    return {caption: data_uri("svg+xml", plots.render(figure, "svg")) for caption, figure in figures.items()}

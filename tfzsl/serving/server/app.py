@@ -1,6 +1,5 @@
 """The routes of `tfzsl serve`: those of TF Serving, and a page to drop photos on. TensorFlow is imported late."""
 
-import base64
 import socket
 import tempfile
 from collections.abc import Awaitable, Callable
@@ -19,6 +18,7 @@ from tfzsl.errors import InputError
 from tfzsl.formats.images import FORMAT_NAMES, IMAGE_SUFFIXES, UNNAMED, preview
 from tfzsl.progress import log
 from tfzsl.serving.server import local
+from tfzsl.serving.server.why import data_uri, why
 
 if TYPE_CHECKING:
     from tfzsl.classifier.classifier import Classifier
@@ -50,12 +50,6 @@ def serve(load: Callable[[], "Classifier"], ranking: dict[str, Any], listener: s
     local.run_until_stopped(_server(loaded, listener), listener, greeting, prepare)
 
 
-def server_for(
-    servable: "Servable", classifier: "Classifier", ranking: dict[str, Any], listener: socket.socket
-) -> uvicorn.Server:
-    return _server([_Served(classifier, ranking, servable)], listener)
-
-
 def _server(loaded: "list[_Served]", listener: socket.socket) -> uvicorn.Server:
     turns = anyio.CapacityLimiter(_PREDICTIONS_AT_ONCE)
 
@@ -73,6 +67,10 @@ def _server(loaded: "list[_Served]", listener: socket.socket) -> uvicorn.Server:
     answers: dict[str, Callable[[_Served, bytes], Any]] = {
         "GET /about": lambda served, _: served.about(),
         "POST /classify": _Served.classified,
+        # Whoever reaches another address has no right to the photos on this disk.
+        "POST /why": lambda served, photo: why(
+            served.classifier, photo, with_similar=local.is_local(listener), unseen_only=served.ranking["unseen_only"]
+        ),
     }
     for model in (_MODEL, f"{_MODEL}/versions/1"):
         answers[f"POST {model}:predict"] = lambda served, body: served.servable.predict(body)
@@ -111,7 +109,7 @@ class _Served:
             raise InputError(f"This file is damaged, or is not a photo. Choose a {FORMAT_NAMES} file.") from None
         answer = self.classifier.predict(photo, **self.ranking)
         return {
-            "preview": f"data:image/jpeg;base64,{base64.b64encode(shown).decode()}",
+            "preview": data_uri("jpeg", shown),
             "classes": answer.classes[0],
             "scores": answer.scores[0].tolist(),
             "probabilities": None if answer.probabilities is None else answer.probabilities[0].tolist(),

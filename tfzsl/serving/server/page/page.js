@@ -37,11 +37,36 @@ async function classify({file, path}, about) {
       // A probability assumes that one of the classes is right.
       if (!unknown) add(row, "td", probabilities ? `${(100 * probabilities[rank]).toFixed(1)}%` : `score ${scores[rank].toFixed(3)}`);
     });
+    if (!unknown && about.classes.length > 1) offerReasons(card, text, file);
     return unknown ? UNKNOWN : classes[0];
   } catch (error) {
     Object.assign(note, {textContent: error.message, className: "error"});
     return FAILED;
   }
+}
+
+// A heat map takes several times as long as an answer, so it is made only when asked for.
+function offerReasons(card, text, file) {
+  const button = add(text, "button", "Why?");
+  let reasons;
+  button.onclick = async () => {
+    button.disabled = true;
+    reasons?.remove();
+    const note = add(reasons = add(card, "section", "", "why"), "p", "Working…");
+    try {
+      const {lead, pictures} = await ask("why", file);
+      note.textContent = lead;
+      for (const {uri, caption, file} of pictures) {
+        const figure = add(reasons, "figure");
+        Object.assign(add(figure, "img"), {src: uri, alt: ""});
+        add(add(figure, "figcaption", caption), "span", file, "note");
+      }
+      button.remove();
+    } catch (error) {
+      Object.assign(note, {textContent: error.message, className: "error"});
+      button.disabled = false;
+    }
+  };
 }
 
 function inWords(answers) {
