@@ -10,6 +10,7 @@ from tfzsl.datasets import feature_store as store
 from tfzsl.errors import InputError
 from tfzsl.files import OwnedFolder, found, locked, read_versioned_json
 from tfzsl.recipes.settings import ModelSettings
+from tfzsl.settings_migration import features_record
 from tfzsl.workflows import preflight, replacing
 
 _XLSA17_FILES = ("features.mat", "att_splits.mat")
@@ -83,9 +84,9 @@ def _check_available(folder: Path, dataset: Dataset, xlsa17: bool) -> None:
 
 
 def _has_xlsa17(folder: Path) -> bool:
-    """Whether an extraction wrote the MATLAB files here. A description without the key leaves only their names."""
+    """Whether an extraction wrote the MATLAB files here."""
     try:
         description = read_versioned_json(folder / store.DESCRIPTION_FILE, format_versions.FEATURES)
     except InputError:
         return False
-    return bool(description.get("has_xlsa17", all((folder / name).exists() for name in _XLSA17_FILES)))
+    return bool(features_record(description, folder)["has_xlsa17"])
