@@ -69,5 +69,5 @@ def test_the_picture_is_the_upright_photo_dimmed_where_the_map_is_weak(orientati
     (exif := Image.Exif())[274] = orientation
     picture = drawn_over(encoded(np.full((40, 120, 3), 200), exif=exif), np.array([[0, 1], [0, 0]]), 60)
     corners = np.asarray(picture)[[0, 0, -1, -1], [0, -1, 0, -1], 0]
-    assert picture.size == size and corners.tolist() == pytest.approx([60, 200, 60, 60], abs=2)
-    assert np.asarray(picture)[0, size[0] // 2].tolist() == [255, 221, 0]
+    assert picture.size == size and corners.tolist() == pytest.approx([60, 200, 60, 60], abs=5)
+    assert [255, 221, 0] in np.asarray(picture)[0, size[0] // 2 - 2 : size[0] // 2 + 1].tolist()

@@ -53,9 +53,7 @@ class Extractor:
     The cache keeps features in 8 bits, in bfloat16 and in float32 apart.
     """
 
-    def __init__(
-        self, backbone: Backbone | BackboneFile, may_fold: bool = True, int8: bool = False, once: bool = False
-    ) -> None:
+    def __init__(self, backbone: Backbone | BackboneFile, may_fold: bool = True, int8: bool = False) -> None:
         self._source, self._may_fold, self.int8 = backbone, may_fold, int8
         self.record, self.width, self.resize = backbone.record, backbone.width, resize_of(backbone.record)
         self._precision = INT8 if int8 else BFLOAT16 if may_fold and devices.prefers_bfloat16() else None

@@ -54,7 +54,7 @@ def drawn_over(image: ImageSource, heat_map: np.ndarray, longest_side: int) -> I
     photo = Image.fromarray(read_image(image, at_least=longest_side))
     photo.thumbnail((longest_side, longest_side))
     heat = np.clip(Image.fromarray(np.float32(heat_map)).resize(photo.size, Image.Resampling.BICUBIC), 0, 1)
-    light = _LEAST_LIGHT + (1 - _LEAST_LIGHT) * heat[..., None]
+    light = _LEAST_LIGHT + (1 - _LEAST_LIGHT) * (heat / _OUTLINED_FROM).clip(max=1)[..., None]
     pixels, is_strong = np.uint8(np.asarray(photo) * light), heat >= _OUTLINED_FROM
     # Light alone would not show on a dark object, and could be taken for the photo's own.
     pixels[is_strong & ~binary_erosion(is_strong, iterations=1 + max(photo.size) // 400, border_value=1)] = _OUTLINE

@@ -42,7 +42,7 @@ def _with_features(dataset: Dataset, settings: Settings, workspace: Workspace) -
         _announce(dataset, backbone, settings)
     if settings.needs_features:
         record = json.loads(json.dumps(backbone.record))  # Keras's own containers cannot be pickled.
-        extractor = Extractor(backbone, int8=getattr(settings, "int8", False))
+        extractor = Extractor(backbone, int8=settings.int8)
         dataset = replace(dataset, features=extractor.features(dataset.images or ()), backbone=record)
     return dataset, backbone
 

@@ -1,5 +1,7 @@
 import json
+from dataclasses import replace
 
+import keras
 import numpy as np
 import pytest
 from PIL import Image
@@ -66,18 +68,26 @@ def test_int8_counts_the_changed_answers(cli, tiny_preset, write, tmp_path, form
     assert f"another top class from the export: {changed} of 7" in said and str(path) in out
 
 
-def test_int8_is_judged_by_the_photos_or_else_by_the_features(trained, tmp_path, monkeypatch):
-    classifier, photos = trained("images"), photos_in(tmp_path / "photos")
-    right = portable._outputs
-    monkeypatch.setattr(portable, "_outputs", lambda model, listed, *rest: right(model, np.roll(listed, 1), *rest))
-    with pytest.raises(tfzsl.InputError, match="gives 7 of 7 photos another top class"):
-        classifier.export(tmp_path / "out", format="onnx", int8=True, photos=photos)
+def with_classes_rolled(monkeypatch):
+    right = portable.answering_model
+
+    def wrong(*arguments):
+        model = right(*arguments)
+        return keras.Model(model.input, model.output | {"scores": keras.ops.roll(model.output["scores"], 1, axis=1)})
+
+    monkeypatch.setattr(portable, "answering_model", wrong)
+
+
+def test_int8_is_judged_by_the_labelled_photos_or_else_by_the_features(trained, tmp_path, monkeypatch):
+    with_classes_rolled(monkeypatch)
+    with pytest.raises(tfzsl.InputError, match=r"gives (\d+) of \1 photos another top class"):
+        trained("images").export(tmp_path, format="onnx", int8=True)
     require, write, runner = portable._FORMATS["onnx"]
     negating = (require, write, lambda path: lambda pixels: {"features": -runner(path)(pixels)["features"]})
     monkeypatch.setitem(portable._FORMATS, "onnx", negating)
     with pytest.raises(tfzsl.InputError, match=r"other features in 8 bits \(a cosine of -1.00\)"):
-        classifier.export(tmp_path / "out", format="onnx", int8=True)
-    assert not list((tmp_path / "out").iterdir())
+        replace(trained("images"), photo_paths={}).export(tmp_path, format="onnx", int8=True)
+    assert not list(tmp_path.iterdir())
 
 
 def test_no_file_is_replaced_unasked_or_by_a_wrong_export(trained, tmp_path, monkeypatch):
@@ -89,8 +99,7 @@ def test_no_file_is_replaced_unasked_or_by_a_wrong_export(trained, tmp_path, mon
         classifier.without(["class 0"]).export(tmp_path, format="litert")
     with pytest.raises(tfzsl.InputError, match="need a backbone"):
         classifier.export(tmp_path / "other", format="onnx", int8=True)
-    right = portable._outputs
-    monkeypatch.setattr(portable, "_outputs", lambda model, listed, *rest: right(model, listed[::-1], *rest))
+    with_classes_rolled(monkeypatch)
     with pytest.raises(tfzsl.TrainingError, match="disagrees"):
         classifier.export(tmp_path, format="onnx", overwrite=True)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model.onnx", "tfzsl.json"]

@@ -3,10 +3,10 @@
 import json
 import tempfile
 from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 from scipy.special import bdtrc
@@ -14,9 +14,11 @@ from scipy.special import bdtrc
 from tfzsl import devices, format_versions
 from tfzsl.backbones.backbone import Backbone
 from tfzsl.backbones.features import BATCH_SIZE
-from tfzsl.backbones.onnx_graphs import Outputs, onnx_runner, require_onnx, write_onnx
+from tfzsl.backbones.onnx_graphs import onnx_runner, require_onnx, write_onnx
 from tfzsl.backbones.precisions import probe_pixels, require_likeness
 from tfzsl.classifier.classifier import Classifier
+from tfzsl.classifier.keras_model import answering_model
+from tfzsl.classifier.ranking import Ranker
 from tfzsl.errors import InputError, TrainingError
 from tfzsl.files import atomic, locked, remove_partials, write_json
 from tfzsl.pipelines.images import image_batches
@@ -29,6 +31,7 @@ _FORMATS = {"onnx": (require_onnx, write_onnx, onnx_runner), "litert": (require_
 _TOLERANCE, _PROBES = 1e-3, 3
 # An 8-bit file is refused if the photos show, at this level, that it changes more than this share of the answers.
 _LEVEL, _CHANGED_AT_MOST = 0.01, 0.1
+_OWN_PHOTOS_AT_LEAST, _OWN_PHOTOS_AT_MOST = 20, 64
 
 
 def export(
@@ -47,11 +50,10 @@ def export(
     require(f"--format {form}")
     if (backbone := classifier.input_format.backbone) is None and (int8 or photos is not None):
         raise InputError("--int8 and --photos: need a backbone, and this classifier has none. Leave them out.")
-    classifier.ranker(1, unseen_only)  # Refuses a classifier with no class left.
-    images = [] if photos is None else classifier.input_format.read(photos, "photos")
-    listed, model = np.flatnonzero(~(classifier.seen & unseen_only)), classifier.as_keras()
-    description, target = _description(classifier, listed), folder / MODEL_FILES[form]
-    thresholds = None if reject is None else classifier.thresholds(reject, unseen_only)[listed]
+    ranker = classifier.ranker(1, unseen_only, reject)
+    images = _own_photos(classifier) * int8 if photos is None else classifier.input_format.read(photos, "photos")
+    model = answering_model(ranker, classifier.input_format)
+    description, target = _description(classifier, ranker.listed), folder / MODEL_FILES[form]
     spec = tf.TensorSpec(model.input.shape, name=description["input"])
     with locked(folder), devices.exact_products():
         check_available(folder, form, overwrite)
@@ -60,14 +62,12 @@ def export(
         if backbone and int8 and not images:
             _try_backbone_alone(backbone, form, spec)
         with atomic(target) as partial:
-            outputs = _outputs(model, listed, classifier.calibration.temperature, thresholds)
-            write(model, outputs, spec, partial, backbone.name if backbone and int8 else None)
-            run, ranking = runner(partial), {"unseen_only": unseen_only, "reject": reject}
+            write(model, lambda inputs: model(inputs), spec, partial, backbone.name if backbone and int8 else None)
+            run = runner(partial)
             if not int8:
-                _verify(run, classifier, description["classes"], ranking)
+                _verify(run, classifier, description["classes"], {"unseen_only": unseen_only, "reject": reject})
             if images:
-                changed, count = _changed_answers(run, classifier, description["classes"], ranking, images)
-                _judge(changed, count, int8)
+                _judge(*_changed_answers(run, classifier, ranker, images), int8, is_own=photos is None)
             # Never for a moment does an earlier model stand beside this one's classes.
             target.unlink(missing_ok=True)
             write_json(folder / DESCRIPTION, description)
@@ -98,21 +98,6 @@ def _check_neighbour(folder: Path, target: Path, description: dict[str, Any]) ->
         )
 
 
-def _outputs(
-    model: keras.Model, listed: np.ndarray, temperature: float | None, thresholds: np.ndarray | None
-) -> Outputs:
-    scoring = keras.Model(model.input, model.get_layer("scores").output)
-
-    def outputs(inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-        scores = tf.gather(scoring(inputs), listed.astype(np.int32), axis=1)
-        named = {"scores": scores} | ({"probabilities": tf.nn.softmax(scores / temperature)} if temperature else {})
-        if thresholds is not None:
-            named["unknown"] = tf.reduce_max(scores, axis=1) < tf.gather(thresholds, tf.argmax(scores, 1, tf.int32))
-        return named
-
-    return outputs
-
-
 def _verify(run: Runner, classifier: Classifier, names: list[str], ranking: dict[str, Any]) -> None:
     form = classifier.input_format
     if form.backbone is None:
@@ -124,7 +109,7 @@ def _verify(run: Runner, classifier: Classifier, names: list[str], ranking: dict
     order = np.array([[column[name] for name in row] for row in expected.classes])
     scores, size = np.take_along_axis(found["scores"], order, axis=1), max(1.0, np.abs(expected.scores).max())
     agrees = np.abs(scores - expected.scores).max() <= _TOLERANCE * size
-    if temperature := classifier.calibration.temperature:
+    if temperature := classifier.temperature:
         chances = np.take_along_axis(found["probabilities"], order, axis=1)
         agrees &= np.abs(chances - expected.probabilities).max() <= _TOLERANCE * max(size / temperature, 1)
     if not agrees or (expected.unknown is not None and not np.array_equal(found["unknown"], expected.unknown)):
@@ -142,22 +127,31 @@ def _try_backbone_alone(backbone: Backbone, form: str, spec: tf.TensorSpec) -> N
         require_likeness(backbone, lambda pixels: runner(path)(pixels)["features"])
 
 
-def _changed_answers(
-    run: Runner, classifier: Classifier, names: list[str], ranking: dict[str, Any], images: Any
-) -> tuple[int, int]:
-    assert classifier.input_format.backbone is not None
-    places, rows, _ = classifier.input_format.all_readable(images)
-    expected, best = classifier.predict(rows.read(slice(None)), 1, **ranking).classes, []
+def _own_photos(classifier: Classifier) -> list[Path]:
+    """Returns some of the labelled photos, if enough are still where they were. Their digests shuffle them."""
+    paths = (Path(path) for _, path in sorted(classifier.photo_paths.items()))
+    found = list(islice(filter(Path.is_file, paths), _OWN_PHOTOS_AT_MOST))
+    return found if len(found) >= _OWN_PHOTOS_AT_LEAST else []
+
+
+def _changed_answers(run: Runner, classifier: Classifier, ranker: Ranker, images: Any) -> tuple[int, int]:
+    """Returns how many photos get another top class from the file, and how many could be read."""
+    form, changed = classifier.input_format, 0
+    assert form.backbone is not None
+    places, rows, _ = form.all_readable(images)
+    batches = image_batches([images[at] for at in places], form.backbone.resize, BATCH_SIZE)
     with progress_bar("running the export", len(places), "image") as bar:
-        for pixels in image_batches([images[at] for at in places], classifier.input_format.backbone.resize, BATCH_SIZE):
-            best += run(pixels)["scores"].argmax(axis=1).tolist()
+        for pixels, features in zip(batches, rows.blocks(BATCH_SIZE), strict=True):
+            expected = ranker.top(tf.constant(features), 1)["indices"].numpy()[:, 0]
+            changed += int(np.sum(ranker.listed[run(pixels)["scores"].argmax(axis=1)] != expected))
             bar.update(len(pixels))
-    return sum(names[column] != name for column, (name,) in zip(best, expected, strict=True)), len(places)
+    return changed, len(places)
 
 
-def _judge(changed: int, count: int, int8: bool) -> None:
+def _judge(changed: int, count: int, int8: bool, is_own: bool) -> None:
     if int8 and bdtrc(changed - 1, count, _CHANGED_AT_MOST) < _LEVEL:
         raise InputError(
             f"--int8: gives {changed:,} of {count:,} photos another top class, so nothing was written. Leave it out."
         )
-    log.warning("Photos that get another top class from the export: %s of %s.", f"{changed:,}", f"{count:,}")
+    remark = " The classifier learnt from these, and new ones change more often: give some with --photos." * is_own
+    log.warning("Photos that get another top class from the export: %s of %s.%s", f"{changed:,}", f"{count:,}", remark)

@@ -13,8 +13,8 @@ from tensorflow_serving.apis import prediction_log_pb2
 
 from tfzsl import devices, format_versions
 from tfzsl.backbones.plain_layers import plain_grouped_convolutions
-from tfzsl.classifier.classifier import Classifier
-from tfzsl.classifier.packing import packed
+from tfzsl.classifier.classifier import Classifier, Prediction
+from tfzsl.classifier.new_classes import packed, unpacked
 from tfzsl.errors import InputError, TrainingError
 from tfzsl.files import atomic, locked, portable, remove_partials, write_json
 from tfzsl.pipelines.images import image_batches
@@ -112,19 +112,29 @@ def _write_warm_up(path: Path, requests: Requests) -> None:
             writer.write(record.SerializeToString())
 
 
+def _expected(
+    classifier: Classifier, features: np.ndarray, added: tf.Tensor | None, ranking: dict[str, Any]
+) -> Prediction:
+    if added is None:
+        return classifier.predict(features, **ranking)
+    # `with_classes` would learn from the photos again, which a request's classes do not.
+    sources, names = unpacked(added, classifier.classes), np.array([*classifier.classes.names, _EXAMPLE_CLASS])
+    top = classifier.ranker(**ranking).top(tf.constant(features), min(ranking["top_k"], len(names)), sources)
+    ranked = {name: np.asarray(value) for name, value in top.items()}
+    return Prediction(
+        names[ranked["indices"]].tolist(), ranked["scores"], ranked.get("probabilities"), ranked.get("unknown")
+    )
+
+
 def _verify(folder: Path, requests: Requests, classifier: Classifier, ranking: dict[str, Any]) -> None:
-    loaded, temperature = tf.saved_model.load(str(folder)), classifier.calibration.temperature
-    vector = requests["features_with_classes"]["class_vectors"].numpy()[0]
-    extended = classifier.with_classes({_EXAMPLE_CLASS: vector})
+    loaded, temperature = tf.saved_model.load(str(folder)), classifier.temperature
     rows = {"features": requests["features"]["features"].numpy()}
     if backbone := classifier.input_format.backbone:  # Called directly, since `predict` may run it with fewer bits.
         images = list(requests["images"]["image_bytes"].numpy())
         rows["image_bytes"] = np.asarray(backbone(next(image_batches(images, backbone.resize, len(images)))))
     for signature, inputs in requests.items():
         outputs = loaded.signatures[signature](**inputs)
-        prediction = (extended if "class_vectors" in inputs else classifier).predict(
-            rows[next(iter(inputs))], **ranking
-        )
+        prediction = _expected(classifier, rows[next(iter(inputs))], inputs.get("class_vectors"), ranking)
         names, scores = prediction.classes, prediction.scores
         slack = TOLERANCE * max(1.0, np.abs(scores).max())
         # Classes whose scores are within rounding of each other may change places.

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfzsl.classifier.classifier import Classifier
 from tfzsl.classifier.inputs import OVERFLOWING
-from tfzsl.classifier.packing import packed_width, unpacked
+from tfzsl.classifier.new_classes import packed_width, unpacked
 from tfzsl.classifier.ranking import Ranked
 from tfzsl.limits import MAX_CLASSES
 from tfzsl.serving.export.graph_images import decode_and_resize, required
@@ -19,20 +19,11 @@ _LARGEST_CLASS_VALUE = 1e15
 def serving_archive(
     classifier: Classifier, top_k: int, unseen_only: bool, reject: float | None
 ) -> keras.export.ExportArchive:
-    ranker, classes, form = classifier.ranker(top_k, unseen_only), classifier.classes, classifier.input_format
+    ranker, classes, form = classifier.ranker(top_k, unseen_only, reject), classifier.classes, classifier.input_format
     top_k, names = min(top_k, MAX_CLASSES), list(classes.names)
-    thresholds = [classifier.thresholds(reject, unseen_only, added) for added in (False, True) if reject is not None]
 
-    def named(ranked: Ranked, all_names: Any, with_added: bool) -> Ranked:
-        outputs = dict(ranked)
-        outputs["classes"] = tf.gather(all_names, indices := outputs.pop("indices"))
-        if not with_added:
-            shape = (None, min(top_k, ranker.listed))
-            outputs = {name: tf.ensure_shape(value, shape) for name, value in outputs.items()}
-        if thresholds:
-            least = tf.gather(thresholds[with_added], tf.minimum(indices[:, 0], len(names)))
-            outputs["unknown"] = outputs["scores"][:, 0] < least
-        return outputs
+    def named(ranked: Ranked, all_names: Any) -> Ranked:
+        return {"classes": tf.gather(all_names, ranked.pop("indices")), **ranked}
 
     # Each is one function, so that the file holds its graph once.
     rows = tf.TensorSpec((None, form.width), tf.float32, "features")
@@ -43,7 +34,8 @@ def serving_archive(
 
     @tf.function(input_signature=[rows], autograph=False)
     def plain(features: tf.Tensor) -> Ranked:
-        return named(ranker.top(features, top_k), names, False)
+        shape, outputs = (None, min(top_k, len(ranker.listed))), named(ranker.top(features, top_k), names)
+        return {name: tf.ensure_shape(value, shape[: value.shape.rank]) for name, value in outputs.items()}
 
     @tf.function(input_signature=[rows, *class_inputs], autograph=False)
     def with_classes(features: tf.Tensor, class_names: tf.Tensor, vectors: tf.Tensor) -> Ranked:
@@ -54,7 +46,7 @@ def serving_archive(
         )
         ranked = ranker.top(features, top_k, unpacked(vectors, classes))
         new_scores = {"new_class_scores": ranked.pop("added_scores")}
-        return named(ranked, tf.concat([names, class_names], 0), True) | new_scores
+        return named(ranked, tf.concat([names, class_names], 0)) | new_scores
 
     archive = keras.export.ExportArchive()
 
