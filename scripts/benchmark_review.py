@@ -9,7 +9,7 @@ from tfzsl.reporting.markup import markdown
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=("curve", "intervals", "suspects", "speed"))
+    parser.add_argument("part", choices=("curve", "intervals", "suspects", "speed", "opening"))
     parser.add_argument("--data", type=Path, required=True, help="a folder with train/, the heap, and test/")
     parser.add_argument("--backbone", required=True, help="one with a text tower")
     parser.add_argument("--draws", type=int, default=3)
@@ -19,7 +19,8 @@ def main() -> None:
 
     logging.getLogger("tfzsl").setLevel(logging.ERROR)
     trial = reviews.Trial(options.data, options.backbone)
-    rows = list(review_speed.rows(trial) if options.part == "speed" else getattr(trial, options.part)(options.draws))
+    timed = {"speed": review_speed.speed, "opening": review_speed.opening}.get(options.part)
+    rows = list(timed(trial) if timed else getattr(trial, options.part)(options.draws))
     cells = [[f"{value:.1f}" if isinstance(value, float) else str(value) for value in row.values()] for row in rows]
     print(markdown(list(rows[0]), cells), end="")
     if options.plot and options.part == "curve":

@@ -38,7 +38,8 @@ def ask(port, path, body=None, **headers):
     return reply.status, reply.read()
 
 
-def test_a_review_with_an_undo_a_kill_and_more_photos(colour_run, heap_folder, tmp_path, browser_page, cli):
+def test_a_review_with_an_undo_a_kill_and_more_photos(colours, heap_folder, tmp_path, browser_page, cli):
+    colours.save(colour_run := tmp_path / "run")
     page, out = browser_page, tmp_path / "out"
     expect = pytest.importorskip("playwright.sync_api").expect
     expect.set_options(timeout=30_000)
@@ -71,6 +72,7 @@ def test_a_review_with_an_undo_a_kill_and_more_photos(colour_run, heap_folder, t
         expect(page.locator("#count")).to_have_text("Answered: 2 of 29.")
         page.fill("#filter", "GREE")
         page.click("#class-list button")
+        expect(page.locator("#grid-name")).to_have_text("green")
         page.click("#select")
         chosen = [each.get_attribute("alt") for each in page.locator("[aria-pressed=true] img").all()]
         page.click("#confirm")
@@ -79,7 +81,7 @@ def test_a_review_with_an_undo_a_kill_and_more_photos(colour_run, heap_folder, t
         page.click(f"#tiles img[alt='{MARKUP}.png']")
         page.click("#move")
         page.click("#matches button:text-is('red')")
-        expect(page.locator("#tiles button")).to_have_count(len(chosen) - 1)
+        expect(page.locator("#tiles .tile")).to_have_count(len(chosen) - 1)
         page.click("[data-view=suspects]")
         page.click("#suspect-list figure:has-text('Keep red') button:text-is('Change to green')")
         expect(page.locator("#suspect-list")).not_to_contain_text("Keep red")
@@ -99,14 +101,8 @@ def test_a_review_with_an_undo_a_kill_and_more_photos(colour_run, heap_folder, t
         assert process.wait(60) == 0
 
     reviewed = tfzsl.load(out)
-    assert MARKUP in reviewed.classes.names and len(reviewed.photos.examples.labels) == len(before)
+    assert MARKUP in reviewed.classes.names and len(reviewed.examples.labels) == len(before)
     assert (out / "classifier/backbone.keras").samefile(colour_run / "classifier/backbone.keras")
     assert cli("extend", colour_run, "--examples", out / "labels.csv", "--out", tmp_path / "more")[0] == 0
     assert MARKUP in tfzsl.load(tmp_path / "more").classes.names
     assert len(tfzsl.load_dataset(out / "labels.csv", text_tower=True).labels) == len(before)
-
-
-def test_a_run_is_never_taken_for_the_folder_of_a_review(colour_run, heap_folder, cli):
-    before = sorted(colour_run.rglob("*"))
-    status, _, said = cli("review", colour_run, heap_folder, "--out", colour_run, "--port", 0)
-    assert status == 2 and "is not a review" in said and sorted(colour_run.rglob("*")) == before

@@ -15,6 +15,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="for the answers and what is learnt")
     parser.add_argument("--port", type=int, default=8502, metavar="N", help="default: 8502; 0 takes a free one")
     parser.add_argument(
+        "--precision", type=float, metavar="P", help="ask the random checks that `sort --precision P` needs"
+    )
+    parser.add_argument(
         "--ignore-folders", dest="use_folders", action="store_false", help="take no labels from folders' names"
     )
     add_int8(parser, "int8_backbone")
@@ -22,18 +25,23 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def review(options: Namespace) -> None:
+    from tfzsl.evaluation.precision import check_precision
+
+    if options.precision is not None:
+        check_precision(options.precision)
     paths = heap_photos(options)
     for module in ("starlette", "uvicorn"):
         import_extra(module, "serve", "tfzsl review")
     from tfzsl.serving.server import local
 
     with local.listen("127.0.0.1", options.port) as listener:
-        from tfzsl.review.answers import LABELS
         from tfzsl.review.app import server_for
+        from tfzsl.review.table import LABELS
         from tfzsl.workflows.review import holding, reviewing
 
         root, out = options.photos.resolve(), options.out
-        with holding(out), reviewing(photo_classifier(options), root, paths, out, options.use_folders) as views:
+        settings = options.use_folders, options.precision, options.run.resolve() == out.resolve()
+        with holding(out), reviewing(photo_classifier(options), root, paths, out, *settings) as views:
             greeting = f"Open {local.address_of(listener)}/ to review. Each answer is saved. Ctrl-C stops."
             local.run_until_stopped(server_for(views, listener), listener, greeting)
     show(f"The classifier is in {out}, and the labels are in {out / LABELS}. Repeat the command to go on.")

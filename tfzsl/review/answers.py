@@ -1,79 +1,98 @@
-"""A review's answers: a journal of every step, which undo needs, and a plain table of the labels."""
+"""A review's answers on disk: the log, and the table that follows it."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
 
 from tfzsl import format_versions
 from tfzsl.data.fingerprint import content_digest
 from tfzsl.errors import InputError
 from tfzsl.files import read_versioned_json, write_json
-from tfzsl.formats.csv_output import write_csv
-from tfzsl.formats.label_lists import read_label_list
-
-JOURNAL, LABELS = "review.json", "labels.csv"
-# How a photo came to be answered. `reused`: a question came to a photo that a random check had already labelled.
-How = Literal["asked", "random", "reused", "picked"]
-# `none`: of no listed class. `withdrawn`: its row was deleted from the table.
-Verdict = Literal["class", "none", "skipped", "withdrawn"]
+from tfzsl.progress import log
+from tfzsl.review import migration, table
+from tfzsl.review.log import LOG, RECORD, Entry, append, is_review, read_log
+from tfzsl.review.standing import Standing
+from tfzsl.review.table import LABELS
 
 
-class Step(NamedTuple):
-    """One action. `photos` has the path of each by its key, and `heap` is the identity of the heap at the time."""
-
-    how: How
-    verdict: Verdict
-    label: str | None
-    photos: dict[str, str]
-    heap: str
-
-
-@dataclass
 class Answers:
-    """The steps so far. With no `folder`, nothing is written."""
+    """Reads a folder, with any edits of its table. Nothing is written before `begin`.
 
-    folder: Path | None = None
-    steps: list[Step] = field(default_factory=list)
-    _table_digest: str | None = None
+    Attributes:
+        classes: The names that an edited label is matched with.
+        problem: Why the table is behind the log, if it is. It is then left as the person saved it.
+    """
 
-    @classmethod
-    def read(cls, folder: Path) -> "Answers":
-        if not (folder / JOURNAL).exists():
-            return cls(folder)
-        stored = read_versioned_json(folder / JOURNAL, format_versions.REVIEW)
-        try:
-            return cls(folder, [Step(**step) for step in stored["steps"]], stored["labels_digest"])
-        except (KeyError, TypeError) as error:
-            raise InputError(f"{folder / JOURNAL}: damaged ({error}). Restore it from a copy.") from error
+    def __init__(self, folder: Path | None = None, classes: Sequence[str] = ()) -> None:
+        self.entries, self.classes, self.problem = list[Entry](), classes, ""
+        self._folder, self._size, self._table_digest = folder, 0, None
+        self._is_logged = self._is_writing = False
+        self._in_table: tuple[dict[str, str], dict[str, str]] | None = None
+        if folder and is_review(folder):
+            record = read_versioned_json(folder / RECORD, format_versions.REVIEW)
+            if record["format_version"] < format_versions.REVIEW:
+                self.entries = migration.converted(folder, record)
+            elif "table_digest" in record:
+                (self.entries, self._size), self._is_logged = read_log(folder), True
+                self._table_digest = record["table_digest"]
+        self._stored = len(self.entries) if self._is_logged else 0
+        self.entries += self._edits() if self._is_logged else []
+        self.standing = Standing(self.entries)
 
     def begin(self) -> None:
-        """Marks the folder as a review's, before anything else is written there."""
-        self._write_journal([])
+        """Starts writing, in today's format. The caller holds the folder's lock."""
+        assert self._folder is not None
+        if not is_review(self._folder):
+            write_json(self._folder / RECORD, {"format_version": format_versions.REVIEW})
+        self._is_writing = True
+        self._store([])
+        if not self._is_logged:
+            self._write_table()  # The record comes last, so a migration that is cut short is done again.
+        self._follow()
 
-    def latest(self) -> dict[str, Step]:
-        """Returns the step that counts for each photo, by its key. A skip does not take an answer back."""
-        found: dict[str, Step] = {}
-        for step in self.steps:
-            found |= {key: step for key in step.photos if step.verdict != "skipped" or key not in found}
-        return {key: step for key, step in found.items() if step.verdict != "withdrawn"}
+    def add(self, *entries: Entry) -> None:
+        """They are on disk when this returns, after any edits that were made to the table meanwhile."""
+        try:
+            edits, self.problem = self._edits(), ""
+        except InputError as error:
+            edits, self.problem = [], f"{error} Your answers are saved, but {LABELS} will not show them until then."
+        if edits or entries:
+            self._store([*edits, *entries])
+        if self._is_writing and not self.problem:
+            self._follow()
 
-    def edited_table(self) -> dict[Path, str] | None:
-        """Returns the table's labels, if it is not as it was written."""
-        if self.folder is None or not (self.folder / LABELS).exists():
-            return None
-        is_as_written = content_digest(self.folder / LABELS).hex() == self._table_digest
-        return None if is_as_written else read_label_list(self.folder / LABELS, None)
+    def _store(self, entries: list[Entry]) -> None:
+        after = self.entries + entries
+        if self._folder and self._is_writing:
+            self._size = append(self._folder / LOG, self._size, b"".join(map(Entry.line, after[self._stored :])))
+            self._stored = len(after)
+        self.entries, self.standing = after, Standing(after)
 
-    def write(self, steps: list[Step], labels: dict[Path, str]) -> None:
-        """The table goes first. After a kill between the two it reads as edited, so the answer is kept."""
-        if self.folder is not None:
-            rows = ({"path": str(path), "label": label} for path, label in labels.items())
-            write_csv(self.folder / LABELS, rows, ("path", "label"))
-            self._table_digest = content_digest(self.folder / LABELS).hex()
-            self._write_journal(steps)
-        self.steps = steps
+    def _is_table_as_written(self) -> bool:
+        assert self._folder is not None
+        path = self._folder / LABELS
+        return path.exists() and content_digest(path).hex() == self._table_digest
 
-    def _write_journal(self, steps: list[Step]) -> None:
-        assert self.folder is not None
-        journal: dict[str, Any] = {"format_version": format_versions.REVIEW, "labels_digest": self._table_digest}
-        write_json(self.folder / JOURNAL, journal | {"steps": [step._asdict() for step in steps]})
+    def _edits(self) -> list[Entry]:
+        if self._folder is None or not (self._folder / LABELS).exists() or self._is_table_as_written():
+            return []
+        for edit in (edits := table.edits(self._folder, self.entries, self.classes)):
+            count, withdrawn = len(edit.labels), list(edit.labels.values()).count(None)
+            said = "%s was edited. Labels changed or added: %s. Withdrawn: %s."
+            log.warning(said, self._folder / LABELS, f"{count - withdrawn:,}", f"{withdrawn:,}")
+        return edits
+
+    def _follow(self) -> None:
+        try:
+            if self._in_table != (table.listed(self.standing), self.standing.labels) or not self._is_table_as_written():
+                self._write_table()
+        except OSError as error:  # Windows refuses while a spreadsheet has it open.
+            self.problem = f"Your answers are saved, but {LABELS} could not be written ({error.strerror})."
+
+    def _write_table(self) -> None:
+        assert self._folder is not None
+        table.write_table(self._folder, self.standing)
+        self._table_digest = content_digest(self._folder / LABELS).hex()
+        write_json(
+            self._folder / RECORD, {"format_version": format_versions.REVIEW, "table_digest": self._table_digest}
+        )
+        self._in_table, self._is_logged = (table.listed(self.standing), self.standing.labels), True

@@ -1,5 +1,6 @@
-"""The routes of the review page. They give out only the heap's photos, and take orders only from that page."""
+"""The routes of the review page. They give out only photos of the review, and take orders only from that page."""
 
+import io
 import json
 import os
 import socket
@@ -13,28 +14,40 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from tfzsl.backbones.heat_maps import drawn_over
 from tfzsl.errors import InputError
 from tfzsl.formats.images import preview
+from tfzsl.review.log import key_of
 from tfzsl.review.views import Views
 from tfzsl.serving.server import local
 
-_SIDES = {"small": 320, "large": 1024}
+_SIDES = {"small": 320, "large": 1024, "map": 1024}
 
 
 def server_for(views: Views, listener: socket.socket) -> uvicorn.Server:
-    heap, decoding = views.review.heap, anyio.CapacityLimiter(os.cpu_count() or 1)
+    decoding = anyio.CapacityLimiter(os.cpu_count() or 1)
 
     async def photo(request: Request) -> Response:
-        place, side = heap.places.get(request.path_params["key"]), _SIDES.get(request.path_params["size"])
-        if place is None or side is None:
-            raise HTTPException(404, "The heap has no such photo")
-        content = await anyio.to_thread.run_sync(preview, heap.paths[place], side, limiter=decoding)
-        return Response(content, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=3600"})
+        kind, key = request.path_params["kind"], request.path_params["key"]
+        content = await anyio.to_thread.run_sync(_picture, views, kind, key, limiter=decoding)
+        keeping = "no-store" if kind == "map" else "private, max-age=3600"
+        return Response(content, media_type="image/jpeg", headers={"Cache-Control": keeping})
 
-    routes = {**local.page_routes(resources.files(__package__) / "page"), "GET /photos/{size}/{key}": photo}
-    for view in (views.state, views.answer, views.undo, views.classes, views.grid, views.suspects):
-        routes[f"POST /api/{view.__name__}"] = _from_the_page(view)
+    routes = {**local.page_routes(resources.files(__package__) / "page"), "GET /photos/{kind}/{key}": photo}
+    for name in ("state", "answer", "rename", "undo", "classes", "grid", "search", "suspects", "why"):
+        routes[f"POST /api/{name}"] = _from_the_page(getattr(views, name))
     return local.server_for(routes, listener, "Open the address that tfzsl review printed.")
+
+
+def _picture(views: Views, kind: str, key: str) -> bytes:
+    """A file that has become another photo is not shown, or the answer would go to the wrong one."""
+    path = views.path(key)
+    if kind not in _SIDES or path is None or not path.is_file() or key_of(photo := path.read_bytes()) != key:
+        raise HTTPException(404, "The heap has no such photo")
+    if kind != "map":
+        return preview(photo, _SIDES[kind])
+    drawn_over(photo, views.heat_map(photo), _SIDES[kind]).save(buffer := io.BytesIO(), "JPEG", quality=85)
+    return buffer.getvalue()
 
 
 def _from_the_page(view: Callable[[dict[str, Any]], Any]) -> Any:

@@ -1,97 +1,95 @@
-"""Learns a classifier from the labels of some of a heap's photos, and from the rest of the heap."""
+"""Learns from a review's answers and its heap, one step at a time, and keeps what the page needs of the result."""
 
-from collections.abc import Iterable
-from contextlib import suppress
-from dataclasses import replace
-from typing import Generic, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from tfzsl.classifier import class_changes, unlabelled
 from tfzsl.classifier.asking import Guesses
-from tfzsl.classifier.examples import relearnt, with_labelled
-from tfzsl.classifier.new_classes import new_classes
-from tfzsl.classifier.photos import ClassSums, Examples
-from tfzsl.classifier.state import State
-from tfzsl.errors import InputError
+from tfzsl.classifier.classifier import Classifier
+from tfzsl.review.checks import FOLDS, Blind, folds, judged
 from tfzsl.review.heap import Heap
-
-# Each photo's class by its place in the heap, or None for a photo of no listed class.
-Labels = dict[int, str | None]
-_FOLDS = 5
-
-
-class Suspect(NamedTuple):
-    """A labelled photo, the best class without its label, and how much likelier that is than the label."""
-
-    photo: int
-    label: str
-    suggested: str
-    doubt: float
+from tfzsl.review.log import Entry
+from tfzsl.review.standing import Standing, renamed, renaming
+from tfzsl.review.teaching import KeptFeatures, with_answers, with_names
 
 
-class Learner(Generic[State]):
-    """Always starts from the same classifier, so the result depends on the labels and not on their history."""
+@dataclass(frozen=True, eq=False)
+class Learnt:
+    """What a classifier made of a heap. Photos go by their places in it.
 
-    def __init__(self, base: State, heap: Heap) -> None:
-        assert base.photos is not None
-        others = base.photos.examples.take(~np.isin(base.photos.examples.digests, heap.digests))
-        base = replace(base, scorer=base.scorer.without_terms("pool"), photos=replace(base.photos, examples=others))
-        self.base, self._heap, self._named = relearnt(base), heap, dict[tuple[str, ...], State]()
-        trained = zip(*map(np.ndarray.tolist, base.trained_on), strict=True) if base.trained_on else ()
-        name_of = {digest: base.classes.names[label] for digest, label in trained if label >= 0}
-        self._trained_as = [name_of.get(digest) for digest in heap.digests.tolist()]
+    Attributes:
+        standing: What it was taught.
+        is_whole: Whether all of the heap had been read.
+        blind: As `guesses`, but an answered photo has the latest guess that was made without its label.
+        stale: The folds whose `blind` guesses are older than this classifier, oldest first.
+    """
 
-    def learn(self, labels: Labels) -> State:
-        # A training sample is already counted, unless its label has changed.
-        new = {photo: name for photo, name in labels.items() if name and name != self._trained_as[photo]}
-        state, heap = self._with_examples(self._with_names(labels.values()), new), self._heap
-        rest = np.setdiff1d(np.arange(len(heap)), list(labels))
-        if not len(rest):
-            return state
-        return unlabelled.adapted(state, heap.rows.take(rest), heap.digests[rest], np.ones_like(state.seen))[0]
+    classifier: Classifier
+    standing: Standing
+    heap: Heap
+    is_whole: bool
+    guesses: Guesses
+    blind: Blind
+    stale: tuple[int, ...]
 
-    def suspects(self, labels: Labels) -> list[Suspect]:
-        """Returns every labelled photo, most doubtful first. Each is judged by a classifier that lacks its label."""
-        named = {photo: name for photo, name in labels.items() if name}
-        base, photos, found = self._with_names(named.values()), np.array(sorted(named, key=named.__getitem__)), []
-        if base.photos and 2 * sum(self._trained_as[photo] is not None for photo in named) > len(named):
-            # The class means of training hold these very photos, which would vouch for their own labels.
-            nothing = ClassSums.of(self._heap.rows, np.empty(0, int), len(base.classes), base.photos.scaling)
-            base = replace(base, photos=replace(base.photos, training=nothing))
-        for held_out in filter(len, (photos[fold::_FOLDS] for fold in range(_FOLDS))):
-            state = self._with_examples(
-                base, {photo: named[photo] for photo in np.setdiff1d(photos, held_out).tolist()}
-            )
-            guesses, names = Guesses.of(state, self._heap.rows.take(held_out)), state.classes.names
-            for photo, classes, chances in zip(held_out.tolist(), guesses.classes, guesses.probabilities, strict=True):
-                likely = dict(zip((names[each] for each in classes), chances.tolist(), strict=True))
-                # A class that has no other photo and no description gives nothing to judge by.
-                own = likely.pop(named[photo], chances[-1] / 2 if named[photo] in names else 1.0)
-                rival = next(iter(likely), named[photo])
-                doubt = float(np.log(likely.get(rival, 0.0) + 1e-12) - np.log(own + 1e-12))
-                found.append(Suspect(photo, named[photo], rival, doubt))
-        return sorted(found, key=lambda each: -each.doubt)
+    def best(self, photo: int) -> str | None:
+        return None if self.guesses.is_unknown[photo] else self.classifier.classes.names[self.guesses.classes[photo, 0]]
 
-    def _with_examples(self, state: State, labels: dict[int, str]) -> State:
-        if not labels:
-            return state
-        photos, numbers = np.array(list(labels)), {name: at for at, name in enumerate(dict.fromkeys(labels.values()))}
-        given = Examples(
-            self._heap.rows.read(photos),
-            np.array([numbers[name] for name in labels.values()]),
-            self._heap.digests[photos],
+    @cached_property
+    def queue(self) -> list[int]:
+        """All photos, those whose labels would teach most first, as if the checks had no labels yet."""
+        standing, blind = self.standing, self.blind
+        passed = {key for key, each in standing.given.items() if each} | (
+            standing.asked & (standing.answered | standing.skipped)
         )
-        return with_labelled(state, list(numbers), given)
+        photos = [photo for photo, key in enumerate(self.heap.keys) if key not in passed and blind.names[photo]]
+        classes = np.unique(blind.names.astype(str), return_inverse=True)[1][:, None]
+        return Guesses(classes, blind.probabilities, blind.is_unknown).most_telling(np.array(photos, int), len(photos))
 
-    def _with_names(self, names: Iterable[str | None]) -> State:
-        """With a text tower, the name of a class that was added describes it too."""
-        added = tuple(sorted(set(filter(None, names)) - set(self.base.classes.names)))
-        if not (added and self.base.classes.tower):
-            return self.base
-        if added not in self._named:
-            self._named[added] = self.base
-            with suppress(InputError):  # The tower may be on another machine. The examples then have to do.
-                table = new_classes(list(added), self.base.classes, None, None, None, None)
-                self._named[added] = class_changes.extended(self.base, table)
-        return self._named[added]
+    @cached_property
+    def suspects(self) -> list[tuple[int, str, str]]:
+        """Each doubted photo of the heap, with its label and the suggested class, most doubtful first."""
+        held_out, names, places = self.classifier.held_out, self.classifier.classes.names, self.heap.places
+        found = [(f"{held_out.digests[each.place]:016x}", each) for each in held_out.suspects()] if held_out else []
+        return [(places[key], names[each.label], names[each.suggested]) for key, each in found if key in places]
+
+
+class Learner:
+    """Always starts from the same classifier, so the result depends on the answers and not on their history.
+
+    Args:
+        had: The renaming that `base` has been through, if it is this review's own classifier.
+    """
+
+    def __init__(self, base: Classifier, kept: KeptFeatures, had: Sequence[Entry] | None = None) -> None:
+        self.base, self.kept, self.is_own, self._had = base, kept, had is not None, had or ()
+        self._named: tuple[object, Classifier] = (None, base)
+
+    def learn(self, standing: Standing, heap: Heap, is_whole: bool, before: Learnt | None) -> Learnt:
+        naming = standing.renames, set(standing.labels.values()).difference(self.names(standing))
+        if self._named[0] != naming:
+            self._named = naming, with_names(self.base, standing, self._had)
+        classifier = with_answers(self._named[1], standing, self.kept).with_heap(heap.rows, heap.digests)
+        guesses = classifier.guesses(heap.rows)
+        blind, answered = Blind.of(classifier, guesses), np.concatenate(folds(heap, standing))
+        blind = blind.replacing(answered, Blind.empty(len(answered)))
+        if before and before.standing.renames == standing.renames:
+            answered = answered[answered < len(before.heap)]
+            blind = blind.replacing(answered, before.blind.take(answered))
+        stale = tuple(dict.fromkeys([*(before.stale if before else ()), *range(FOLDS)]))
+        return Learnt(classifier, standing, heap, is_whole, guesses, blind, stale)
+
+    def names(self, standing: Standing) -> list[str]:
+        """The classes that the review began with, as they are called now."""
+        renames = renaming(self._had, standing.renames)
+        return list(dict.fromkeys(str(renamed(name, renames)) for name in self.base.classes.names))
+
+
+def with_next_fold(learnt: Learnt) -> Learnt:
+    photos = folds(learnt.heap, learnt.standing)[learnt.stale[0]]
+    blind = (
+        learnt.blind.replacing(photos, judged(learnt.classifier, learnt.heap, photos)) if len(photos) else learnt.blind
+    )
+    return replace(learnt, blind=blind, stale=learnt.stale[1:])

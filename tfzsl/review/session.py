@@ -1,25 +1,28 @@
 """One review: takes answers, learns from them, and chooses the next question."""
 
 import threading
-import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Generic, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from tfzsl.classifier.asking import Guesses
-from tfzsl.classifier.state import State
-from tfzsl.data.names import ClassIndex
 from tfzsl.errors import InputError
+from tfzsl.evaluation.precision import Proof, prove
+from tfzsl.review import checks
 from tfzsl.review.accuracy import Accuracy, heap_accuracy
-from tfzsl.review.answers import Answers, How, Step, Verdict
+from tfzsl.review.answers import Answers
 from tfzsl.review.heap import Heap
-from tfzsl.review.learning import Labels, Learner
-from tfzsl.review.standing import Standing
+from tfzsl.review.learning import Learner, Learnt, with_next_fold
+from tfzsl.review.log import Entry, How
+from tfzsl.review.noticing import gone, noticed
+from tfzsl.review.standing import Standing, renamed, renaming, spelt
 
-_CHECK_EVERY, _QUEUED, _LONGEST_NAME = 5, 50, 200
+Verdict = Literal["class", "none", "skipped"]
+_CHECK_EVERY = 5
+# While the heap is being read, it is learnt from again whenever it has grown by this factor.
+_GROWTH = 1.1
 
 
 class Question(NamedTuple):
@@ -27,154 +30,184 @@ class Question(NamedTuple):
     how: How
 
 
-class Learnt(NamedTuple):
-    """What the classifier made of the heap when it had `labels`."""
+class Review:
+    """Answering is quick and learning is not, so `learn_more` may run in another thread while answers come in.
 
-    labels: Labels
-    names: tuple[str, ...]
-    guesses: Guesses
-    queue: list[int]
-
-    def likely(self, photo: int) -> list[tuple[str, float]]:
-        classes, chances = self.guesses.classes[photo], self.guesses.probabilities[photo]
-        return [(self.names[each], chance) for each, chance in zip(classes, chances.tolist(), strict=True)]
-
-
-class Review(Generic[State]):
-    """Answering is quick and learning is not, so `relearn` may run in another thread while answers come in.
-
-    The classifier that chooses the questions treats the random checks as unlabelled, exactly like the photos that
-    they stand for. When a question comes to one, its answer is used, and it is a check no longer. So those that are
-    left are a fair sample of the unanswered photos, however many hard ones have been taken out.
+    Args:
+        read: Returns the photos that are read so far, in the order of checks, and whether they are all.
+        by_folder: The labels that photos have by their folders.
+        precision: What the random checks should prove.
     """
 
-    def __init__(self, base: State, heap: Heap, answers: Answers, given: dict[int, str], seed: int = 0) -> None:
-        self.heap, self.learner, self._answers, self._given = heap, Learner(base, heap), answers, given
-        self._lock = threading.RLock()
-        # Hashed keys give the same order after a restart, wherever the photos have moved.
-        by_key = np.argsort(heap.digests)
-        self._shuffled = np.random.default_rng([seed, int(heap.identity, 16)]).permutation(by_key).tolist()
-        self.standing = Standing.of(answers, heap, given)
-        self._commit(self._with_edits())
-        self.learnt = self._learn(self.standing.labels(with_checks=False))
+    def __init__(
+        self,
+        learner: Learner,
+        answers: Answers,
+        read: Callable[[], tuple[Heap, bool]],
+        by_folder: Mapping[Path, str] | None = None,
+        precision: float | None = None,
+    ) -> None:
+        self.learner, self.answers, self.precision, self._by_folder = learner, answers, precision, by_folder or {}
+        self._lock, self._read = threading.RLock(), read
+        self._accuracy: Accuracy | None = None
+        self.problem, self.learnt = "", self._learn(None)
+
+    @property
+    def standing(self) -> Standing:
+        return self.answers.standing
+
+    @property
+    def heap(self) -> Heap:
+        return self.learnt.heap
 
     @property
     def is_learning(self) -> bool:
-        return self.learnt.labels != self.standing.labels(with_checks=False)
+        return self._is_behind() or bool(self.learnt.stale)
 
-    @property
-    def can_undo(self) -> bool:
-        return bool(self._answers.steps)
+    def learn_more(self) -> None:
+        """Learns the latest answers, and judges one fold of the checks again. Repeat it while `is_learning`."""
+        self.learn_answers()
+        if self.learnt.stale:
+            self.learnt = with_next_fold(self.learnt)
+
+    def learn_answers(self) -> None:
+        if self._is_behind():
+            self.learnt = self._learn(self.learnt)
 
     def class_names(self) -> list[str]:
-        answered = (step.label for step in self.standing.answered.values() if step.label)
-        return list(dict.fromkeys([*self.learner.base.classes.names, *answered]))
+        return list(dict.fromkeys([*self.learner.names(self.standing), *self.standing.labels.values()]))
 
-    def relearn(self) -> None:
-        if self.is_learning:
-            self.learnt = self._learn(self.standing.labels(with_checks=False))
+    def likely(self, photo: int) -> list[tuple[str, float]]:
+        """The best classes, as they are called now, also while a renaming is not yet learnt."""
+        learnt, chances = self.learnt, defaultdict[str, float](float)
+        later = renaming(learnt.standing.renames, self.standing.renames)
+        for each, chance in zip(learnt.guesses.classes[photo], learnt.guesses.probabilities[photo], strict=True):
+            chances[str(renamed(learnt.classifier.classes.names[each], later))] += float(chance)
+        return list(chances.items())
+
+    def is_open(self, photo: int) -> bool:
+        """Whether a photo may be asked about, after any edits of the table."""
+        self._add()
+        key, standing = self.heap.keys[photo], self.standing
+        return key not in standing.skipped and (key not in standing.answered or photo in self._reopened(self.learnt))
 
     def question(self, only_checks: bool = False) -> Question | None:
         """Every fifth question is a random check. None once every photo is answered or skipped."""
         with self._lock:
-            asked = sum(step.how in ("asked", "random") for step in self._answers.steps)
-            for photo in () if only_checks or asked % _CHECK_EVERY == _CHECK_EVERY - 1 else self.learnt.queue:
-                if (step := self.standing.answered.get(photo)) is None:
-                    return Question(photo, "asked")
-                if photo in self.standing.checks and step.verdict != "skipped":
-                    self._commit([*self._with_edits(), step._replace(how="reused")])
-            return None if (check := self._next_check()) is None else Question(check, "random")
+            self._add()
+            learnt, standing, proof = self.learnt, self.standing, self.proof()
+            keys, done = learnt.heap.keys, standing.answered | standing.skipped
+            check = next((Question(photo, "random") for photo, key in enumerate(keys) if key not in done), None)
+            is_turn = standing.questions % _CHECK_EVERY == _CHECK_EVERY - 1
+            if check and (only_checks or is_turn or (proof and proof.more_checks)):
+                return check
+            # Whether a photo was read early depends on its place among the checks, so it must stay in their sample.
+            how: How = "asked" if learnt.is_whole else "early"
+            reopened = (photo for photo in self._reopened(learnt) if keys[photo] not in standing.skipped)
+            if (photo := next(reopened, None)) is not None:
+                return Question(photo, "early")
+            for place, photo in enumerate(learnt.queue):
+                if keys[photo] not in done:
+                    passed = {keys[each] for each in learnt.queue[:place]} - standing.asked
+                    if passed and learnt.is_whole:
+                        self._add(Entry("reached", paths={key: standing.paths[key] for key in sorted(passed)}))
+                    return Question(photo, how)
+            return check
 
     def answer(self, photos: Sequence[int], how: How, verdict: Verdict, label: str | None = None) -> None:
         """It is on disk when this returns."""
         with self._lock:
-            steps = self._with_edits()
-            if how == "random" and list(photos) != [self._next_check()]:
-                how = "picked"  # The page was out of date.
-            self._commit([*steps, self._step(photos, how, verdict, self._spelt(label) if verdict == "class" else None)])
+            heap, names = self.heap, self.class_names()
+            paths: dict[str, str | None] = {heap.keys[photo]: str(heap.paths[photo]) for photo in photos}
+            if verdict == "class":
+                labels: dict[str, str | None] = dict.fromkeys(paths, spelt(label or "", names))
+                self.learner.kept.keep([heap.keys[photo] for photo in photos], heap.rows.read(np.array(photos)))
+                self._add(Entry("label", how, paths, labels))
+            else:
+                self._add(Entry("none", how, paths, classes=names) if verdict == "none" else Entry("skip", how, paths))
 
-    def undo(self) -> Question | None:
-        """Takes the last answer back, and returns its question if it had one."""
+    def rename(self, old: str, typed: str) -> bool:
+        """Merges the two classes if the new name is one already. Returns whether anything changed."""
         with self._lock:
-            steps = self._with_edits()
-            last = max((at for at, step in enumerate(steps) if step.how != "reused"), default=None)
-            if last is None:
+            if old not in (names := self.class_names()):
+                raise InputError(f"There is no class {old!r} any more. Load the page again.")
+            if (new := spelt(typed, [name for name in names if name != old])) != old:
+                self._add(Entry("merge" if new in names else "rename", "picked", classes=[old, new]))
+            return new != old
+
+    def undo(self) -> Entry | None:
+        """Takes the last action back, and returns it."""
+        with self._lock:
+            self._add()
+            if (last := self.standing.last_action) is None:
                 return None
-            self._commit(steps[:last])
-            photo = self.heap.places.get(next(iter(steps[last].photos)))
-            return None if photo is None or steps[last].how == "picked" else Question(photo, steps[last].how)
+            self._add(Entry("undo", number=last))
+            return self.answers.entries[last]
 
     def accuracy(self) -> Accuracy | None:
-        standing, learnt = self.standing, self.learnt
-        skipped = {photo for photo, step in standing.answered.items() if step.verdict == "skipped"}
-        outcomes = [
-            standing.answered[photo].label == self._guess(photo, learnt)
-            for photo in standing.checks - skipped
-            # After an undo, the classifier may still know a check's label for a moment.
-            if learnt.labels.get(photo) == self._given.get(photo)
-        ]
-        unanswered, right = len(self.heap) - len(standing.answered) + len(skipped), sum(outcomes)
-        doubtful = len(standing.checks & skipped)
-        return heap_accuracy(len(self.heap), unanswered, right, len(outcomes) - right, doubtful, standing.picked)
+        """The last figure stands while some checks wait to be judged."""
+        learnt, standing = self.learnt, self.standing
+        if self._is_judged(learnt, standing):
+            self._accuracy = heap_accuracy(learnt.heap, standing, learnt.blind)
+        return self._accuracy
+
+    def proof(self) -> Proof | None:
+        learnt, standing = self.learnt, self.standing
+        if self.precision is None:
+            return None
+        photos = [photo for photo in checks.for_precision(learnt.heap, standing) if learnt.blind.names[photo]]
+        found = checks.outcomes(learnt.heap, standing, learnt.blind, photos)
+        is_open = np.array([key not in standing.known for key in learnt.heap.keys]) & ~learnt.guesses.is_unknown
+        counts = ~found.is_unknown
+        chances = learnt.guesses.probabilities[is_open, 0]
+        return prove(self.precision, chances, found.probabilities[counts], found.right[counts])
 
     def sorted_heap(self) -> dict[str | None, list[int]]:
         """Returns each class's photos: the least sure first, and the labelled last. None has those of no class."""
-        labels, learnt, found = self.standing.labels(), self.learnt, defaultdict(list)
-        for photo in sorted(np.argsort(learnt.guesses.probabilities[:, 0]).tolist(), key=labels.__contains__):
-            found[labels[photo] if photo in labels else self._guess(photo, learnt)].append(photo)
+        learnt, standing, found = self.learnt, self.standing, defaultdict(list)
+        keys, reopened = learnt.heap.keys, set(self._reopened(learnt))
+        later = renaming(learnt.standing.renames, standing.renames)
+        by_chance = np.argsort(learnt.guesses.probabilities[:, 0], kind="stable").tolist()
+        for photo in sorted(by_chance, key=lambda photo: keys[photo] in standing.known and photo not in reopened):
+            is_known = keys[photo] in standing.known and photo not in reopened
+            found[standing.labels.get(keys[photo]) if is_known else renamed(learnt.best(photo), later)].append(photo)
         return found
 
-    def _guess(self, photo: int, learnt: Learnt) -> str | None:
-        best = None if learnt.guesses.is_unknown[photo] else learnt.names[learnt.guesses.classes[photo, 0]]
-        return self._given.get(photo, best)
+    def _reopened(self, learnt: Learnt) -> list[int]:
+        """The photos of no class that now look like a class which was added after that answer."""
+        known, places = self.standing.known, learnt.heap.places
+        if learnt.standing.renames != self.standing.renames:
+            return []
+        against = {places[key]: each for key, each in known.items() if isinstance(each, tuple) and key in places}
+        return [photo for photo, names in against.items() if learnt.best(photo) not in (None, *names)]
 
-    def _next_check(self) -> int | None:
-        return next((photo for photo in self._shuffled if photo not in self.standing.answered), None)
+    def _is_judged(self, learnt: Learnt, standing: Standing) -> bool:
+        is_named_alike = learnt.standing.renames == standing.renames
+        return is_named_alike and all(learnt.blind.names[np.concatenate(checks.folds(learnt.heap, standing))])
 
-    def _learn(self, labels: Labels) -> Learnt:
-        state, standing = self.learner.learn(labels), self.standing
-        guesses, passed = Guesses.of(state, self.heap.rows), standing.answered.keys() - standing.checks
-        open_photos = np.setdiff1d(np.arange(len(self.heap)), [*labels, *passed])
-        return Learnt(labels, state.classes.names, guesses, guesses.most_telling(open_photos, _QUEUED))
+    def _is_behind(self) -> bool:
+        (heap, is_whole), learnt = self._read(), self.learnt
+        has_grown = is_whole != learnt.is_whole or len(heap) >= _GROWTH * len(learnt.heap)
+        return has_grown or not learnt.standing.teaches_the_same(self.standing)
 
-    def _spelt(self, label: str | None) -> str:
-        """Returns a class's name as it is listed, or a new class's name."""
-        name, known = unicodedata.normalize("NFC", " ".join((label or "").split())), self.class_names()
-        if label in known:
-            return label
-        if not (0 < len(name) <= _LONGEST_NAME and name.isprintable()):
-            raise InputError(f"A class needs a name of 1 to {_LONGEST_NAME} ordinary characters.")
-        return name if (row := ClassIndex(known, "the classifier").find(name)) is None else known[row]
+    def _add(self, *entries: Entry) -> None:
+        with self._lock:
+            self.answers.classes = self.learner.names(self.standing)
+            self.answers.add(*entries)
 
-    def _step(self, photos: Sequence[int], how: How, verdict: Verdict, label: str | None) -> Step:
-        paths = {self.heap.keys[photo]: str(self.heap.paths[photo]) for photo in photos}
-        return Step(how, verdict, label, paths, self.heap.identity)
-
-    def _with_edits(self) -> list[Step]:
-        """Returns the steps, and further ones for whatever was changed in the table by hand."""
-        steps, table = list(self._answers.steps), self._answers.edited_table()
-        if table is None:
-            return steps
-        labels, changes = self.standing.labels(), defaultdict(list)
-        for photo, path in enumerate(self.heap.paths):
-            step = self.standing.answered.get(photo)
-            written_as = Path(step.photos[self.heap.keys[photo]]) if step else path
-            if (label := table.get(path, table.get(written_as))) not in (None, labels.get(photo)):
-                changes[self._spelt(label)].append(photo)
-            elif label is None and step and step.label and written_as == path:
-                steps.append(self._step([photo], "picked", "withdrawn", None))
-        return steps + [self._step(photos, "picked", "class", label) for label, photos in changes.items()]
-
-    def _commit(self, steps: list[Step]) -> None:
-        after = Answers(steps=steps)
-        standing, heap = Standing.of(after, self.heap, self._given), self.heap
-        table = elsewhere(after, heap)
-        table |= {heap.paths[photo]: label for photo, label in standing.labels().items() if label}
-        self._answers.write(steps, table)
-        self.standing = standing
-
-
-def elsewhere(answers: Answers, heap: Heap) -> dict[Path, str]:
-    """Returns the labels of photos from earlier heaps that are still on disk."""
-    others = ((Path(step.photos[key]), step.label) for key, step in answers.latest().items() if key not in heap.places)
-    return {path: label for path, label in others if label and path.is_file()}
+    def _learn(self, before: Learnt | None) -> Learnt:
+        (heap, is_whole), kept = self._read(), self.learner.kept
+        if before is None or (heap, is_whole) != (before.heap, before.is_whole):
+            with self._lock:
+                self._add(*noticed(heap, self.standing, self._by_folder, self.learner))
+            if is_whole:
+                self._add(*gone(heap, self.standing))
+        standing = self.standing
+        photos = [heap.places[key] for key in standing.labels.keys() - kept.rows.keys() if key in heap.places]
+        with self._lock:
+            kept.keep([heap.keys[photo] for photo in photos], heap.rows.read(np.array(photos, int)))
+        if is_whole:
+            elsewhere = kept.read_missing(standing)
+            with self._lock:
+                kept.keep(*elsewhere)
+        return self.learner.learn(standing, heap, is_whole, before)

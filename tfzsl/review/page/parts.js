@@ -1,9 +1,13 @@
-// What the views share: elements, requests, and the dialog that finds or adds a class.
+// What the views share: elements, requests, messages, and the guard against answers that were not meant.
+export const NO_CLASS = "No listed class";
 export const $ = selector => document.querySelector(selector);
 export const percent = share => `${Math.round(100 * share)}%`;
 export const counted = count => count.toLocaleString("en");
 export const folded = text => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().replace(/[\s_-]+/g, " ").trim();
-const MOST_MATCHES = 8;
+// About the least time in which a person sees that the page has changed.
+export const GLANCE_MILLISECONDS = 400;
+const MESSAGE_MILLISECONDS = 5000;
+let fading, holding;
 
 // Names reach the page as text alone. A child that is a string becomes a text node.
 export function element(tag, properties, ...children) {
@@ -23,26 +27,29 @@ export async function request(view, asked = {}) {
   return reply;
 }
 
-export function pickClass(names, chosen) {
-  const choice = (name, text) => element("button", {onclick: () => { $("#picker").close(); chosen(name); }}, text);
-  $("#search").oninput = () => {
-    const typed = $("#search").value.trim(), words = folded(typed).split(" ");
-    const found = names.filter(name => words.every(word => folded(name).includes(word)));
-    const same = found.filter(name => folded(name) === folded(typed));
-    const choices = [...new Set([...same, ...found])].slice(0, MOST_MATCHES).map(name => choice(name, name));
-    if (typed && !same.length) choices.push(choice(typed, `Add the class “${typed}”`));
-    choices[0]?.classList.add("best");
-    $("#matches").replaceChildren(...choices);
-  };
-  $("#search").value = "";
-  $("#search").oninput();
-  $("#picker").showModal();
+export const show = (id, text) => Object.assign($(id), {textContent: text ?? "", hidden: !text});
+
+export function say(text) {
+  show("#said", text);
+  clearTimeout(fading);
+  fading = setTimeout(() => show("#said", ""), MESSAGE_MILLISECONDS);
 }
 
-$("#cancel").onclick = () => $("#picker").close();
-$("#search").onkeydown = event => {
-  if (event.key !== "Enter" || event.isComposing) return;
-  event.preventDefault();
-  event.stopPropagation();
-  if ($("#search").value.trim()) $("#matches button").click();
+// The page takes no clicks for a moment, since what was under the pointer is not there any more.
+export function holdClicks() {
+  document.body.classList.add("held");
+  clearTimeout(holding);
+  holding = setTimeout(() => document.body.classList.remove("held"), GLANCE_MILLISECONDS);
+}
+
+// For a button that answers. The second click of a double click would answer the next photo.
+export const once = action => event => {
+  if (event.detail > 1) return;
+  if (event.detail) holdClicks();
+  action();
 };
+
+// A button that kept the focus after a click, or got it back from a dialog, would take the next Enter.
+const letGo = () => document.activeElement.matches(":is(button, a, [type=checkbox]):not(dialog[open] *)") && document.activeElement.blur();
+document.addEventListener("click", event => event.detail && letGo(), true);
+document.addEventListener("close", letGo, true);
