@@ -33,7 +33,8 @@ def photos_in(folder):
 @pytest.mark.parametrize("kind", ["prototypes", "ssae", "iciness"])
 def test_examples_a_pool_and_rejection_are_inside(trained, tmp_path, form, kind):
     rows = toy_arrays(seed=0, noise=0.6)[0][::4]
-    classifier = trained(kind).with_examples({"new": rows[:3] + 2}).with_unlabelled(rows[:60])
+    heap = rows[:60] + 0.01  # `predict` leaves a heap's own members out of the means that score them.
+    classifier = trained(kind).with_examples({"new": rows[:3] + 2}).with_unlabelled(heap)
     path = classifier.export(tmp_path, format=form, reject=0.3)
     names, found = json.loads((tmp_path / "tfzsl.json").read_text())["classes"], run(path, features=rows)
     expected = classifier.predict(rows, 1, reject=0.3)
