@@ -354,7 +354,7 @@ class Classifier:
             format: `savedmodel` writes `folder/<next integer>` for TF Serving. `onnx` and `litert` write one file,
                 which scores every class and takes no `top_k`. The other arguments below are for those two.
             int8: Whether to quantise the backbone.
-            photos: Images on which to count the answers that differ from `predict`'s.
+            photos: Images on which to count changed answers. An 8-bit file is judged by them, or else by the labelled.
             overwrite: Whether to replace an earlier file.
         """
         # The imports are late, since the converters and TF Serving's messages are slow to load.

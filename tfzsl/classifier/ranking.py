@@ -19,7 +19,7 @@ Ranked = dict[str, Tensor]
 
 def is_unknown(scores: Tensor, thresholds: Tensor) -> Tensor:
     """Whether each top score is under its class's threshold. Classes beyond the thresholds take the last one."""
-    top = ops.minimum(ops.argmax(scores, axis=1), thresholds.shape[0] - 1)
+    top = tf.minimum(tf.argmax(scores, 1, tf.int32), len(thresholds) - 1)  # ONNX cannot take Keras's argmax.
     return ops.max(scores, axis=1) < ops.take(ops.convert_to_tensor(thresholds), top)
 
 
