@@ -4,6 +4,7 @@ import io
 import re
 import tracemalloc
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -96,6 +97,7 @@ def test_suspects_are_named_and_shown_as_neither_mistakes_nor_examples(tmp_path,
     page = page_of(replace(outcome, suspects=suspects), run)
     text = sections(page)
     assert re.search(r"Labelled cat Looks like fox \S+/0.png Labelled dog Looks like cat \S+/6.png", text["suspects"])
+    assert "dog : 1 of 3 right, 2 taken for cat (1 may be mislabelled)" in text["answer"]
     assert "2 labels look wrong" in text["answer"] and "tfzsl review 'my run' PHOTOS --out 'my run-2'" in text["answer"]
     assert re.findall(r"(\d).png", text["confusions"]) == ["7", "1", "2", "3"] and str(tmp_path) not in page
     rows = replace(folders_outcome(), suspects=[("samples.csv, row 7", "dog", "cat")])
@@ -121,6 +123,17 @@ def test_a_mistake_is_shown_with_its_map_and_the_labelled_photos_that_it_resembl
     assert re.match(
         "“red” comes before .* from the attributes, .* from the labelled", browser_page.inner_text("#mistakes p")
     )
+
+
+def test_a_backbone_without_a_gradient_costs_only_the_maps(tmp_path, caplog):
+    def explain(*_, **__):
+        raise LookupError("No gradient defined")
+
+    outcome = replace(
+        with_images(small_outcome(), tmp_path), classifier=SimpleNamespace(takes_images=True, explain=explain)
+    )
+    text = sections(page_of(outcome, tmp_path))
+    assert "mistakes" not in text and "4.png" in text["confusions"] and "no heat maps" in caplog.text
 
 
 def test_a_phones_first_screen_names_the_weakest_class_and_what_to_run(tmp_path, browser_page):

@@ -11,11 +11,12 @@ import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
-from tfzsl.errors import InputError
+from tfzsl.errors import InputError, TrainingError
 from tfzsl.evaluation.metrics import seen_unseen_curve
 from tfzsl.evaluation.mistakes import Confusion
 from tfzsl.files import write_text
 from tfzsl.formats.images import preview
+from tfzsl.progress import log
 from tfzsl.reporting import plots
 from tfzsl.reporting.diagnosis import as_described, diagnose, largest_differences
 from tfzsl.reporting.outcome import Outcome
@@ -125,7 +126,14 @@ def _explained(outcome: Outcome, pairs: list[Confusion]) -> Iterator[dict[str, A
         for image in _images(outcome, pair.true, pair.predicted):
             if (shown := _shown(outcome, image))[0]:
                 answer = outcome.classes.names[pair.predicted]
-                reasons = why(outcome.classifier, Path(image).read_bytes(), with_similar=True, mapped=answer)
+                try:
+                    reasons = why(outcome.classifier, Path(image).read_bytes(), with_similar=True, mapped=answer)
+                except (
+                    LookupError,
+                    TrainingError,
+                ) as error:  # No gradient, or no memory for one. The run still stands.
+                    log.warning("The report has no heat maps: %s", error)
+                    return
                 yield {"pair": pair, "photo": shown, **reasons}
                 break
 

@@ -2,11 +2,13 @@
 
 import base64
 import io
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tfzsl.data.classes import ClassTable
 from tfzsl.errors import InputError
 from tfzsl.formats.images import preview
 
@@ -14,7 +16,7 @@ if TYPE_CHECKING:
     from tfzsl.classifier.classifier import Classifier
     from tfzsl.classifier.explanation import Explanation, Similar
 
-_SOURCES = {"name": "the names", "attributes": "the attributes", "photos": "the labelled photos"}
+_SOURCES = {"name": "the names or descriptions", "attributes": "the attributes", "photos": "the labelled photos"}
 _SIDE = 224
 
 
@@ -35,20 +37,24 @@ def why(
     pictures = [{"uri": data_uri("jpeg", drawn.getvalue()), "caption": f"Where it sees “{mapped}”", "file": ""}]
     for name, similar in found.similar.items() if with_similar else ():
         pictures += _labelled(name, similar, photo)
-    return {"lead": _lead(found), "pictures": pictures}
+    return {"lead": _lead(found, classifier.classes), "pictures": pictures}
 
 
 def data_uri(kind: str, content: bytes) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def _lead(found: "Explanation") -> str:
-    lead, shares = f"“{found.top}” comes before “{found.runner_up}”", found.shares
+def _lead(found: "Explanation", classes: ClassTable) -> str:
+    lead, shares = f"“{found.top}” comes before “{found.runner_up}”", defaultdict[str, float](float)
+    for source, share in found.shares.items():
+        # A model's share is called that of the attributes even where its class vectors came from text.
+        is_text = source == "attributes" and (classes.encoder or not classes.vectors.size)
+        shares[_SOURCES["name" if is_text else source]] += share
     if len(shares) > 1:
-        parts = ", ".join(f"{share:+.2f} from {_SOURCES[source]}" for source, share in shares.items())
+        parts = ", ".join(f"{share:+.2f} from {source}" for source, share in shares.items())
         lead += f" by {sum(shares.values()):.2f} in score: {parts}"
     elif shares:
-        lead += f", by {_SOURCES[next(iter(shares))]} alone"
+        lead += f", by {next(iter(shares))} alone"
     reasons = ", ".join(each.attribute for each in found.reasons)
     return f"{lead}." + f" The attributes that count most: {reasons}." * bool(reasons)
 

@@ -116,7 +116,7 @@ described.then(({classes, takes_images, suffixes, reject}) => {
   if ($("#status").textContent.startsWith("Loading")) $("#status").textContent = "";
   $("#rule").textContent = reject === null
     ? "Unknowns are switched off, so a photo of anything else gets one of the classes too. To switch them on, serve with --reject 0.05."
-    : `A photo that fits no class is called unknown, and so are about ${+(100 * reject).toPrecision(2)}% of those that do.`;
+    : `Photos that fit poorly are called unknown. That includes about ${+(100 * reject).toPrecision(2)}% of those that do belong to a class.`;
   $("details").hidden = false;
   $("summary").textContent = `It knows ${counted(classes.length, "class", "classes")}`;
   for (const name of classes.slice(0, MOST_LISTED)) add($("#classes"), "li", name);
