@@ -68,9 +68,12 @@ def test_small_requests_and_plain_products_wait_for_no_compiler():
 def test_ranking_in_blocks_of_samples_is_that_of_the_whole_matrix(k, monkeypatch):
     monkeypatch.setattr(blocks, "_MOST_SAMPLES", 4)
     samples, classes = (np.random.default_rng(n).normal(size=(n, 6)).astype(np.float32) for n in (11, 23))
-    penalties = 0.25 * (np.arange(23) < 7)
+    penalties = np.float32(0.25) * (np.arange(23) < 7)
     whole = samples @ classes.T - penalties
-    top = Ranker(Scorer({"own": Product(6)}, {"own": {"vector": classes}}), penalties, 2.0, 6).top(samples, k)
+    thresholds = np.linspace(1, 7, 24, dtype=np.float32)
+    top = Ranker(Scorer({"own": Product(6)}, {"own": {"vector": classes}}), penalties, 2.0, thresholds).top(samples, k)
+    assert top["unknown"].numpy().tolist() == [row.max() < thresholds[row.argmax()] for row in whole]
+    assert 0 < top["unknown"].numpy().sum() < 11
     np.testing.assert_array_equal(top["indices"], np.argsort(-whole)[:, :k])
     np.testing.assert_allclose(top["scores"], -np.sort(-whole)[:, :k], atol=1e-5)
     np.testing.assert_allclose(top["probabilities"], -np.sort(-softmax(whole / 2, axis=1))[:, :k], atol=1e-6)
@@ -79,6 +82,6 @@ def test_ranking_in_blocks_of_samples_is_that_of_the_whole_matrix(k, monkeypatch
 def test_the_penalty_follows_the_sigmoid_and_saturated_scores_keep_their_order():
     vectors = {"own": np.float32([[40], [50], [0], [30], [35]]), "sigmoid": np.zeros((5, 1), np.float32)}
     scorer = Scorer({"own": Product(1), "sigmoid": SigmoidTerm()}, {k: {"vector": v} for k, v in vectors.items()})
-    top = Ranker(scorer, np.array([0.1, 0.1, 0, 0, 0]), None, 1).rank(np.float32([[1]]), 5)
+    top = Ranker(scorer, np.float32([0.1, 0.1, 0, 0, 0]), None, None).top(np.float32([[1]]), 5)
     np.testing.assert_array_equal(top["indices"], [[4, 3, 1, 0, 2]])
     np.testing.assert_allclose(top["scores"], [[1, 1, 0.9, 0.9, 0.5]], atol=1e-4)

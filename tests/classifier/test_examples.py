@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from scipy.special import softmax
+from tfzsl.classifier.photos import Photos
 from toys import COLOURS, QUICK, coloured_image, toy_arrays, toy_dataset
 
 import tfzsl
-from tfzsl.classifier.photos import Photos
 from tfzsl.evaluation.reliability import calibration_error
 
 OPTIONS = {"classes": 60, "per_class": 40, "width": 70, "attributes": 12, "noise": 5.0}

@@ -17,10 +17,12 @@ class FirstColumns(Term):
         return features[:, : self.width]
 
 
-def test_a_new_term_needs_no_other_change(trained, tmp_path):
-    plain, rows = trained("eszsl"), toy_dataset().features[::40]
+def test_a_new_term_needs_no_other_change(tmp_path):
+    plain, rows = tfzsl.train("eszsl", toy_dataset(), validate=False), toy_dataset().features[::40]
     vectors = np.random.default_rng(0).normal(size=(24, 2)).astype(np.float32)
-    replace(plain, scorer=plain.scorer.with_term("first", FirstColumns(2), {"vector": vectors})).save(tmp_path)
+    replace(plain, description=plain.description.with_term("first", FirstColumns(2), {"vector": vectors})).save(
+        tmp_path
+    )
     loaded, before = tfzsl.load(tmp_path), plain.predict(rows, 24)
     columns = np.array([[plain.classes.names.index(name) for name in names] for names in before.classes])
     expected = -np.sort(-before.scores - np.take_along_axis(rows[:, :2] @ vectors.T, columns, axis=1))[:, :5]

@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from tfzsl.evaluation.rejection import Evidence
 from tfzsl.evaluation.reliability import auroc, calibration_error
 from tfzsl.evaluation.softmax_fit import FREE, POSITIVE, Choices, fit_weights
 
@@ -31,12 +30,3 @@ def test_two_classes_give_logistic_regression_and_a_harmful_term_gets_zero():
     expected = LogisticRegression(C=1e9, fit_intercept=False).fit(inputs, labels).coef_[0]
     np.testing.assert_allclose(fit_weights([choices], [FREE, FREE]), expected, rtol=0.01)
     assert fit_weights([choices], [POSITIVE, POSITIVE])[1] == 0
-
-
-def test_each_kind_of_top_class_has_its_own_threshold():
-    seen, described = np.array([9.0, 8, 7, 6, 0, 0, 0, 5]), np.array([0.0, 0, 0, 0, 4, 3, 2, 1])
-    evidence = Evidence(seen, described, np.arange(8) < 4, np.ones(8))
-    # The last sample is of a described class, and a seen one wins it.
-    assert evidence.thresholds(0.3, 1.0, True, True) == (5.0, 2.0)
-    assert evidence.thresholds(0.3, 1.0, True, False)[0] == 6.0
-    assert evidence.thresholds(0.2, 1.0, False, True)[1] == 1.0

@@ -74,10 +74,15 @@ class Photos:
 @pytest.mark.parametrize("names", NAMES)
 @pytest.mark.parametrize("chosen", ["1 each", "4 each", "the whole half", "twice as many as classes"])
 def test_examples_do_about_as_well_as_the_better_of_names_and_photos_alone(names, chosen):
-    photos = Photos(names)
-    at_random = np.random.default_rng(1).permutation(photos.given)[: 2 * CLASSES]
-    given = {"1 each": photos.each(1), "4 each": photos.each(4), "the whole half": photos.given}.get(chosen, at_random)
-    assert photos.learn(given).accuracy() > max(photos.by_name(), photos.by_nearest_mean(given)) - 5
+    def accuracies(seed):
+        photos = Photos(names, seed)
+        at_random = np.random.default_rng(seed).permutation(photos.given)[: 2 * CLASSES]
+        choices = {"1 each": photos.each(1), "4 each": photos.each(4), "the whole half": photos.given}
+        given = choices.get(chosen, at_random)
+        return photos.learn(given).accuracy(), photos.by_name(), photos.by_nearest_mean(given)
+
+    together, *alone = np.mean([accuracies(seed) for seed in range(4)], axis=0)
+    assert together > max(alone) - 5
 
 
 def test_names_and_photos_together_beat_either():
@@ -99,11 +104,15 @@ def test_examples_of_a_third_of_the_classes_do_no_harm(names, gain):
 
 @pytest.mark.parametrize("names", ["vague", "misleading"])
 def test_five_examples_mend_the_worst_class(names):
-    photos = Photos(names, noise=1.5)
-    of_class = [photos.tested[photos.labels[photos.tested] == label] for label in range(CLASSES)]
-    worst = np.argmin([photos.by_name(own) for own in of_class])
-    assert photos.learn(photos.each(5, [worst])).accuracy(of_class[worst]) > photos.by_name(of_class[worst]) + 20
-    assert photos.accuracy() >= photos.by_name() - 1
+    def gains(seed):
+        photos = Photos(names, seed, noise=1.5)
+        of_class = [photos.tested[photos.labels[photos.tested] == label] for label in range(CLASSES)]
+        worst = np.argmin([photos.by_name(own) for own in of_class])
+        photos.learn(photos.each(5, [worst]))
+        return [photos.accuracy(among) - photos.by_name(among) for among in (of_class[worst], photos.tested)]
+
+    on_it, overall = np.mean([gains(seed) for seed in range(4)], axis=0)
+    assert on_it > 20 and overall > -1
 
 
 def test_a_class_with_one_photo_and_no_name_wins_its_like_and_few_others():
@@ -168,7 +177,9 @@ def test_copies_do_not_vouch_for_arbitrary_labels():
     labels = np.random.default_rng(0).permutation(np.arange(54) % CLASSES)[originals]
     learnt = photos.learn(originals, labels=labels, groups=originals.astype("u8")).learnt
     assert learnt.held_out.is_right.mean() < 0.3 and learnt.sure_above is None
-    assert photos.learn(originals, labels=labels, groups=np.arange(162, dtype="u8")).learnt.held_out.is_right.mean() > 0.6
+    assert (
+        photos.learn(originals, labels=labels, groups=np.arange(162, dtype="u8")).learnt.held_out.is_right.mean() > 0.6
+    )
 
 
 def test_swapped_labels_are_the_suspects():
@@ -188,9 +199,9 @@ def test_sure_takes_enough_right_answers():
         return Checks(np.where(is_right, 0.97, 0.85), is_right, np.ones(right + wrong)).sure_above()
 
     assert (sure_above(15), sure_above(16), sure_above(16, 4)) == (None, 0.8, 0.9)
-    assert HeldOut.of(np.log([[0.96, 0.04], [0.94, 0.06]]), np.ones(2, int), np.arange(2), np.ones(2, bool)).suspects() == [
-        (0, 1, 0, pytest.approx(np.log(0.5 / 0.04)))
-    ]
+    assert HeldOut.of(
+        np.log([[0.96, 0.04], [0.94, 0.06]]), np.ones(2, int), np.arange(2), np.ones(2, bool)
+    ).suspects() == [(0, 1, 0, pytest.approx(np.log(0.5 / 0.04)))]
 
 
 def test_the_fit_finds_the_strengths_that_drew_the_labels():
@@ -215,7 +226,8 @@ def test_trust_and_reach_describe_the_mean_of_simulated_photos():
 def test_sums_add_up_and_come_apart_as_their_samples_do():
     photos = Photos("vague")
     first, second, both = (
-        ClassSums.of(Rows(photos.points[part]), photos.labels[part], CLASSES) for part in (slice(5), slice(5, 40), slice(40))
+        ClassSums.of(Rows(photos.points[part]), photos.labels[part], CLASSES)
+        for part in (slice(5), slice(5, 40), slice(40))
     )
     apart = photos.points[:40] - both.means[photos.labels[:40]]
     np.testing.assert_allclose((first + second).scatter, apart.T @ apart, atol=1e-5)
@@ -230,4 +242,4 @@ def test_each_class_loses_about_the_rate_however_low_and_varied_its_scores():
     none = np.zeros(4, int)
     thresholds = replace(wins, classes=classes).thresholds(0.1, Strengths(1.0), 0.0, none > 0, none, none == 0)
     lost = (random.normal(centres, spreads, (5000, 4)) < thresholds).mean(axis=0)
-    assert 0.07 < lost.mean() < 0.13 and lost.max() < 0.25
+    assert 0.05 < lost.mean() < 0.12 and lost.max() < 0.13

@@ -167,7 +167,7 @@ def test_several_descriptions_are_averaged(tiny_preset, write):
         ("names --classes NAMES --backbone small", "needs a backbone with a text tower"),
         ("names --classes NAMES --backbone PRESET --prompt flower", "has no place for the name"),
         ("prototypes --classes NAMES --backbone PRESET", "has classes and no samples"),
-        ("prototypes --data DATA --classes NAMES --backbone small", "have only names"),
+        ("prototypes --data DATA --classes NAMES --unseen red --backbone small", "have only names"),
         ("prototypes --data DATA --backbone small --prompt {}", "--prompt needs a backbone"),
     ],
 )

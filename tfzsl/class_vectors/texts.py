@@ -43,7 +43,7 @@ def encoder_of(like: ClassTable, word_vectors: PathLike | None, text_encoder: Pa
 
 
 def require_unchanged(encoder: dict[str, str], like: ClassTable) -> None:
-    # Earlier releases stored no digest.
+    # Only encoders whose digests are known can be compared.
     if len({each["digest"] for each in (encoder, like.encoder or {}) if "digest" in each}) > 1:
         raise InputError(
             f"{encoder['source']}: has changed since it made the classifier's class vectors, so new ones would not "

@@ -19,7 +19,6 @@ from tfzsl.workflows.tuning.plan import SEARCHES
 # What `train MODEL --help` and `tune MODEL --help` show. The rest is under --help-all.
 _COMMON = {"data", "unseen", "classes", "out", "export", "recipe", "resume", "overwrite", "seed", "backbone", "deep"}
 _COMMON |= {
-    "int8",
     "image_size",
     "epochs",
     "vary",

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from tfzsl.settings_migration import class_record
+
 # Joins a column's heading and one of its words into an attribute's name, as in "colour=red".
 WORD_SIGN = "="
 
@@ -103,13 +105,14 @@ class ClassTable:
 
 def stored_classes(stored: dict[str, Any], vectors: np.ndarray) -> ClassTable:
     """Returns the table of a classifier's or a feature dataset's JSON."""
-    attributes, descriptions = stored["attributes"], stored.get("descriptions")
+    stored = class_record(stored)
+    attributes, descriptions = stored["attributes"], stored["descriptions"]
     return ClassTable(
         tuple(stored["class_names"]),
         vectors,
         attributes and tuple(attributes),
         stored["encoder"],
         descriptions=descriptions and tuple(map(tuple, descriptions)),
-        schema=stored.get("schema"),
-        awaits_tower=stored.get("awaits_tower", False),
+        schema=stored["schema"],
+        awaits_tower=stored["awaits_tower"],
     )

@@ -4,13 +4,13 @@ import hashlib
 import json
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.rows import Rows
+from tfzsl.settings_migration import fingerprinted_forms
 
 
 def as_table(digests: Iterable[bytes]) -> np.ndarray:
@@ -48,11 +48,7 @@ def row_digests(rows: Rows) -> bytes:
 
 
 def has_fingerprint(dataset: Dataset, stored: str) -> bool:
-    """Runs of format 1 took the digest of the embedded texts, and not of the texts."""
-    if fingerprint(dataset) == stored:
-        return True
-    embedded = replace(dataset, classes=replace(dataset.classes, texts=None))
-    return dataset.classes.texts is not None and fingerprint(embedded) == stored
+    return any(fingerprint(form) == stored for form in fingerprinted_forms(dataset))
 
 
 def content_digest(source: str | Path | bytes) -> bytes:

@@ -14,6 +14,7 @@ from tfzsl.data.fingerprint import fingerprint
 from tfzsl.datasets import demo
 from tfzsl.errors import InputError
 from tfzsl.files import atomic, read_versioned_json, write_json
+from tfzsl.settings_migration import features_record
 
 DESCRIPTION_FILE = "dataset.json"
 FEATURES_FILE = "features.npy"
@@ -61,7 +62,7 @@ def describes(folder: Path, dataset: Dataset) -> bool:
 
 def read_feature_dataset(folder: Path) -> Dataset:
     """Opens a feature dataset with its features memory-mapped."""
-    description = read_versioned_json(folder / DESCRIPTION_FILE, format_versions.FEATURES)
+    description = features_record(read_versioned_json(folder / DESCRIPTION_FILE, format_versions.FEATURES), folder)
     reading = FEATURES_FILE
     try:
         features = np.load(folder / reading, mmap_mode="r")
@@ -82,10 +83,10 @@ def read_feature_dataset(folder: Path) -> Dataset:
             images=tuple(images) if images and Path(images[0]).exists() else None,
             backbone=description["backbone"],
             backbone_file=folder / BACKBONE_FILE if description["backbone"] else None,
-            has_drawn_split=description.get("has_drawn_split", False),
+            has_drawn_split=description["has_drawn_split"],
             groups=groups,
             validation_classes=official,
-            untestable=description.get("untestable"),
+            untestable=description["untestable"],
             **(demo.TRAITS if description["is_demo"] else {}),
         )
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:

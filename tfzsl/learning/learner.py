@@ -129,7 +129,7 @@ class _Learner:
         self._is_fair = is_fresh & (self._folds >= 0)
         # The examples of a few classes say little of the others.
         self._coverage = len(np.unique(labels)) / len(seen)
-        self._weights = is_fresh * self._coverage
+        self._weights = is_fresh * np.sqrt(self._coverage)
 
     def from_examples(self) -> tuple[Learnt, np.ndarray]:
         """Also returns the logits of `_trial`."""

@@ -103,7 +103,9 @@ class Wins:
         return thresholds
 
     def _quantiles(self, scores: np.ndarray, rate: float, classes: np.ndarray) -> np.ndarray:
-        """A class that wins with lower or more varied scores than its like gets a lower threshold."""
+        """A class that wins with lower or more varied scores than its like gets a lower threshold. Each sample is
+        judged by the others of its class.
+        """
         centre, size = np.average(scores, weights=self.weights), max(classes.max(), self.classes.max()) + 2
         apart = scores - centre
         powers = (self.classes >= 0) * apart ** np.arange(3)[:, None]
@@ -112,12 +114,13 @@ class Wins:
 
         def shift_and_spread(count: np.ndarray, total: np.ndarray, squares: np.ndarray) -> tuple[np.ndarray, ...]:
             own = (squares - total**2 / (count + 1) + PRIOR_PHOTOS * variance) / (count + PRIOR_PHOTOS)
-            return np.minimum(total / (count + 1), 0), np.sqrt(np.maximum(own, variance))
+            return total / (count + 1), np.sqrt(np.maximum(own, variance))
 
         shift, spread = shift_and_spread(*totals[:, self.classes] - powers)
         found = _lower_quantile((apart - shift) / spread, self.weights, rate)
         shift, spread = shift_and_spread(*totals[:, classes])
-        return np.asarray(centre + shift + spread * found)
+        # A class whose samples are unusually alike may owe that to one sitting, so its threshold rises by only half.
+        return np.asarray(centre + np.minimum(shift, shift / 2) + spread * found)
 
 
 def _lower_quantile(values: np.ndarray, weights: np.ndarray, rate: float) -> float:
