@@ -64,3 +64,9 @@ def fingerprinted_forms(dataset: "Dataset") -> list["Dataset"]:
     if dataset.classes.texts is None:
         return [dataset]
     return [dataset, replace(dataset, classes=replace(dataset.classes, texts=None))]
+
+
+def sorted_copies(record: dict[str, Any]) -> dict[str, list[Any]]:
+    """In a sorted folder of format 1, only a copy that was moved by hand is known to be a label."""
+    is_first = record["format_version"] == 1
+    return {name: [*copy, copy[2]] if is_first else copy for name, copy in record["copies"].items()}

@@ -7,9 +7,10 @@ import shutil
 
 import pytest
 
+from tfzsl.files import OwnedFolder
 from tfzsl.workflows import replacing
 
-CONTENTS = replacing.Contents("start", "end", ("parts/*.bin",), ("parts/*.bin",))
+CONTENTS = OwnedFolder("a run", None, "start", "end", ("parts/*.bin",), ("parts/*.bin",))
 OLD = {"start": "old", "parts/a.bin": "old", "parts/gone.bin": "old", "end": "old", "parts/mine.txt": "mine"}
 NEW = {"start": "new", "parts/a.bin": "new", "parts/added.bin": "new", "end": "new"}
 

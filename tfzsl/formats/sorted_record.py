@@ -11,6 +11,7 @@ from tfzsl.data.fingerprint import content_digest
 from tfzsl.errors import InputError
 from tfzsl.files import read_versioned_json, write_json
 from tfzsl.progress import log
+from tfzsl.settings_migration import sorted_copies
 
 RECORD, UNSURE, UNKNOWN = ".tfzsl-sorted.json", "_unsure", "_unknown"
 
@@ -35,10 +36,9 @@ class Record:
 
     def __init__(self, folder: Path) -> None:
         self.folder, path = folder, folder / RECORD
-        stored = read_versioned_json(path, format_versions.SORTED) if path.exists() else {"copies": {}}
         try:
-            # In format 1, which lacks the last field, only a move is known to be a label.
-            self.copies = {name: Copy(copy[0], copy[1], copy[2], copy[-1]) for name, copy in stored["copies"].items()}
+            stored = sorted_copies(read_versioned_json(path, format_versions.SORTED)) if path.exists() else {}
+            self.copies = {name: Copy(*copy) for name, copy in stored.items()}
             self._names: dict[str, dict[str, str]] = defaultdict(dict)
             for name, copy in self.copies.items():
                 self._names[copy.key][_class_of(name)] = name

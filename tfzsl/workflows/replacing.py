@@ -4,7 +4,6 @@ import errno
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from tfzsl.errors import InputError, TrainingError
@@ -13,27 +12,6 @@ from tfzsl.files import OwnedFolder, atomic, found, locked, remove, remove_parti
 STAGING = ".replacement"
 # During a swap: the old files, and what `STAGING` is called once they have all been moved there.
 _OUTGOING, _INCOMING = ".replacement-old", ".replacement-new"
-
-
-@dataclass(frozen=True)
-class Contents:
-    """The files of one kind of folder.
-
-    Attributes:
-        start: The file that is written first, and marks the folder as ours.
-        end: The file that is written last, and marks it as finished.
-        others: Patterns for the rest.
-        progress: Patterns for those that make an unfinished folder worth keeping.
-    """
-
-    start: str
-    end: str
-    others: Sequence[str]
-    progress: Sequence[str]
-
-    def files(self, folder: Path) -> list[Path]:
-        """In the order of writing."""
-        return found(folder, [self.start, *self.others, self.end])
 
 
 def remove_files(folder: Path, files: Sequence[Path]) -> None:
@@ -45,7 +23,7 @@ def remove_files(folder: Path, files: Sequence[Path]) -> None:
                 (folder / parent).rmdir()
 
 
-def working_folder(folder: Path, contents: Contents | OwnedFolder, overwrite: bool, may_continue: bool) -> Path:
+def working_folder(folder: Path, contents: OwnedFolder, overwrite: bool, may_continue: bool) -> Path:
     """Returns where to write: beside the old contents if they are being replaced, and otherwise in place."""
     is_replacing = overwrite and contents.files(folder)
     was_replacing = may_continue and (folder / STAGING / contents.start).exists()
@@ -55,7 +33,7 @@ def working_folder(folder: Path, contents: Contents | OwnedFolder, overwrite: bo
 @contextmanager
 def writing(
     folder: Path,
-    contents: Contents | OwnedFolder,
+    contents: OwnedFolder,
     overwrite: bool,
     may_continue: bool,
     check: Callable[[Path, bool, bool], None],
@@ -85,7 +63,7 @@ def writing(
             swap(folder, work, contents)
 
 
-def swap(folder: Path, staging: Path, contents: Contents | OwnedFolder) -> None:
+def swap(folder: Path, staging: Path, contents: OwnedFolder) -> None:
     """Only renames, which needs no room. No file is removed before all the new ones are in place."""
     old = [path for path in contents.files(folder)[::-1] if path != folder / contents.start]
     try:

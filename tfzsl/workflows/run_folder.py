@@ -19,7 +19,7 @@ from tfzsl.recipes import overrides
 from tfzsl.recipes.code_digest import class_digest
 from tfzsl.recipes.own import OwnSettings
 from tfzsl.recipes.settings import Settings
-from tfzsl.settings_migration import run_settings
+from tfzsl.settings_migration import run_record, run_settings
 from tfzsl.version import __version__
 
 _LIBRARIES = ("tensorflow", "keras", "numpy", "scipy", "pillow")
@@ -96,18 +96,6 @@ def check_available(folder: Path, resume: bool, overwrite: bool) -> None:
         raise InputError(f"{folder}: holds an unfinished run. Continue it with --resume, or pass --overwrite.")
 
 
-def require_own(path: Path, version: int) -> None:
-    """A file's name alone does not show that tfzsl wrote what is around it."""
-    try:
-        read_record(path, version)
-    except InputError as error:
-        if "Upgrade tfzsl" in str(error):
-            raise
-        raise InputError(
-            f"{path}: is not tfzsl's, or is damaged, so nothing in this folder is touched. Choose another --out."
-        ) from error
-
-
 def begin(folder: Path, record: dict[str, Any], dataset: Dataset) -> None:
     """Records a new run in a folder that this process holds, or checks the run that is there against `record`."""
     if (folder / layout.SETTINGS).exists():
@@ -127,7 +115,7 @@ def begun_settings(path: Path, version: int, model: overrides.Model) -> dict[str
 
 def read_record(path: Path, version: int) -> dict[str, Any]:
     """Reads what `describe_run` gave."""
-    record = read_versioned_json(path, version)
+    record = run_record(read_versioned_json(path, version))
     kinds = {"model": str, "recipe": str, "settings": dict, "data": dict}
     lacking = [key for key, kind in kinds.items() if not isinstance(record.get(key), kind)]
     if lacking := lacking or [key for key in ("source", "is_demo", "fingerprint") if key not in record["data"]]:
@@ -143,9 +131,7 @@ def require_same(path: Path, version: int, record: dict[str, Any], dataset: Data
         f"{name} was {before[name]} and is now {now[name]}" for name in now if before.get(name, now[name]) != now[name]
     ]
     files = record["outside_files"]
-    changes += [
-        f"{what} changed" for what, was in stored.get("outside_files", {}).items() if files.get(what, was) != was
-    ]
+    changes += [f"{what} changed" for what, was in stored["outside_files"].items() if files.get(what, was) != was]
     if stored.get("own_optimizer") != record.get("own_optimizer"):
         changes.append("the optimizer differs")
     if not has_fingerprint(dataset, stored["data"]["fingerprint"]):
