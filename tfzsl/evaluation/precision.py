@@ -35,6 +35,11 @@ class Proof(NamedTuple):
     more_checks: int | None
     then_accepted: int
 
+    @property
+    def lacks_checks(self) -> bool:
+        """Whether nothing is accepted for want of checks, and not because they went badly."""
+        return not self.accepted and (bool(self.more_checks) or self.checks < _fewest_checks(self.precision))
+
     def in_words(self) -> str:
         checks = "1 random check proves" if self.checks == 1 else f"{self.checks:,} random checks prove"
         photos = f"{f'{self.accepted:,}' if self.accepted else 'none'} of the {self.unanswered:,} unanswered photos"
@@ -44,7 +49,8 @@ class Proof(NamedTuple):
             return f"{found} About {more} would settle {self.then_accepted:,}, if the guesses hold up."
         if self.accepted == self.unanswered:
             return found
-        if not self.accepted and (lacking := _fewest_checks(self.precision) - self.checks) > 0:
+        if self.lacks_checks:
+            lacking = _fewest_checks(self.precision) - self.checks
             return f"{found} Even with no error that takes about {lacking:,} more checks."
         return f"{found} More checks alone are unlikely to prove more: label the doubtful photos."
 
