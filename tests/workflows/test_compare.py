@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import scipy.io
 from own_method import Bilinear
-from toys import toy_arrays, toy_dataset
+from toys import toy_arrays, toy_dataset, write_image_data
 
 import tfzsl
 from tfzsl.formats.published import read_published
@@ -77,6 +77,16 @@ def test_a_released_comparison_opens_and_keeps_its_runs(tmp_path):
     assert list(rows_of(folder / "results.csv")[0]) == [*before[0], "parameters", "seconds"]
     for row in before:
         assert tfzsl.load(folder / row["run"]).evaluate(DATA)["t1"] == pytest.approx(float(row["t1"]), abs=1e-3)
+
+
+def test_the_caption_names_the_backbone_and_a_drawn_split(tmp_path):
+    photos, reading = write_image_data(tmp_path / "colours"), {"unseen": ["cyan"]}
+    tfzsl.compare(
+        ["eszsl"], photos, tmp_path / "out", seeds=1, reading=reading, backbone="pixels", image_size=8, folds=1
+    )
+    table = (tmp_path / "out" / "table.md").read_text()
+    assert re.search("Features: pixels.* at 8 pixels. Class vectors: 3 attributes. Split: drawn by tfzsl", table)
+    assert "| eszsl | 100.0 |" in table and "One class gives no interval" in table
 
 
 def test_the_digest_follows_helpers_and_constants_but_not_comments():
