@@ -98,7 +98,7 @@ def test_suspects_are_named_and_shown_as_neither_mistakes_nor_examples(tmp_path,
     text = sections(page)
     assert re.search(r"Labelled cat Looks like fox \S+/0.png Labelled dog Looks like cat \S+/6.png", text["suspects"])
     assert "dog : 1 of 3 right, 2 taken for cat (1 may be mislabelled)" in text["answer"]
-    assert "2 labels look wrong" in text["answer"] and "tfzsl review 'my run' PHOTOS --out 'my run-2'" in text["answer"]
+    assert "2 labels look wrong" in text["answer"] and "tfzsl train … --out 'my run' --overwrite" in text["answer"]
     assert re.findall(r"(\d).png", text["confusions"]) == ["7", "1", "2", "3"] and str(tmp_path) not in page
     rows = replace(folders_outcome(), suspects=[("samples.csv, row 7", "dog", "cat")])
     assert "Looks like cat samples.csv, row 7" in sections(page_of(rows, tmp_path))["suspects"]
@@ -133,6 +133,7 @@ def test_a_backbone_without_a_gradient_costs_only_the_maps(tmp_path, caplog):
         with_images(small_outcome(), tmp_path), classifier=SimpleNamespace(takes_images=True, explain=explain)
     )
     text = sections(page_of(outcome, tmp_path))
+    assert "tfzsl review RUN PHOTOS --out RUN-2" in text["answer"]
     assert "mistakes" not in text and "4.png" in text["confusions"] and "no heat maps" in caplog.text
 
 
@@ -142,7 +143,7 @@ def test_a_phones_first_screen_names_the_weakest_class_and_what_to_run(tmp_path,
     write_report(replace(outcome, suspects=[(outcome.images[0], "a", "b")] * 3), tmp_path / "report.html")
     browser_page.set_viewport_size({"width": 390, "height": 660})
     browser_page.goto((tmp_path / "report.html").as_uri())
-    for words in ("Milk-4: 0 of 2 right", "tfzsl review"):
+    for words in ("Milk-4: 0 of 2 right", "tfzsl train"):
         box = browser_page.get_by_text(words).bounding_box()
         assert box["y"] + box["height"] < 660
     assert browser_page.locator("table:visible").count() == 0

@@ -75,24 +75,18 @@ def _template() -> jinja2.Template:
 def _steps(outcome: Outcome, has_mistakes: bool, report: Path) -> list[tuple[str, str]]:
     """Returns the purpose and the command of each next step: one that improves the classifier, and one that uses it."""
     run, better = _folders(report)
-    doubted = f"{len(outcome.suspects):,} label{'s look' if len(outcome.suspects) > 1 else ' looks'} wrong"
     if outcome.images is None:
         use = ("To use it:", f"tfzsl predict {run} ROWS.csv")
-        if outcome.suspects:
-            return [(f"{doubted}: see below. Correct them, and repeat your command:", "tfzsl train … --overwrite"), use]
-        improve = (
-            "To improve it, give it more samples of those classes, in a folder for each:",
-            f"tfzsl extend {run} --examples SAMPLES --out {better}",
-        )
+        purpose = "To improve it, give it more samples of those classes, in a folder for each:"
+        improve = (purpose, f"tfzsl extend {run} --examples SAMPLES --out {better}")
     else:
         use = ("To use it on a folder of photos:", f"tfzsl sort {run} PHOTOS --out sorted")
-        if outcome.suspects:
-            purpose = f"{doubted}: see below. Correct them in the Suspects tab, with your labelled photos as PHOTOS:"
-            return [(purpose, f"tfzsl review {run} PHOTOS --out {better}"), use]
-        improve = (
-            "To improve it, label the most telling of some new photos:",
-            f"tfzsl review {run} PHOTOS --out {better}",
-        )
+        purpose = "To improve it, label the most telling of some new photos:"
+        improve = (purpose, f"tfzsl review {run} PHOTOS --out {better}")
+    if count := len(outcome.suspects):  # Only training again takes a wrong label out of the model.
+        doubted = "1 label looks" if count == 1 else f"{count:,} labels look"
+        purpose = f"{doubted} wrong: see below. Correct your data, then repeat your command with --overwrite:"
+        return [(purpose, f"tfzsl train … --out {run} --overwrite"), use]
     return [improve, use] if has_mistakes else [use]
 
 
