@@ -117,6 +117,12 @@ def test_only_a_persons_choice_of_class_is_a_label(heap, write):
         sort(root, folders, labelled=["a.jpg"])
 
 
+def test_a_renamed_guess_stays_one_after_its_original_has_left(heap):
+    sort(root := heap("a.jpg"), "cat")
+    move(root, "cat", "Cats"), (root / "heap/a.jpg").unlink(), heap("b.jpg")
+    assert list(sort(root, "dog").earlier) == ["Cats/a.jpg"] and not labels(root)
+
+
 def test_a_folder_of_guesses_alone_is_refused_as_labels(heap):
     sort(root := heap("a.jpg"), "cat")
     with pytest.raises(InputError, match="a guess is no label"):

@@ -132,8 +132,9 @@ def place(out: Path, wanted: list[Wanted], link: bool) -> Placed:
         placed.copies[target] = Copy(str(one.source), one.key, by_hand, is_label)
     # The plan is recorded first, so that after a kill these files are not taken for somebody else's.
     record.write(record.copies | placed.copies)
-    for name in sorted((record.copies.keys() & files.keys()) - set(claimed)):
-        placed.earlier[name] = present.get(name, record.copies[name])
+    ours = (record.copies.keys() & files.keys()) | {name for name, (_, former) in found.items() if former}
+    for name in sorted(ours - set(claimed)):
+        placed.earlier[name] = present.get(name) or record.copies[name]
     staying = {out / name for name in found} - {step.origin for step in steps}
     _carry_out(steps, link, kept={path for photo in staying for path in beside.get(photo, {}).values()})
     record.write(placed.earlier | placed.copies)
