@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from scipy.special import softmax
-from tfzsl.classifier.photos import Photos
-from toys import COLOURS, QUICK, coloured_image, toy_arrays, toy_dataset
+from tiny_siglip import WIDTH
+from toys import COLOURS, QUICK, coloured_image, toy_arrays, toy_dataset, write_image_data
 
 import tfzsl
 from tfzsl.evaluation.reliability import calibration_error
@@ -76,7 +76,7 @@ def test_probabilities_are_a_calibrated_softmax_over_all_classes(classifier, dat
     tested = data.split.tested
     answer = classifier.predict(data.features[tested], 60)
     assert calibration_error(answer.probabilities[:, 0], is_right(answer, data, tested)) < 0.1
-    expected = softmax(answer.scores / classifier.calibration.temperature, axis=1)
+    expected = softmax(answer.scores / classifier.temperature, axis=1)
     monkeypatch.setattr("tfzsl.classifier.blocks._SCORES_IN_BLOCK", 7000)
     in_blocks = classifier.with_penalty(classifier.penalty).predict(data.features[tested], 2)
     np.testing.assert_allclose(in_blocks.probabilities, expected[:, :2], atol=1e-5)
@@ -97,7 +97,7 @@ def test_a_class_whose_examples_vary_more_than_the_training_classes_is_not_rejec
     classifier = tfzsl.train("prototypes", toy_dataset(width=64, noise=0.1))
     classifier = classifier.with_examples({"new": varied[:5]}).only(["new"])
     assert classifier.predict(varied[5:], reject=0.05).unknown.mean() < 0.2
-    assert classifier.predict(features[labels > 0], reject=0.05).unknown.mean() > 0.6
+    assert classifier.predict(features[labels > 0], reject=0.05).unknown.mean() > 0.9
 
 
 def test_the_export_gives_the_same_probabilities_and_unknowns(classifier, data, tmp_path):
@@ -128,7 +128,7 @@ def test_a_sample_given_again_under_another_class_takes_the_later_label(classifi
 def test_loading_learns_nothing_again(classifier, data, tmp_path, monkeypatch):
     changed = classifier.with_examples(examples(data, 2))
     changed.save(tmp_path)
-    monkeypatch.delattr(Photos, "added_to")
+    monkeypatch.delattr("tfzsl.classifier.teaching.learn")
     np.testing.assert_array_equal(*(each.predict(data.features[:9]).scores for each in (changed, tfzsl.load(tmp_path))))
 
 
@@ -152,7 +152,7 @@ def test_the_commands_take_examples_a_penalty_and_a_subset(trained, cli, tmp_pat
     for path in (*(folder / f"{number}.png" for number in range(3)), photo := tmp_path / "photo.png"):
         coloured_image((1, 0, 1), random).save(path)
     status, out, err = cli("extend", run, "--examples", folder.parent, "--remove", "cyan", "--out", tmp_path / "more")
-    assert status == 0 and "Images extracted: 3." in err
+    assert status == 0 and "Cross-validated accuracy: 100% of 3 examples (29 to 100%). They are of 1 of the 7" in out
     flags = ["--only", name, "red", "--reject", 0.05]
     header, row = csv.reader(io.StringIO(cli("predict", tmp_path / "more", photo, *flags, "--csv")[1]))
     assert header[:5] == ["input", "unknown", "class_1", "score_1", "probability_1"] and row[2::3] == [
@@ -161,7 +161,7 @@ def test_the_commands_take_examples_a_penalty_and_a_subset(trained, cli, tmp_pat
     ]
     penalty = trained("images").penalty + 1
     status, out, err = cli("predict", run, photo, "--examples", folder.parent, *flags, "--penalty", penalty, "--json")
-    assert "Images extracted: 0." in err and json.loads(out)["classes"][0] == name
+    assert json.loads(out)["classes"][0] == name
     assert json.loads(out)["scores"] == pytest.approx([float(row[3]), float(row[6]) - 1], abs=1e-4)
     for flags, message in (
         (["--only", "rde"], "Did you mean 'red'"),
@@ -201,5 +201,84 @@ def test_a_classifier_holds_no_training_row_and_nothing_of_a_removed_class(class
     stored = b"".join(path.read_bytes() for path in (tmp_path / "classifier").iterdir())
     assert b'"class 20"' not in stored and b'"class 21"' in stored
     assert not any(row[:4].tobytes() in stored for row in data.features[data.split.train[::10]])
-    assert classifier.photos.training.means[20].tobytes() not in stored
-    assert classifier.photos.training.means[21].tobytes() in stored
+    assert classifier.start.sums.means[20].tobytes() not in stored
+    assert classifier.start.sums.means[21].tobytes() in stored
+
+
+def test_the_order_of_the_steps_changes_nothing(tiny_preset):
+    features, labels, _ = toy_arrays(classes=6, width=WIDTH, noise=1.0)
+    names, heap = list("abcdef"), features[np.arange(90) % 15 > 3]
+    given = {name: features[labels == at][:4] for at, name in enumerate(names)}
+    direct = tfzsl.train("names", classes=names[:4], backbone=tiny_preset).with_examples(given).with_unlabelled(heap)
+    other = tfzsl.train("names", classes=["x", "d", "y", "c"], backbone=tiny_preset).with_unlabelled(heap[::-1])
+    other = other.with_examples({name: rows[::-1][:3] for name, rows in reversed(given.items())} | {"z": -heap[:3]})
+    other.predict(features)
+    other = (
+        other.with_examples({"a": given["f"][:1]})
+        .without(["x", "y", "z"])
+        .with_examples(given)
+        .with_classes(["b", "a"])
+    )
+    first, second = (each.predict(features, 6, reject=0.3) for each in (direct, other))
+    assert first.classes == second.classes and first.unknown.tolist() == second.unknown.tolist()
+    np.testing.assert_allclose(first.probabilities, second.probabilities, atol=1e-3)
+    assert "heap" in direct.scorer.terms and 0 < first.unknown.sum() < 60
+
+
+def test_an_example_corrects_a_training_samples_label_and_is_no_measure_of_accuracy(classifier, data):
+    sample = data.split.train[0]
+    was, rows = (
+        data.labels[sample],
+        data.features[data.split.train[data.labels[data.split.train] == data.labels[sample]]],
+    )
+    corrected = classifier.with_examples({"class 0": data.features[[sample]]})
+    _, means, counts = corrected.taught.learnt.photos
+    assert (counts[was], counts[0]) == (len(rows) - 1, 1) and not corrected.held_out.is_fair.any()
+    np.testing.assert_allclose(means[was], np.mean(classifier.scaling.scaled(rows[1:]), axis=0), atol=1e-5)
+
+
+def test_merged_classes_pool_their_photos_and_answers_of_no_class_survive_saving(classifier, data, tmp_path):
+    changed = classifier.with_examples(examples(data, 2)).with_no_class({2**63 + 5: ("class 1", "class 30")})
+    changed.renamed({"class 1": "one", "class 2": "class 20", "class 21": "class 20"}).save(tmp_path)
+    merged, sums = tfzsl.load(tmp_path / "classifier"), classifier.start.sums
+    counts = dict(zip(merged.classes.names, merged.taught.learnt.photos.counts, strict=True))
+    assert (len(counts), counts["one"], counts["class 20"]) == (58, 2, 2 + sums.counts[20] + sums.counts[21])
+    np.testing.assert_allclose(
+        merged.start.sums.means[merged.classes.names.index("class 20")], sums.means[20:22].mean(axis=0), atol=1e-6
+    )
+    assert merged.of_no_class == {2**63 + 5: ("one", "class 30")}
+
+
+def test_evaluate_scores_arrays_without_unseen_classes_and_names_keep_their_penalty(trained, tiny_preset, tmp_path):
+    features, labels, vectors = toy_arrays()
+    names = [f"class {at}" for at in range(24)]
+    fresh = tfzsl.from_arrays(features + 0.01, labels, vectors, names)
+    right = np.ravel(trained("eszsl").predict(features + 0.01, 1).classes) == np.array(names)[labels]
+    assert trained("eszsl").evaluate(fresh)["accuracy"] == pytest.approx(100 * right.mean())
+    images = write_image_data(tmp_path, per_class=3) / "images"
+    assert tfzsl.train("names", images, backbone=tiny_preset, penalty=0.05, folds=1).penalty == 0.05
+
+
+@pytest.mark.parametrize(("classes", "width", "unseen"), [(3, 4, 0), (12, 12, 3), (10, 256, 0)])
+def test_reject_keeps_its_rate_on_small_tables_and_strange_rows_draw_a_notice(classes, width, unseen, cli, tmp_path):
+    features, labels, vectors = toy_arrays(classes=classes, per_class=200, width=width)
+    is_given, names = np.arange(len(labels)) % 200 < 50, [f"class {at}" for at in range(classes)]
+    data = tfzsl.from_arrays(features[is_given], labels[is_given], vectors, names, unseen=names[:unseen] or None)
+    classifier = tfzsl.train("prototypes", data, folds=2, deviation=False)
+    fresh = features[~is_given & (labels >= unseen)]
+    assert 0.01 <= classifier.predict(fresh, reject=0.05).unknown.mean() <= 0.1
+    classifier.save(tmp_path / "run")
+    for rows, is_strange in ((fresh, False), (fresh + 4, True), (fresh[:2] + 4, False)):
+        np.save(tmp_path / "rows.npy", rows)
+        assert ("are unlike those" in cli("predict", tmp_path / "run", tmp_path / "rows.npy")[2]) == is_strange
+
+
+def test_a_wrong_label_that_a_model_was_trained_on_is_still_a_suspect():
+    features, labels, vectors = toy_arrays(classes=4, per_class=12, width=256, noise=2.0)
+    labels[5] = 2
+    classifier = tfzsl.train("prototypes", data := tfzsl.from_arrays(features, labels, vectors), folds=1)
+    again = classifier.with_examples({name: features[labels == at] for at, name in enumerate(data.classes.names)})
+    (suspect,) = again.held_out.suspects()
+    assert (suspect.label, suspect.suggested) == (2, 0) and (
+        again.examples.features[suspect.place] == features[5]
+    ).all()

@@ -14,6 +14,8 @@ from toys import QUICK
 import tfzsl
 
 RELEASED = Path(__file__).parents[1] / "released"
+FORMAT_3 = json.loads((RELEASED / "format-3" / "expected.json").read_text())
+WITH_EXAMPLES = [path.parents[1] for path in sorted(RELEASED.glob("format-*/*/classifier/examples.npz"))]
 FORMAT_2 = json.loads((RELEASED / "format-2" / "expected.json").read_text())
 
 
@@ -54,7 +56,9 @@ def assert_answers(classifier, inputs, expected):
         assert answer.unknown.tolist() == expected["unknown"]
 
 
-@pytest.mark.parametrize("name", [name for name in FORMAT_2 if name != "rows"])
+@pytest.mark.parametrize(
+    "name", [name for name in FORMAT_2 if name != "rows" and RELEASED / "format-2" / name not in WITH_EXAMPLES]
+)
 def test_classifiers_stored_in_format_2_answer_the_same_also_when_changed_or_saved_again(name, tiny_preset, tmp_path):
     expected, classifier = FORMAT_2[name], tfzsl.load(RELEASED / "format-2" / name)
     images = sorted((RELEASED / "format-1" / "colours" / "images").glob("*/1.png"))
@@ -63,9 +67,7 @@ def test_classifiers_stored_in_format_2_answer_the_same_also_when_changed_or_sav
     for each in (classifier, tfzsl.load(tmp_path)):
         assert_answers(each, inputs, expected["plain"])
     penalised = each.with_penalty(each.penalty + 0.1).without([each.classes.names[1]])
-    # A seen class with examples then took only a part of a change of the penalty, and now takes all of it.
-    if not (each.photos and each.seen[each.photos.examples.labels].any()):
-        assert_answers(penalised, inputs, expected["penalised"])
+    assert_answers(penalised, inputs, expected["penalised"])
     if name.startswith("names"):
         extended = each.with_classes(["owl"], text_encoder=tiny_preset)
     elif name.endswith("text"):
@@ -73,6 +75,42 @@ def test_classifiers_stored_in_format_2_answer_the_same_also_when_changed_or_sav
     else:
         extended = each.with_classes({"added": np.ones(5)})
     assert_answers(extended, inputs, expected["extended"])
+
+
+@pytest.mark.parametrize("run", WITH_EXAMPLES, ids=lambda run: f"{run.parent.name}/{run.name}")
+def test_stored_examples_and_heaps_are_kept_and_weighed_anew(run, tmp_path):
+    (classifier := tfzsl.load(run)).save(tmp_path)
+    again, stored = (
+        tfzsl.load(tmp_path),
+        {key.split("/")[-1]: value for key, value in np.load(run / "classifier" / "examples.npz").items()},
+    )
+    names = json.loads((run / "classifier" / "classifier.json").read_text())["class_names"]
+    labels = stored["names"] if "names" in stored else np.array(names)[stored["labels"]]
+    assert list(again.classes.names) == names and ("heap" in again.scorer.terms) == run.name.endswith("heap")
+    assert dict(zip(again.examples.digests, np.array(names)[again.examples.labels], strict=True)) == dict(
+        zip(stored["digests"], labels, strict=True)
+    )
+    first, second = (each.predict(stored["features"], 1) for each in (classifier, again))
+    np.testing.assert_allclose(first.scores, second.scores, atol=1e-6)
+    assert np.mean(np.ravel(second.classes) == labels) >= 0.75
+
+
+@pytest.mark.parametrize("name", ["run", "examples", "heap"])
+def test_trained_classifiers_of_format_3_keep_their_top_classes(name):
+    answer, before = tfzsl.load(RELEASED / "format-3" / name).predict(FORMAT_3["rows"], 1), FORMAT_3[name]
+    is_clear = np.array(before["probabilities"])[:, 0] > 0.9
+    assert is_clear.sum() > 15 and (np.ravel(answer.classes) == np.array(before["classes"])[:, 0])[is_clear].all()
+
+
+def test_a_classifier_of_format_3_without_photos_answers_the_same():
+    answer, before = (
+        tfzsl.load(RELEASED / "format-3" / "plain").predict(FORMAT_3["rows"], 3, reject=0.3),
+        FORMAT_3["plain"],
+    )
+    assert answer.classes == before["classes"] and answer.unknown.tolist() == before["unknown"]
+    np.testing.assert_allclose(
+        [answer.scores, answer.probabilities], [before["scores"], before["probabilities"]], atol=1e-4
+    )
 
 
 @pytest.mark.parametrize("name", ["unfinished-ssae", "unfinished-iciness"])

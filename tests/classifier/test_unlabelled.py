@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -26,10 +27,10 @@ def accuracy(classifier, data, samples):
     return 100 * np.mean(top == np.array(data.classes.names)[data.labels[samples]])
 
 
-def test_a_pool_helps_on_itself_and_on_fresh_samples(classifier, data):
-    pool, fresh = data.split.tested[::2], data.split.tested[1::2]
-    adapted = classifier.with_unlabelled(data.features[pool])
-    for samples in (pool, fresh):
+def test_a_heap_helps_on_itself_and_on_fresh_samples(classifier, data):
+    heap, fresh = data.split.tested[::2], data.split.tested[1::2]
+    adapted = classifier.with_unlabelled(data.features[heap])
+    for samples in (heap, fresh):
         assert accuracy(adapted, data, samples) > accuracy(classifier, data, samples) + 3
 
 
@@ -41,13 +42,13 @@ def test_transductive_figures_stand_apart_and_nothing_saved_knows_the_test_sampl
 
 
 def test_scrambled_test_labels_change_no_transductive_answer(data, monkeypatch):
-    answers, figures = [], tfzsl.classifier.testing.figures
+    answers, figures = [], tfzsl.classifier.assessment.figures
 
     def recording(state, scored):
-        answers.append(scored.predictions(state.calibration.penalty))
+        answers.append(scored.predictions(state.penalty))
         return figures(state, scored)
 
-    monkeypatch.setattr("tfzsl.classifier.testing.figures", recording)
+    monkeypatch.setattr("tfzsl.classifier.assessment.figures", recording)
     labels, random = data.labels.copy(), np.random.default_rng(0)
     for part in (data.split.test_seen, data.split.test_unseen):
         labels[part] = random.permutation(labels[part])
@@ -58,7 +59,7 @@ def test_scrambled_test_labels_change_no_transductive_answer(data, monkeypatch):
 
 
 def test_a_sample_does_not_vouch_for_itself(classifier, data):
-    """In a pool of samples from different classes, each has no neighbour to learn from."""
+    """In a heap of samples from different classes, each has no neighbour to learn from."""
     samples = data.split.test_unseen[::40]
     adapted = classifier.with_unlabelled(data.features[samples])
     nudged = data.features[samples] + np.random.default_rng(0).normal(0, 0.1, (len(samples), 70))
@@ -67,43 +68,59 @@ def test_a_sample_does_not_vouch_for_itself(classifier, data):
     assert near.mean() > own.mean() + 0.02
 
 
-def test_a_pool_survives_saving_exporting_and_new_classes(classifier, data, tmp_path):
+def test_a_heap_survives_saving_exporting_and_new_classes(classifier, data, tmp_path):
     rows = data.features[data.split.tested]
-    adapted = classifier.with_unlabelled(rows[::2]).with_classes({"new": np.ones(12)})
+    adapted = classifier.with_unlabelled(rows[1::2]).with_classes({"new": np.ones(12)})
     adapted.save(tmp_path / "saved")
-    expected = adapted.predict(rows[:40], reject=0.1)
-    np.testing.assert_allclose(tfzsl.load(tmp_path / "saved").predict(rows[:40]).scores, expected.scores, atol=1e-6)
+    expected = adapted.predict(rows[:80:2], reject=0.1)
+    np.testing.assert_allclose(tfzsl.load(tmp_path / "saved").predict(rows[:80:2]).scores, expected.scores, atol=1e-6)
     served = tf.saved_model.load(adapted.export(tmp_path / "export", reject=0.1)).signatures["serving_default"]
-    outputs = served(features=rows[:40])
+    outputs = served(features=rows[:80:2])
     np.testing.assert_allclose(outputs["probabilities"], expected.probabilities, atol=1e-4)
     np.testing.assert_array_equal(outputs["unknown"], expected.unknown)
 
 
-def test_the_order_and_the_repeats_of_a_pool_do_not_matter(classifier, data):
+def test_the_order_and_the_repeats_of_a_heap_do_not_matter(classifier, data):
     rows = data.features[data.split.tested[::3]]
-    first, second = (classifier.with_unlabelled(pool) for pool in (rows, np.concatenate([rows[::-1], rows[:50]])))
+    first, second = (classifier.with_unlabelled(heap) for heap in (rows, np.concatenate([rows[::-1], rows[:50]])))
     np.testing.assert_allclose(first.predict(rows).scores, second.predict(rows).scores, atol=1e-3)
 
 
-def test_a_pool_of_training_samples_changes_nothing(classifier, data, caplog):
-    assert "pool" not in classifier.with_unlabelled(data.features[data.split.train]).scorer.terms
+def test_a_heap_of_training_samples_changes_nothing(classifier, data, caplog):
+    assert "heap" not in classifier.with_unlabelled(data.features[data.split.train]).scorer.terms
     assert "each one has a label" in caplog.text
 
 
-def test_figures_on_a_pool_never_pass_as_inductive(classifier, data, caplog):
+def test_figures_on_a_heap_never_pass_as_inductive(classifier, data, caplog):
     trained = tfzsl.train("prototypes", data, folds=2, deviation=False, unlabelled=data.features)
-    assert trained.metrics["h"] == classifier.metrics["h"] and "Test samples left out of the pool: 768" in caplog.text
+    assert trained.metrics["h"] == classifier.metrics["h"] and "Test samples left out of the heap: 768" in caplog.text
     assert classifier.with_unlabelled(data.features).evaluate(data)["h"] > classifier.metrics["h"]
     assert "These figures are transductive" in caplog.text
 
 
-def test_the_commands_take_a_pool(classifier, data, cli, tmp_path):
+def test_the_commands_take_a_heap(classifier, data, cli, tmp_path):
     classifier.save(run := tmp_path / "run")
-    np.save(pool := tmp_path / "pool.npy", rows := data.features[data.split.tested])
-    assert cli("extend", run, "--unlabelled", pool, "--out", tmp_path / "more")[0] == 0
-    assert (
-        cli("predict", run, pool, "--unlabelled", pool, "--csv")[1]
-        == cli("predict", tmp_path / "more", pool, "--csv")[1]
+    np.save(heap := tmp_path / "heap.npy", rows := data.features[data.split.tested])
+    assert cli("extend", run, "--unlabelled", heap, "--out", tmp_path / "more")[0] == 0
+    adapted = classifier.with_unlabelled(rows)
+    answers = cli("predict", run, heap, "--unlabelled", heap, "--json")[1].splitlines()
+    np.testing.assert_allclose(
+        [json.loads(line)["scores"] for line in answers], adapted.predict(rows).scores, atol=1e-5
     )
-    expected = classifier.with_unlabelled(rows).predict(rows).scores
-    np.testing.assert_allclose(tfzsl.load(tmp_path / "more").predict(rows).scores, expected, atol=1e-5)
+    fresh = data.features[data.split.train]
+    np.testing.assert_allclose(
+        tfzsl.load(tmp_path / "more").predict(fresh).scores, adapted.predict(fresh).scores, atol=1e-5
+    )
+
+
+def test_a_saved_heap_has_nothing_of_single_members_and_takes_later_examples(classifier, data, tmp_path):
+    def shapes(step):
+        contents = saved_contents(
+            classifier.with_unlabelled(data.features[data.split.tested[::step]]), tmp_path / str(step)
+        )
+        return {name: np.shape(value) for name, value in contents.items() if isinstance(value, np.ndarray)}
+
+    assert (whole := shapes(1)) == shapes(2) and "weights.npz/heap/sums" in whole
+    own = data.features[data.labels == 0]
+    later = tfzsl.load(tmp_path / "2").without(["class 0"]).with_examples({"new": own[:8]})
+    assert "heap" in later.scorer.terms and np.mean(np.ravel(later.predict(own[8:], 1).classes) == "new") > 0.8

@@ -133,7 +133,9 @@ def _shares(classifier: "Classifier", sample: np.ndarray, pair: np.ndarray, scor
     shares = {"name": described} if "text" in scorer.terms else {}
     if "model" in scorer.terms:
         shares = {name: margin_of(scorer.without_terms(*scorer.terms.keys() - {"text"})) for name in shares}
-        shares["attributes"] = described - sum(shares.values())
+        # A model that has no attributes to read has learnt from the names.
+        source = "attributes" if classifier.classes.vectors.size else "name"
+        shares[source] = described - sum(share for name, share in shares.items() if name != source)
     return shares | ({"photos": margin - described} if kept else {})
 
 

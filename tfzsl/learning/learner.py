@@ -106,7 +106,21 @@ def learn(
         heap, members, held_out = learner.from_heap(learnt, heap, held_out)
     if heap is not None and heap.use:
         learnt = replace(learnt, heap=heap, heap_weights=heap.weights(learner.whole.sums))
-    return learner.calibrated(learnt, held_out), members
+    learnt = learner.calibrated(learnt, held_out)
+    if learnt.held_out and np.mean(examples.trained_as >= 0) > 0.5:
+        learnt = replace(learnt, held_out=replace(_by_photos_alone(examples), is_fair=learnt.held_out.is_fair))
+    return learnt, members
+
+
+def _by_photos_alone(examples: Labelled) -> HeldOut:
+    """A model vouches for the labels that it was trained on, so only the other photos can judge those."""
+    (points, above, baseline), labels = examples.samples, examples.labels
+    none = np.zeros(above.shape[1], bool)
+    start = Start(Strengths(1.0), ClassSums.of(Rows(points), labels[:0], len(none)), Wins.none())
+    fresh = examples._replace(samples=Described(points, 0 * above, baseline), trained_as=np.full(len(labels), -1))
+    held_out = learn(start, none, none, fresh, None)[0].held_out
+    assert held_out is not None
+    return held_out
 
 
 class _Fitted(NamedTuple):
@@ -129,7 +143,9 @@ class _Learner:
         self._is_fair = is_fresh & (self._folds >= 0)
         # The examples of a few classes say little of the others.
         self._coverage = len(np.unique(labels)) / len(seen)
-        self._weights = is_fresh * np.sqrt(self._coverage)
+        # Nothing would speak for a trained class without examples, whose samples are gone. Training's measure stands.
+        heard = np.isin(np.flatnonzero(seen), labels).mean() if seen.any() else 1.0
+        self._weights = is_fresh * np.sqrt(self._coverage) * heard
 
     def from_examples(self) -> tuple[Learnt, np.ndarray]:
         """Also returns the logits of `_trial`."""
@@ -146,7 +162,9 @@ class _Learner:
             logits = self._logits(trial, strengths)
             won, is_as_is = Wins.of(trial, logits, self._seen), np.arange(len(trial)) < len(labels)
             is_own_kind = np.where(is_as_is, won.origins != BY_DESCRIPTION, won.origins == BY_DESCRIPTION)
-            wins += replace(won, weights=1.0 * is_own_kind * np.append(self._is_fair, self._weights > 0))
+            wins += replace(
+                won, weights=1.0 * is_own_kind * np.append(self._is_fair, (self._weights > 0) & described[labels])
+            )
         return Learnt(strengths, strengths.temperature, wins, self.whole.photos), logits
 
     def from_heap(

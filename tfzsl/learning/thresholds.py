@@ -55,6 +55,10 @@ class Wins:
             zeros, scores, zeros, zeros, zeros, np.full(len(scores), BY_DESCRIPTION), np.full(len(scores), -1), weights
         )
 
+    @classmethod
+    def none(cls) -> Self:
+        return cls.described(np.empty(0), np.empty(0))
+
     def __add__(self, other: Self) -> Self:
         return type(self)(*(np.append(getattr(self, each.name), getattr(other, each.name)) for each in fields(self)))
 
@@ -96,9 +100,11 @@ class Wins:
                     kept, match, offset = strengths.weights(np.array(count), floor, np.array(kind))
                     # Fewer photos give lower cosines.
                     now, then = (trust(each, strengths.likeness) for each in (np.array(count), wins.counts))
-                    cosines = wins.cosines * np.sqrt(np.minimum(now / then.clip(1e-6), 1))
+                    cosines = wins.cosines * np.sqrt(now / then.clip(1e-6))
                     photos = strengths.temperature * (match * cosines + offset)
-                    thresholds[classes] = wins._quantiles(wins.baseline + kept * wins.above + photos, rate, classes)
+                    thresholds[classes] = wins._quantiles(
+                        wins.baseline + kept * wins.above * is_described.any() + photos, rate, classes
+                    )
                     break
         return thresholds
 
@@ -113,8 +119,10 @@ class Wins:
         variance = np.mean(apart**2) - np.sum(totals[1] ** 2 / (totals[0] + 1)) / len(apart) + 1e-12
 
         def shift_and_spread(count: np.ndarray, total: np.ndarray, squares: np.ndarray) -> tuple[np.ndarray, ...]:
-            own = (squares - total**2 / (count + 1) + PRIOR_PHOTOS * variance) / (count + PRIOR_PHOTOS)
-            return total / (count + 1), np.sqrt(np.maximum(own, variance))
+            mean = total / count.clip(1)
+            own = (squares - total * mean + PRIOR_PHOTOS * variance) / ((count - 1).clip(0) + PRIOR_PHOTOS)
+            # A mean counts as far as it stands out from its own noise.
+            return mean * count * mean**2 / (count * mean**2 + variance), np.sqrt(np.maximum(own, variance))
 
         shift, spread = shift_and_spread(*totals[:, self.classes] - powers)
         found = _lower_quantile((apart - shift) / spread, self.weights, rate)

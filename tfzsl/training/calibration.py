@@ -77,7 +77,7 @@ def calibrate(
         validated = choose_penalty([each.at_scale(scale) for each in by_class])
         penalty = reliance * validated + (1 - reliance) * _safe_penalty(scorer, samples) if fixed is None else fixed
     scaling, sums = _scaling_and_sums(scorer, samples)
-    temperature, wins = _USUAL_TEMPERATURE * scale, Wins.described(np.empty(0), np.empty(0))
+    temperature, wins = _USUAL_TEMPERATURE * scale, Wins.none()
     if not has_model and (family := family_of(samples.preset)):
         temperature = family.temperature(samples.preset)
         cosines = family.listed_cosines(samples.preset, np.linspace(0, 1, 201)[1:-1])
