@@ -239,6 +239,6 @@ def test_each_class_loses_about_the_rate_however_low_and_varied_its_scores():
     classes = np.repeat(np.arange(4), 400)
     wins = Wins.described(random.normal(centres[classes], spreads[classes]), np.ones(1600))
     none = np.zeros(4, int)
-    thresholds = replace(wins, classes=classes).thresholds(0.1, Strengths(1.0), 0.0, none > 0, none, none == 0)
+    thresholds = replace(wins, classes=classes).thresholds(0.1, Strengths(1.0), 0.0, (none > 0, none, none == 0), False)
     lost = (random.normal(centres, spreads, (5000, 4)) < thresholds).mean(axis=0)
-    assert 0.05 < lost.mean() < 0.12 and lost.max() < 0.2  # One threshold for all would take 37% of the last.
+    assert lost.min() > 0.07 and lost.max() < 0.13

@@ -27,7 +27,7 @@ from tfzsl.data.rows import Rows
 from tfzsl.datasets.loading import load_dataset
 from tfzsl.errors import InputError
 from tfzsl.files import locked, read_versioned_json, remove_partials
-from tfzsl.learning.constants import RATE_FOR_PHOTOS, STRANGER_RATE
+from tfzsl.learning.constants import STRANGER_RATE
 from tfzsl.learning.heap import HeapSums
 from tfzsl.learning.held_out import KEPT_CLASSES, HeldOut
 from tfzsl.learning.learner import Start
@@ -383,8 +383,8 @@ class Classifier:
         self._require_validation("--reject")
         if not (self.can_reject and self.start and self.taught):
             raise InputError("--reject: no samples have shown what scores to expect. Add several of each class.")
-        is_seen, rate = np.append(self.seen, False), rate * (RATE_FOR_PHOTOS if self.takes_images else 1)
-        found = self.taught.learnt.thresholds(rate, is_seen, np.append(self.classes.is_described, True))
+        is_seen, is_described = np.append(self.seen, False), np.append(self.classes.is_described, True)
+        found = self.taught.learnt.thresholds(rate, is_seen, is_described, self.takes_images)
         found += (self.start.penalty - self.penalty) * is_seen
         return found.clip(-1e30).astype(np.float32)
 

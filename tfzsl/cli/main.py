@@ -43,9 +43,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logging.getLogger("tensorflow").addFilter(_is_worth_showing)
     how_to_go_on = _RESUMING.get(options.command, "")
     try:
-        from tfzsl.cli import classifier_commands, commands, review_command, sort_command
+        from tfzsl.cli import classifier_commands, commands, review_command, search_command, sort_command
 
-        homes = commands, classifier_commands, sort_command, review_command
+        homes = commands, classifier_commands, sort_command, review_command, search_command
         home = next(each for each in homes if hasattr(each, options.command))
         getattr(home, options.command)(options)
     except InputError as error:

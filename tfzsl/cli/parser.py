@@ -6,7 +6,7 @@ from dataclasses import Field, fields
 from pathlib import Path
 from typing import Any, NoReturn
 
-from tfzsl.cli import review_command, sort_command
+from tfzsl.cli import review_command, search_command, sort_command
 from tfzsl.cli.classifier_flags import add_changes, add_int8, add_new_classes, add_ranking, add_unlabelled
 from tfzsl.cli.data_flags import add_data_flags
 from tfzsl.errors import InputError
@@ -110,6 +110,7 @@ def build_parser(arguments: Sequence[str] = ()) -> argparse.ArgumentParser:
     extend.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder for it")
 
     sort_command.add_flags(command("sort", "Copy photos into a folder for each class.", takes_run=True))
+    search_command.add_flags(command("search", "Find the photos most like a phrase or a photo.", takes_run=True))
     review_command.add_flags(command("review", "Label the most telling photos on a page, and learn.", takes_run=True))
     _add_export(command("export", "Write a SavedModel for TF Serving, or an ONNX or LiteRT file.", takes_run=True))
 

@@ -24,7 +24,7 @@ NET_GAIN = 0.35
 
 # The share of listed classes' photos that may be taken for strangers, in a heap and by the notice of strange photos.
 STRANGER_RATE = 0.05
-# Photos from another day match less well than held-out ones, so a backbone's thresholds use this much of a rate.
-RATE_FOR_PHOTOS = 0.5
+# Photos from another day match less well than held-out ones, so their thresholds use this much of a rate.
+CAUTION = 0.5
 # The precision that `sure` stands for, and the confidence with which held-out photos must show it.
 SURE_PRECISION, SURE_CONFIDENCE = 0.9, 0.8

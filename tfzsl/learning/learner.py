@@ -73,12 +73,14 @@ class Learnt:
     held_out: HeldOut | None = None
     sure_above: float | None = None
 
-    def thresholds(self, rate: float, seen: np.ndarray, is_described: np.ndarray) -> np.ndarray:
+    def thresholds(
+        self, rate: float, seen: np.ndarray, is_described: np.ndarray, of_photos: bool = False
+    ) -> np.ndarray:
         """Classes beyond those that were learnt have no photos."""
         counts, floor = np.zeros(len(seen), int), 0.0
         if self.photos:
             counts[: len(self.photos.counts)], floor = self.photos.counts, self.photos.space.centre.floor
-        return self.wins.thresholds(rate, self.strengths, floor, seen, counts, is_described)
+        return self.wins.thresholds(rate, self.strengths, floor, (seen, counts, is_described), of_photos)
 
 
 class Members(NamedTuple):
@@ -171,7 +173,7 @@ class _Learner:
         self, learnt: Learnt, heap: Described, held_out: np.ndarray
     ) -> tuple[HeapSums | None, Members | None, np.ndarray]:
         """Photos of no listed class stay out, so that they drag no class."""
-        strengths, thresholds = learnt.strengths, learnt.thresholds(STRANGER_RATE, self._seen, self._is_described)
+        strengths, thresholds = learnt.strengths, learnt.thresholds(STRANGER_RATE, self._seen, self._is_described, True)
         before = self._before(heap, self.whole, strengths)
         top = before.argmax(axis=1)
         scores = heap.baseline[:, 0] + strengths.temperature * (before.max(axis=1) + self._extra(strengths)[top])

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import stdtrit
 
-from tfzsl.learning.constants import PRIOR_PHOTOS
+from tfzsl.learning.constants import CAUTION, PRIOR_PHOTOS
 from tfzsl.learning.space import trust
 from tfzsl.learning.strengths import Strengths, Trial, kinds_of
 
@@ -75,42 +75,33 @@ class Wins:
         return -_lower_quantile(-wins.distances, wins.weights, rate) if wins.suffice else np.inf
 
     def thresholds(
-        self,
-        rate: float,
-        strengths: Strengths,
-        floor: float,
-        seen: np.ndarray,
-        counts: np.ndarray,
-        is_described: np.ndarray,
+        self, rate: float, strengths: Strengths, floor: float, classes: tuple[np.ndarray, ...], of_photos: bool
     ) -> np.ndarray:
-        """Returns each class's threshold, on the scale of its score less the descriptions' penalty."""
-        thresholds, alike = (
-            np.full(len(seen), -np.inf),
-            np.stack([_origins(seen, counts), counts, kinds_of(seen, is_described)]),
-        )
-        for origin, count, kind in np.unique(alike, axis=1).T.tolist():
-            classes = np.flatnonzero(((origin, count, kind) == alike.T).all(axis=1))
+        """Returns each class's threshold, on the scale of its score less the descriptions' penalty.
+
+        `classes` has whether each is seen, its number of photos, and whether it is described.
+        """
+        seen, counts, is_described = classes
+        alike = np.stack([_origins(seen, counts), counts, kinds_of(seen, is_described)], axis=1)
+        thresholds, has_photos = np.full(len(seen), -np.inf), self.origins > BY_DESCRIPTION
+        for origin, count, kind in np.unique(alike, axis=0):
             # Classes that seldom won borrow from those that have photos, and failing those from all.
-            for among in (
-                self.origins == origin,
-                (self.origins > BY_DESCRIPTION) & (origin > BY_DESCRIPTION),
-                self.origins >= 0,
+            pools = self.origins == origin, has_photos & (origin > BY_DESCRIPTION), True
+            if wins := next(
+                (each for each in (self.take(pool & (self.weights > 0)) for pool in pools) if each.suffice), None
             ):
-                if (wins := self.take(among & (self.weights > 0))).suffice:
-                    kept, match, offset = strengths.weights(np.array(count), floor, np.array(kind))
-                    # Fewer photos give lower cosines.
-                    now, then = (trust(each, strengths.likeness) for each in (np.array(count), wins.counts))
-                    cosines = wins.cosines * np.sqrt(now / then.clip(1e-6))
-                    photos = strengths.temperature * (match * cosines + offset)
-                    thresholds[classes] = wins._quantiles(
-                        wins.baseline + kept * wins.above * is_described.any() + photos, rate, classes
-                    )
-                    break
+                kept, match, offset = strengths.weights(count, floor, kind)
+                now, then = (trust(each, strengths.likeness) for each in (count, wins.counts))
+                photos = match * wins.cosines * np.sqrt(now / then.clip(1e-6)) + offset
+                scores = wins.baseline + kept * wins.above * is_described.any() + strengths.temperature * photos
+                chosen = np.flatnonzero((alike == (origin, count, kind)).all(axis=1))
+                thresholds[chosen] = wins._quantiles(scores, rate, chosen, of_photos)
         return thresholds
 
-    def _quantiles(self, scores: np.ndarray, rate: float, classes: np.ndarray) -> np.ndarray:
-        """A class that wins with lower or more varied scores than its like gets a lower threshold. Each sample is
-        judged by the others of its class.
+    def _quantiles(self, scores: np.ndarray, rate: float, classes: np.ndarray, of_photos: bool) -> np.ndarray:
+        """Each class gets its own mean and spread, and all share the shape of the tail.
+
+        Labelled photos often come from few sittings, so fresh ones match less well and vary more.
         """
         centre, size = np.average(scores, weights=self.weights), max(classes.max(), self.classes.max()) + 2
         apart = scores - centre
@@ -122,13 +113,13 @@ class Wins:
             mean = total / count.clip(1)
             own = (squares - total * mean + PRIOR_PHOTOS * variance) / ((count - 1).clip(0) + PRIOR_PHOTOS)
             # A mean counts as far as it stands out from its own noise.
-            return mean * count * mean**2 / (count * mean**2 + variance), np.sqrt(np.maximum(own, variance))
+            return mean * count * mean**2 / (count * mean**2 + variance), np.sqrt(own.clip(variance * of_photos))
 
-        shift, spread = shift_and_spread(*totals[:, self.classes] - powers)
-        found = _lower_quantile((apart - shift) / spread, self.weights, rate)
+        shift, spread = shift_and_spread(*totals[:, self.classes] - powers)  # Each sample is judged by the others.
+        share = CAUTION if of_photos else 1
+        found = _lower_quantile((apart - shift) / spread, self.weights, share * rate)
         shift, spread = shift_and_spread(*totals[:, classes])
-        # A class whose samples are unusually alike may owe that to one sitting, so its threshold rises by only half.
-        return np.asarray(centre + np.minimum(shift, shift / 2) + spread * found)
+        return np.asarray(centre + np.minimum(shift, share * shift) + spread * found)
 
 
 def _lower_quantile(values: np.ndarray, weights: np.ndarray, rate: float) -> float:
