@@ -14,7 +14,7 @@ def main() -> None:
     parser.add_argument("--backbone", help="for photos")
     parser.add_argument("--draws", type=int, default=3)
     options = parser.parse_args()
-    from benchmarking import labelled, learner, pools, unknowns
+    from benchmarking import heaps, labelled, learner, unknowns
 
     logging.getLogger("tfzsl").setLevel(logging.ERROR)
     if options.part in ("table", "sure"):
@@ -27,8 +27,8 @@ def main() -> None:
     elif options.part == "labelled":
         print(markdown(labelled.HEADINGS, list(labelled.curve(options.data, options.backbone, options.draws))))
     else:
-        trial = pools.Trial(options.data, options.backbone)
-        print(trial.headline(), markdown(pools.HEADINGS, list(trial.rows(options.draws))), sep="\n\n")
+        trial = heaps.Trial(options.data, options.backbone)
+        print(trial.headline(), markdown(heaps.HEADINGS, list(trial.rows(options.draws))), sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ def curve(folder: Path, backbone: str, draws: int) -> Iterator[list[str]]:
     data = tfzsl.load_dataset(folder, text_tower=True)
     names = np.array(data.classes.names)
     by_name = tfzsl.train("names", classes=names.tolist(), backbone=backbone)
-    features, tested = np.array(by_name.input_format.extractor.features(data.images or ())), data.split.tested
+    features, tested = by_name.features(data.images), data.split.tested
     bare = tfzsl.from_arrays(features, data.labels, np.eye(len(names)), names.tolist())
     no_attributes = replace(by_name.classes.without_text(), awaits_tower=True)
 
@@ -31,7 +31,7 @@ def curve(folder: Path, backbone: str, draws: int) -> Iterator[list[str]]:
     def figures(chosen: np.ndarray) -> list[float]:
         labels, split = data.labels[chosen], Split(chosen, tested[:0], tested[:0])
         examples = {names[label]: features[chosen[labels == label]] for label in np.unique(labels)}
-        own = replace(bare, classes=no_attributes, split=split, backbone=by_name.input_format.backbone.record)  # type: ignore[union-attr]
+        own = replace(bare, classes=no_attributes, split=split, backbone=by_name.input_format.extractor.record)  # type: ignore[union-attr]
         answers = regression_answers(features[chosen], labels, features[tested])
         ours = accuracy(by_name.with_examples(examples)), accuracy(tfzsl.train("prototypes", own))
         return [accuracy(by_name), float(np.mean(answers == data.labels[tested])), *ours]

@@ -64,7 +64,7 @@ def accuracies(half: Half, _: list[np.ndarray]) -> Figures:
 
 
 def sureness(half: Half, others: list[np.ndarray]) -> Figures:
-    figures = {}
+    figures: Figures = {}
     for count in (1, 4, 16):
         classifier, own = half.taught(half.each(count)), half.features[half.tested]
         is_right, is_sure, answer = (

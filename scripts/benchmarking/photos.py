@@ -33,7 +33,7 @@ class Trial:
         classes, random = self._data.classes, np.random.default_rng(0)
         codes = tuple(f"SKU-{number}" for number in 1000 + random.permutation(9000)[: len(classes)])
         coded = self._trained(replace(self._data, classes=replace(classes, names=codes)))
-        features = coded.input_format.extractor.features(self._data.images or ())
+        features = coded.features(self._data.images)
         plain = replace(self._data, classes=replace(classes, awaits_tower=False), features=features)
         alone = tfzsl.train(self._model, plain, standardise=False)
         found = {"codes for names": coded.metrics or {}, "attributes alone": alone.metrics or {}}
@@ -85,7 +85,7 @@ class Trial:
         return self._features_of([(self._data.images or ())[sample] for sample in self._data.split.tested])
 
     def _features_of(self, images: list[Any]) -> np.ndarray:
-        return self._classifier.input_format.extractor.features(images)
+        return self._classifier.features(images)
 
     def _trained(self, data: tfzsl.Dataset) -> tfzsl.Classifier:
         return tfzsl.train(self._model, data, backbone=self._backbone)

@@ -155,7 +155,7 @@ def strangeness(classifier: "Classifier", rows: Rows) -> str | None:
         return None
     noun = "photos" if classifier.takes_images else "samples"
     return (
-        f"{is_strange.mean():.0%} of these {noun} are unlike those that the classifier knows, so none of its answers is "
+        f"{is_strange.mean():.0%} of these {noun} are unlike those that the classifier knows, so no answer is "
         f"sure. Check that it is the right classifier, or label some of these {noun} and add them with --examples."
     )
 

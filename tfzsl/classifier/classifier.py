@@ -96,7 +96,7 @@ class Classifier:
         """Opens the classifier of a run folder, or one written by `save`."""
         (parts, learnt), metrics = storage.load(Path(run)), Path(run) / run_layout.METRICS
         classifier = cls(**parts)
-        classifier._taught = learnt and (classifier._lesson, teaching.taught(classifier, learnt))
+        classifier._taught = (classifier._lesson, teaching.taught(classifier, learnt)) if learnt else None
         classifier.metrics = read_versioned_json(metrics, format_versions.RUN) if metrics.exists() else None
         return classifier
 
@@ -177,7 +177,7 @@ class Classifier:
         return text_tower.phrase_vectors(phrases, self.classes.tower)
 
     def explain(self, inputs: Inputs, count: int = 3, *, unseen_only: bool = False) -> list[explanation.Explanation]:
-        """Says for each input what favours the top class over the runner-up, with up to `count` attributes and photos."""
+        """Says what favours each input's top class over the runner-up, with up to `count` attributes and photos."""
         return explanation.explain(self, self._rows(inputs), count, unseen_only)
 
     def heat_maps(self, photos: Inputs, classes: str | Sequence[str] | None = None) -> list[np.ndarray]:

@@ -84,7 +84,7 @@ class HeapSums:
 
 
 def heap_space(points: np.ndarray, labelled: ClassSums) -> Space:
-    """Whitens by the heap's own covariance and that within the labelled classes, mildly where it is mostly the first."""
+    """Whitens by the covariance of the heap and that within labelled classes. The more heap, the more mildly."""
     count, width = len(points) + labelled.counts.sum(), points.shape[1]
     centre = (points.sum(axis=0) + labelled.counts @ labelled.means) / count
     apart, freedom = points - centre.astype(np.float32), len(points) + labelled.freedom

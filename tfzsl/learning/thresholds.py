@@ -123,7 +123,7 @@ class Wins:
 
 
 def _lower_quantile(values: np.ndarray, weights: np.ndarray, rate: float) -> float:
-    """Returns a value that about `rate` of fresh ones fall under. Few values miss the tail, so Student's t has a say."""
+    """Returns a value that about `rate` of fresh ones fall under. Few values miss the tail, so Student's t helps."""
     count = weights.sum() ** 2 / np.sum(weights**2)
     found = np.quantile(values, max(rate - 0.5 / count, 0), weights=weights, method="inverted_cdf")
     deviation = np.sqrt(np.cov(values, aweights=weights) * (1 + 1 / count))

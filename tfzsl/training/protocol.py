@@ -61,7 +61,7 @@ def fit(
 ) -> Trained:
     """`is_tested` says whether there are test samples. Otherwise an estimate has to come from the folds."""
     if not any(source.present.any() for source in samples.sources.values()):
-        settings = Settings(**settings.values_of(Settings) | {"photos": True})  # No model has anything to read.
+        settings = replace(Settings(**settings.values_of(Settings)), photos=True)  # No model has anything to read.
     samples, in_model = sources.weighted(samples, settings)
     folds = folds_for(samples, settings)
     selection = select(folds, settings, backbone, workspace) if folds else Selection()

@@ -14,7 +14,7 @@ from tfzsl.data.rows import Rows
 from tfzsl.evaluation.metrics import ScoredSamples, scored_samples
 from tfzsl.evaluation.mistakes import Mistakes
 from tfzsl.evaluation.reliability import Reliability, measure
-from tfzsl.learning.held_out import HeldOut
+from tfzsl.learning.held_out import HeldOut, Suspect
 from tfzsl.training.calibration import Calibrated, FoldScores
 
 TEST, BY_SAMPLE, BY_CLASS = "test samples", "cross-validation", "held-out seen classes"
@@ -53,7 +53,7 @@ def suspects(classifier: Classifier, final: Calibrated, dataset: Dataset, tested
     """Returns the held-out and test samples of seen classes whose labels look wrong, as `Outcome.suspects`."""
     if not (classifier.temperature and classifier.trained_on):
         return []
-    seen, train, found = np.flatnonzero(classifier.seen), dataset.split.train, {}
+    seen, train, found = np.flatnonzero(classifier.seen), dataset.split.train, dict[int, Suspect]()
     place_of = dict(zip(classifier.trained_on.digests[-len(train) :].tolist(), train.tolist(), strict=False))
     parts = [
         (

@@ -1,4 +1,4 @@
-"""Times adapting to pools of random features, and gives the peak memory."""
+"""Times adapting to heaps of random features, and gives the peak memory."""
 
 import argparse
 import resource
@@ -25,8 +25,8 @@ def main() -> None:
     labels = np.repeat(np.arange(options.classes * 4 // 5), 10)
     classifier = tfzsl.train("prototypes", tfzsl.from_arrays(samples(labels), labels, vectors), folds=1)
     for count in (options.samples // 10, options.samples):
-        pool, began = samples(random.integers(options.classes, size=count)), time.monotonic()
-        classifier.with_unlabelled(pool)
+        heap, began = samples(random.integers(options.classes, size=count)), time.monotonic()
+        classifier.with_unlabelled(heap)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
         print(f"{count:,} samples: {time.monotonic() - began:.0f} s, and a peak of {peak:.2f} GB so far")
 

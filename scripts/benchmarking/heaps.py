@@ -1,4 +1,4 @@
-"""What pools of unlabelled samples add or cost, on the pool itself and on fresh samples."""
+"""What heaps of unlabelled samples add or cost, on the heap itself and on fresh samples."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -9,11 +9,11 @@ import tfzsl
 from tfzsl.evaluation.metrics import harmonic_mean, per_class_accuracy
 from tfzsl.evaluation.reliability import calibration_error
 
-HEADINGS = ("pool", "points gained on it", "on fresh samples", "calibration error there, before / after")
+HEADINGS = ("heap", "points gained on it", "on fresh samples", "calibration error there, before / after")
 
 
 class Trial:
-    """With a backbone: names alone, pools from `train/` and fresh samples from `test/`.
+    """With a backbone: names alone, heaps from `train/` and fresh samples from `test/`.
 
     Without one: `prototypes`, with the test samples halved at random for each draw.
     """
@@ -25,7 +25,7 @@ class Trial:
             self._classifier, self._features = tfzsl.train("prototypes", data), np.asarray(data.features)
         else:
             self._classifier = tfzsl.train("names", classes=list(data.classes.names), backbone=backbone)
-            self._features = np.array(self._classifier.input_format.extractor.features(data.images or ()))
+            self._features = self._classifier.features(data.images)
 
     def rows(self, draws: int) -> Iterator[list[str]]:
         kinds: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -41,8 +41,8 @@ class Trial:
             yield [kind, f"{own:+.1f}", f"{fresh:+.1f}", f"{before:.3f} / {after:.3f}"]
 
     def headline(self) -> str:
-        pool, fresh = self._halves()
-        both = (self._classifier, self._classifier.with_unlabelled(self._features[pool]))
+        heap, fresh = self._halves()
+        both = (self._classifier, self._classifier.with_unlabelled(self._features[heap]))
         right, is_seen = [self._answers(each, fresh)[0] for each in both], self._classifier.seen[self._data.labels]
         if not is_seen.any():
             before, after = (100 * float(each.mean()) for each in right)
@@ -53,11 +53,11 @@ class Trial:
 
     def _draw(self, choose: Callable[[np.ndarray], np.ndarray], has_unlisted: bool) -> list[float]:
         samples, fresh = self._halves()
-        pool, before = choose(samples), self._classifier
+        heap, before = choose(samples), self._classifier
         if has_unlisted:
             before = before.without((names := self._shuffled_classes())[: len(names) // 3])
-        after = before.with_unlabelled(self._features[pool])
-        listed = [each[np.isin(self._truth[each], before.classes.names)] for each in (pool, fresh)]
+        after = before.with_unlabelled(self._features[heap])
+        listed = [each[np.isin(self._truth[each], before.classes.names)] for each in (heap, fresh)]
         (old_own, old), (new_own, new) = ([self._answers(each, part) for part in listed] for each in (before, after))
         gains = (100 * (second[0].mean() - first[0].mean()) for first, second in ((old_own, new_own), (old, new)))
         return [*gains, *(calibration_error(confidence, right) for right, confidence in (old, new))]
