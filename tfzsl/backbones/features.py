@@ -133,13 +133,13 @@ class Extractor:
         keys = [self._identity + digest[:16] for digest in digests]
         found = cache.read(keys, self.width)
         missing = {key: image for key, image in zip(keys, images, strict=True) if key not in found}
-        job.add_cached(len(keys) - len(missing))
         if missing:
             for some in _storing(list(missing), self.computed(list(missing.values()), job.total)):
                 found |= some
                 job.add_extracted(len(some))
             # Workers that computed the same image at once all go on with the same digits.
             found |= cache.read(missing, self.width)
+        job.add_cached(len(keys) - len(missing))
         return np.stack([found[key] for key in keys]), short
 
     def _runner(self, count: int) -> Runner:
