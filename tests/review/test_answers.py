@@ -172,6 +172,8 @@ def test_renaming_and_merging_reach_answers_older_tables_and_a_saved_classifier(
     older = rows_of(out)
     review.answer([3], "picked", "none")
     assert review.rename("cat", "Kitten") and review.rename("fox", "DOG") and not review.rename("dog", "dog")
+    with pytest.raises(InputError, match="needs two"):
+        review.rename("Kitten", "dog")
     expected = keyed({0: "Kitten", 1: "Kitten", 2: "dog"})
     for classifier in (settle(review).learnt.classifier, caught_up(BASE, out)):
         assert labels_of(classifier) == expected and classifier.classes.names == ("Kitten", "dog")

@@ -102,13 +102,14 @@ def test_an_answer_corrects_the_label_of_a_training_photo(colours, tmp_path, cli
     assert (row["class"], row["status"]) == ("green", "labelled")
 
 
-def test_the_guesses_of_a_sorted_folder_are_no_labels_but_a_move_by_hand_is(colour_run, heap_folder, tmp_path, cli):
-    rows = sorted_rows(cli, colour_run, heap_folder, heap_folder / "sorted")
+def test_the_guesses_of_a_sorted_folder_are_no_labels_but_a_move_by_hand_is(colours, heap_folder, tmp_path, cli):
+    colours.save(tmp_path / "run")
+    rows = sorted_rows(cli, tmp_path / "run", heap_folder, heap_folder / "sorted")
     (heap_folder / "sorted/white").mkdir(exist_ok=True)
     (heap_folder / "sorted" / rows["red-0.png"]["sorted_to"]).rename(heap_folder / "sorted/white/red-0.png")
-    for number, heap in enumerate((heap_folder, heap_folder / "sorted")):
-        with opened(tfzsl.load(colour_run), heap, tmp_path / f"out-{number}") as (views, at):
-            assert views.review.standing.labels == {key_of(heap_folder / "red-0.png"): "white"} and len(at) == 28
+    for heap, labels in ((heap_folder, {}), (heap_folder / "sorted", {key_of(heap_folder / "red-0.png"): "white"})):
+        with opened(colours, heap, tmp_path / f"out-{heap.name}") as (views, at):
+            assert views.review.standing.labels == labels and len(at) == 28
 
 
 def test_a_heap_is_read_in_one_order_wherever_it_lies_and_the_first_photos_come_at_once(colours, heap_folder, tmp_path):
@@ -187,7 +188,8 @@ def test_a_released_review_keeps_its_last_edits_and_the_answers_whose_photos_are
     assert labels_of(tfzsl.load(out)) == labels and "lemon" in labels.values()
 
 
-def test_a_run_is_never_taken_for_the_folder_of_a_review(colour_run, heap_folder, cli):
+def test_a_run_is_never_taken_for_the_folder_of_a_review(colours, heap_folder, tmp_path, cli):
+    colours.save(colour_run := tmp_path / "run")
     before = sorted(colour_run.rglob("*"))
     status, _, said = cli("review", colour_run, heap_folder, "--out", colour_run, "--port", 0)
     assert status == 2 and "is not a review" in said and sorted(colour_run.rglob("*")) == before

@@ -47,7 +47,7 @@ class Answers:
         self._store([])
         if not self._is_logged:
             self._write_table()  # The record comes last, so a migration that is cut short is done again.
-        self._follow()
+        self.add()
 
     def add(self, *entries: Entry) -> None:
         """They are on disk when this returns, after any edits that were made to the table meanwhile."""

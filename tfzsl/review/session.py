@@ -131,7 +131,10 @@ class Review:
         with self._lock:
             if old not in (names := self.class_names()):
                 raise InputError(f"There is no class {old!r} any more. Load the page again.")
-            if (new := spelt(typed, [name for name in names if name != old])) != old:
+            new = spelt(typed, others := [name for name in names if name != old])
+            if others == [new]:
+                raise InputError("That would leave one class, and a classifier needs two. Add another first.")
+            if new != old:
                 self._add(Entry("merge" if new in names else "rename", "picked", classes=[old, new]))
             return new != old
 

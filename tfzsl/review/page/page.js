@@ -26,7 +26,7 @@ const staying = () => ({...mode(), shown: state?.question && {key: state.questio
 
 // Requests take turns. An answer does not wait for its turn, since it was meant for what is leaving the page.
 function update(route, asked) {
-  if (running && route !== "state") return;
+  if (running && !["state", "undo"].includes(route)) return;
   actions += 1;
   document.body.ariaBusy = Boolean(running += 1);
   queue = queue.then(async () => {
