@@ -70,7 +70,7 @@ def test_labels_groups_and_splits(write):
     path = write("s.csv", "kind,ward,part,heat\ncat,B,Train,1.5\ndog,a,val,2.5\ncat,b,test,0.5\n")
     table = read_sample_table(path, TableOptions(label_column="kind", group_column="ward"))
     assert (table.labels, table.splits) == (["cat", "dog", "cat"], ["train", "valid", "test"])
-    assert (table.groups, table.rows[2]) == (["b", "a", "b"], 4)
+    assert (table.groups, table.place(2)) == (["b", "a", "b"], f"{path}, row 4")
     assert "cat" not in json.dumps(table.schema)
     with pytest.raises(NoLabels, match="--label-column"):
         read_sample_table(path)
@@ -154,7 +154,7 @@ def test_any_spelling_gives_numpys_values(tmp_path_factory, values, separator, m
     )
     path.write_bytes(text.getvalue().encode())
     table = read_sample_table(path)
-    assert (table.labels, table.rows[0]) == ([row[0] for row in rows], len(title) + 2)
+    assert (table.labels, table.place(0)) == ([row[0] for row in rows], f"{path}, row {len(title) + 2}")
     np.testing.assert_array_equal(table.features, np.array(values, np.float32))
 
 

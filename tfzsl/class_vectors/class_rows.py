@@ -8,7 +8,7 @@ from tfzsl.class_vectors.attributes import split_attributes, words_of
 from tfzsl.class_vectors.label_maps import FIRST_NUMBER, label_map_rows
 from tfzsl.class_vectors.name_lists import list_rows
 from tfzsl.data.checks import check_limit, some
-from tfzsl.data.classes import ClassTable, name_key
+from tfzsl.data.classes import ClassTable
 from tfzsl.data.names import NAME_HEADINGS
 from tfzsl.errors import InputError
 from tfzsl.formats.cells import holds_numbers, is_code, is_number, is_prose, is_whole
@@ -43,7 +43,7 @@ def class_roles(
         place, cell = table.place(0, table.columns[0]), table.top(table.columns[0])[0]
         raise InputError(f"{place}: {cell!r} looks like a class, not a heading. Add a header row that has 'name'.")
     roles.give(Role.IDENTIFIER, numeric)
-    stated = [table.stated("--name-column", options.name_column)] if options.name_column else []
+    stated = table.stated("--name-column", options.name_column)
     saved = table.find(roles.saved_headings(Role.NAME)) if table.header_row else []
     roles.give(Role.NAME, stated or saved or [_name_column(table, roles, known)])
     if not has_unnamed_numbers(table):
@@ -65,8 +65,7 @@ def _open(path: PathLike, options: TableOptions, wants_descriptions: bool, like:
         text = read_text(file, options.encoding)
     else:
         stated = [options.name_column or "name", *(like.schema["roles"] if like and like.schema else ())]
-        headings = {*NAME_HEADINGS, "description", *(name_key(key) for key in stated if not is_number(key))}
-        source = open_source(file, options, headings)
+        source = open_source(file, options, {*NAME_HEADINGS, "description", *stated})
         text = source.content if isinstance(source.content, str) else ""
         if not re.match(r"""\s*(\{|\[\s*["'{])""", text):  # JSON, or a printed dict, in a .txt file.
             rows = None if options.name_column and source.separator == "," else list_rows(source)
@@ -104,13 +103,11 @@ def _name_column(table: Table, roles: Roles, attributes: list[int]) -> int:
     if leading and not headed and re.fullmatch("(attribute|feature|trait|predicate)s?|property", keys[leading[0]]):
         raise InputError(f"{table.path}: {_TRANSPOSED} If not, pass --name-column {table.key(leading[0])}.")
     codes = [column for column in fit if re.fullmatch("(.* )?(code|key|abbr.*|symbol)", keys[column])]
-    codes += [
-        column for column in fit if 2 * sum(map(is_number, tops[column])) > len(tops[column]) and column not in headed
-    ]
+    mostly_numbers = [column for column in fit if 2 * sum(map(is_number, tops[column])) > len(tops[column])]
+    codes += [column for column in mostly_numbers if column not in headed]
     fit = [column for column in fit if column not in codes] or fit
-    short = [
-        column for column in fit if not any(re.search("[;|]|,.*,", cell) or is_prose(cell) for cell in tops[column])
-    ]
+    phrases = [column for column in fit if not any(map(is_prose, tops[column]))]
+    short = [column for column in phrases if not any(re.search("[;|]|,.*,", cell) for cell in tops[column])]
     by_heading = [column for column in fit if column in headed or keys[column].endswith(" name")]
     first = [column for column in leading if column in fit or (column in headed and column in worded)]
     # The first of these that has a column decides.
@@ -153,9 +150,6 @@ def _attribute_role(table: Table, column: int, heading: str) -> Role:
     is_other_name = heading.endswith(" name") or heading in NAME_HEADINGS - {"category"}
     is_unshared = set(uses.values()) == {1} and (is_other_name or len(uses) >= count >= ROWS_TO_RULE_OUT_CHANCE)
     is_constant = count > 1 and all(found == words[0] for found in words)
-    is_text = (
-        uses.keys() <= {"seen", "unseen", "train", "val", "valid", "test"}
-        or not heading
-        or 2 * sum(map(is_prose, cells)) >= sum(map(bool, cells))
-    )
-    return Role.TEXT if is_unshared or is_constant or is_text else Role.WORDS
+    is_split = uses.keys() <= {"seen", "unseen", "train", "val", "valid", "test"}
+    is_text = not heading or 2 * sum(map(is_prose, cells)) >= sum(map(bool, cells))
+    return Role.TEXT if is_unshared or is_constant or is_split or is_text else Role.WORDS

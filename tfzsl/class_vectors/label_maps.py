@@ -6,7 +6,7 @@ from typing import Any
 
 from tfzsl.data.classes import name_key
 from tfzsl.errors import InputError
-from tfzsl.formats.cells import Row, cell_of, is_code, is_number, is_prose, is_whole
+from tfzsl.formats.cells import Row, cell_of, is_code, is_number, is_numeral, is_prose, is_whole
 from tfzsl.formats.records import record_rows
 
 # The heading of the first number of a vector, whose numbers have no names.
@@ -102,7 +102,7 @@ def _name_with_identifiers(key: str | None, value: Any) -> dict[str, Any]:
     if key and is_whole(key) and isinstance(value, str | int) and (is_number(str(value)) or len(identifiers) == 2):
         return {"name": str(value), "id 1": key}  # The classes are numbers too, as in {"0": "7"}.
     words = [str(item) for item in items if str(item) not in identifiers]
-    if not identifiers or not words or any(is_number(word) and not word.isalpha() for word in words):
+    if not identifiers or not words or any(map(is_numeral, words)):
         return {}
     return {"name": ", ".join(words)} | {f"id {count}": text for count, text in enumerate(identifiers, 1)}
 

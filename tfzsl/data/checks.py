@@ -1,5 +1,6 @@
 """Refuses data that cannot be trained on. Messages count samples, rows and columns from 1."""
 
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ def check_dataset(dataset: Dataset, needs_training: bool = True) -> None:
     check_limit(place, count, limits.MAX_SAMPLES, "samples")
     check_classes(dataset.classes, _place(dataset, "classes", "splits"))
     _check_range(dataset.labels, len(dataset.classes), place, "the labels")
-    for part, indices in split_parts(dataset).items():
+    for part, indices in dataset.split.parts.items():
         _check_range(indices, count, place, f"the {part} samples")
     if needs_training and len(dataset.split.train) == 0:
         raise InputError(f"{place}: has no training samples. Leave some classes with samples out of the unseen ones.")
@@ -42,11 +43,9 @@ def refuse_leaks(dataset: Dataset) -> None:
 def find_leaks(dataset: Dataset) -> list[str]:
     """Returns a sentence for each way in which the split mixes training and test, or seen and unseen."""
     split, seen, leaks = dataset.split, dataset.seen, []
-    pairs = (("training", "seen test"), ("training", "unseen test"), ("seen test", "unseen test"))
-    parts = split_parts(dataset)
-    for first, second in pairs:
+    for (first, ours), (second, theirs) in combinations(split.parts.items(), 2):
         # NumPy's intersect1d takes most of a minute for ten million samples.
-        if len(shared := np.unique(parts[first][np.isin(parts[first], parts[second])])):
+        if len(shared := np.unique(ours[np.isin(ours, theirs)])):
             leaks.append(f"Samples in both the {first} and the {second} part: {some([str(i + 1) for i in shared])}.")
     unseen_tested, seen_tested = (np.unique(dataset.labels[part]) for part in (split.test_unseen, split.test_seen))
     for problem, classes in (
@@ -56,11 +55,6 @@ def find_leaks(dataset: Dataset) -> list[str]:
         if len(classes):
             leaks.append(f"{problem}: {some([dataset.classes.names[i] for i in classes])}.")
     return leaks
-
-
-def split_parts(dataset: Dataset) -> dict[str, np.ndarray]:
-    split = dataset.split
-    return {"training": split.train, "seen test": split.test_seen, "unseen test": split.test_unseen}
 
 
 def some(items: list[str], shown: int = 5) -> str:

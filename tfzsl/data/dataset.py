@@ -24,6 +24,11 @@ class Split:
     test_unseen: np.ndarray
 
     @property
+    def parts(self) -> dict[str, np.ndarray]:
+        """The three parts, by what messages call them."""
+        return {"training": self.train, "seen test": self.test_seen, "unseen test": self.test_unseen}
+
+    @property
     def tested(self) -> np.ndarray:
         return np.concatenate([self.test_seen, self.test_unseen])
 
@@ -86,13 +91,12 @@ class Dataset:
         keep = np.ones(len(self.labels), bool)
         keep[samples] = False
         new_index = np.cumsum(keep) - 1
-        parts = (self.split.train, self.split.test_seen, self.split.test_unseen)
         return replace(
             self,
             labels=self.labels[keep],
             image_digests=None if self.image_digests is None else self.image_digests[keep],
             groups=None if self.groups is None else self.groups[keep],
-            split=Split(*(new_index[part[keep[part]]] for part in parts)),
+            split=Split(*(new_index[part[keep[part]]] for part in self.split.parts.values())),
             features=None if self.features is None else self.features[keep],
             images=None if self.images is None else tuple(self.images[i] for i in np.flatnonzero(keep)),
         )

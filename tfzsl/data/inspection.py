@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from tfzsl.data.checks import find_leaks, some, split_parts
+from tfzsl.data.checks import find_leaks, some
 from tfzsl.data.dataset import Dataset
 
 _FEW_SAMPLES = 5
@@ -13,7 +13,7 @@ _NAMES_SHOWN = 12
 
 def describe(dataset: Dataset) -> tuple[dict[str, str], list[str]]:
     """Returns counts by their captions, and a sentence for each problem."""
-    classes, seen, parts = dataset.classes, dataset.seen, split_parts(dataset)
+    classes, seen, parts = dataset.classes, dataset.seen, dataset.split.parts
     sizes = np.bincount(dataset.labels[dataset.split.train], minlength=len(classes))
     kind = f"from {classes.encoder['source']}" if classes.encoder else "named" if classes.attributes else "unnamed"
     vectors = f"{classes.vectors.shape[1]:,} numbers, {kind}"
@@ -37,7 +37,7 @@ def describe(dataset: Dataset) -> tuple[dict[str, str], list[str]]:
 
 
 def _sample_problems(dataset: Dataset) -> list[str]:
-    problems, parts = [], split_parts(dataset)
+    problems, parts = [], dataset.split.parts
     for part, indices in parts.items():
         if repeats := len(indices) - _count_distinct(indices):
             problems.append(f"Samples listed again in the {part} part: {repeats:,}.")

@@ -41,11 +41,6 @@ def _differ(first: str, second: str) -> bool:
     return any(a and b and a != b for a, b in zip(_taken_apart(first)[1:], _taken_apart(second)[1:], strict=True))
 
 
-def without_list_mark(line: str) -> str:
-    """Returns a list's line without its number or bullet, and without the quotes and separators of a table."""
-    return re.sub(r"^(\d+[.):]?|[-*•])\s+(?=\S)", "", line).rstrip(",; \t").strip('"')
-
-
 def nearest(name: str, known: Iterable[str]) -> str:
     """Returns " Did you mean 'x'?", comparing names by their words."""
     by_words = {plain_name(candidate): candidate for candidate in known}
@@ -73,6 +68,9 @@ class ClassIndex:
         index._by_identifier = {key: rows[name] for key, name in classes.identifiers.items() if name in rows}
         index._attributes = {name_key(attribute) for attribute in classes.attributes or ()}
         return index
+
+    def __contains__(self, name: object) -> bool:
+        return self.find(str(name)) is not None
 
     def find(self, name: str) -> int | None:
         if (row := self._by_key.get(name_key(name))) is not None:

@@ -1,5 +1,6 @@
 """Splits samples into training and test, so that copies and the samples of one group stay on one side."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,9 +10,10 @@ import numpy as np
 from tfzsl.data.classes import name_key
 from tfzsl.data.copies import joined
 from tfzsl.data.dataset import Dataset, Split
-from tfzsl.data.names import NAME_HEADINGS, ClassIndex, without_list_mark
+from tfzsl.data.names import NAME_HEADINGS, ClassIndex
 
 NO_SPLIT = Split(*np.empty((3, 0), np.int64))
+_LIST_MARK = re.compile(r"^(\d+[.):]?|[-*•])\s+(?=\S)")
 _UNTESTABLE = (
     "No test sample of the {} classes is left, because copies and the samples of one group cannot both train and "
     "test. Add samples that were taken separately."
@@ -20,8 +22,8 @@ _UNTESTABLE = (
 
 def unseen_rows(index: ClassIndex, unseen: Sequence[str] | None) -> np.ndarray:
     """Finds the classes of `--unseen`. Its file may have a heading, and numbers, bullets or quotes on its lines."""
-    names = [name if index.find(name) is not None else without_list_mark(name) for name in unseen or ()]
-    has_heading = len(names) > 1 and name_key(names[0]) in (*NAME_HEADINGS, "unseen") and index.find(names[0]) is None
+    names = [name if name in index else _LIST_MARK.sub("", name).rstrip(",; \t").strip('"') for name in unseen or ()]
+    has_heading = len(names) > 1 and name_key(names[0]) in (*NAME_HEADINGS, "unseen") and names[0] not in index
     return index.rows(names[has_heading:], "--unseen")
 
 
@@ -37,9 +39,10 @@ def with_split(dataset: Dataset, unseen: np.ndarray, originals: np.ndarray, give
     labels, notes = dataset.labels, [*dataset.notes, *_copy_notes(dataset, originals)]
     groups = originals if dataset.groups is None else joined(originals, dataset.groups)
     is_unseen, has_groups = np.isin(labels, unseen), (groups != np.arange(len(groups))).any()
-    is_tested = would_be_tested = _drawn(labels, is_unseen) if given is None else given
-    if given is None and has_groups and is_unseen.any():
-        is_tested = _drawn_by_group(labels, is_unseen, groups)
+    is_tested = would_be_tested = is_unseen if given is None else given
+    if given is None and is_unseen.any():
+        would_be_tested = is_unseen | _fifth_of_each_class(labels)
+        is_tested = _drawn_by_group(labels, is_unseen, groups) if has_groups else would_be_tested
     is_trained = ~is_tested & ~is_unseen
     is_seen, is_leaked = np.isin(labels, labels[is_trained]), is_tested & np.isin(groups, groups[is_trained])
     is_honest = is_tested & ~is_leaked
@@ -67,10 +70,6 @@ def with_split(dataset: Dataset, unseen: np.ndarray, originals: np.ndarray, give
     dataset = dataset if is_kept.all() else dataset.without(np.flatnonzero(~is_kept))
     distinct, numbers = np.unique(groups[is_kept], return_inverse=True)
     return replace(dataset, groups=numbers if len(distinct) < len(numbers) else None)
-
-
-def _drawn(labels: np.ndarray, is_unseen: np.ndarray) -> np.ndarray:
-    return is_unseen | _fifth_of_each_class(labels) if is_unseen.any() else is_unseen
 
 
 def _drawn_by_group(labels: np.ndarray, is_unseen: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -1,6 +1,5 @@
 """The built-in demo: accented letters, described by their Unicode decomposition. It is not a benchmark."""
 
-import importlib.util
 import unicodedata
 from pathlib import Path
 from typing import Any
@@ -31,12 +30,9 @@ _UNSEEN_COUNT = 80
 _SEEN_TEST_FACES = 3
 _FONT_SIZE, _BASELINE = 24, 28
 _LATIN = (*range(0xC0, 0x250), *range(0x1E00, 0x1F00))
+_SANS_STYLES = ("", "-Bold", "-Oblique", "-BoldOblique")
 _FACES = (
-    *(
-        f"DejaVu{family}{style}"
-        for family in ("Sans", "SansMono")
-        for style in ("", "-Bold", "-Oblique", "-BoldOblique")
-    ),
+    *(f"DejaVu{family}{style}" for family in ("Sans", "SansMono") for style in _SANS_STYLES),
     *(f"DejaVuSerif{style}" for style in ("", "-Bold", "-Italic", "-BoldItalic")),
     *(f"STIXGeneral{style}" for style in ("", "Bol", "Italic", "BolIta")),
 )
@@ -83,9 +79,9 @@ def _class_name(letter: str) -> str:
 
 
 def _part_name(part: str) -> str:
-    return (
-        f"letter {_class_name(part)}" if part.isascii() else unicodedata.name(part).removeprefix("COMBINING ").lower()
-    )
+    if part.isascii():
+        return f"letter {_class_name(part)}"
+    return unicodedata.name(part).removeprefix("COMBINING ").lower()
 
 
 def _file_name(class_name: str, face: int) -> str:
@@ -93,14 +89,13 @@ def _file_name(class_name: str, face: int) -> str:
 
 
 def _render(class_names: tuple[str, ...], folder: Path) -> None:
+    from matplotlib import get_data_path
     from matplotlib.ft2font import FT2Font
 
-    spec = importlib.util.find_spec("matplotlib")
-    assert spec is not None and spec.origin is not None
     folder.mkdir()
     pixels, labels, faces = [], [], []
     for face, face_name in enumerate(_FACES):
-        path = Path(spec.origin).parent / "mpl-data" / "fonts" / "ttf" / f"{face_name}.ttf"
+        path = Path(get_data_path(), "fonts", "ttf", f"{face_name}.ttf")
         font = ImageFont.truetype(path, _FONT_SIZE, layout_engine=ImageFont.Layout.BASIC)
         glyphs = FT2Font(str(path)).get_charmap()
         for label, name in enumerate(class_names):

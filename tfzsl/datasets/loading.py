@@ -16,7 +16,6 @@ from tfzsl.data.classes import ClassTable, name_key
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.splitting import NO_SPLIT
 from tfzsl.datasets.options import OF_CLASSES, Options, unseen_names
-from tfzsl.datasets.own.layout import find_class_table
 from tfzsl.errors import InputError
 from tfzsl.formats.reading import PathLike, existing, reading
 from tfzsl.formats.records import RECORD_SUFFIXES
@@ -92,7 +91,7 @@ def load_dataset(
         table=table,
         features=existing(features, folder) if features else None,
         splits=existing(splits, folder) if splits else None,
-        images=_images_folder(images) if images else None,
+        images=existing(images) if images else None,
         classes=existing(classes, None if Path(classes).exists() else folder) if classes else None,
         unseen=None if unseen is None else unseen_names(unseen, tables.get("encoding")),
         word_vectors=existing(word_vectors) if word_vectors else None,
@@ -129,12 +128,6 @@ def without_samples(name: str, classes: ClassTable, source: dict[str, Any]) -> D
     return Dataset(name, classes, NO_SPLIT.train, NO_SPLIT, images=(), source=source, notes=classes.notes)
 
 
-def _images_folder(path: PathLike) -> Path:
-    if not (folder := existing(path)).is_dir():
-        raise InputError(f"{folder}: is a file. Give --images the folder that holds it, or that it unpacks to.")
-    return folder
-
-
 def _refuse_false_classes(classes: ClassTable, place: object) -> None:
     if len(classes) == 1:
         raise InputError(
@@ -168,6 +161,8 @@ def _read_folder(folder: Path, options: Options) -> Dataset:
         return _read_xlsa17(folder, options)
     if publisher := next((name for name, files in _PUBLISHERS_FILES.items() if files <= names), None):
         return _read_publisher(publisher, folder, options)
+    from tfzsl.datasets.own.layout import find_class_table
+
     class_file = options.classes or find_class_table(folder)
     if has_split_file or (matlab_files and (options.splits or not class_file)):
         return _read_xlsa17(folder, options)

@@ -39,6 +39,8 @@ class Options(TableOptions):
 
     def __post_init__(self) -> None:
         check_encoding(self.encoding)
+        if self.images and not self.images.is_dir():
+            raise InputError(f"{self.images}: is a file. Give --images the folder that holds it or that it unpacks to.")
         if self.copies not in (None, "near", "exact"):
             raise InputError(f"--copies: {self.copies!r} cannot be used. Give near or exact.")
         if self.text_tower and (flag := self._flag(("word_vectors", "text_encoder"))):

@@ -11,12 +11,11 @@ from tfzsl.data import checks
 from tfzsl.data.classes import ClassTable
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.names import ClassIndex
-from tfzsl.datasets.image_join import join_by_file_name
+from tfzsl.datasets.benchmark_lists import find_attribute_names, join_by_file_name, read_numbered
 from tfzsl.datasets.labelled_images import LabelledImages
 from tfzsl.errors import InputError
 from tfzsl.formats.images import sort_files
 from tfzsl.formats.matlab import MatFile
-from tfzsl.formats.numbered_lists import find_attribute_names, read_numbered
 from tfzsl.formats.reading import read_lines, read_text, reading
 
 # The unseen classes of xlsa17's proposed split, by the publishers' numbers or names.
@@ -65,7 +64,8 @@ def read_attributes(images: LabelledImages, folder: Path) -> ClassTable:
 
 def with_own_split(images: LabelledImages, classes: ClassTable, origin: Path, unseen: Sequence[str] | None) -> Dataset:
     """Holds out the named classes, or else those that xlsa17 does."""
-    if images.name == "FLO" and (all(name.isdigit() for name in classes.names) or _is_numbered(classes, images)):
+    only_identifiers_match = classes.identifiers and None in ClassIndex(classes.names, "").match(images.class_names)
+    if images.name == "FLO" and (all(name.isdigit() for name in classes.names) or only_identifiers_match):
         images = replace(images, class_names=_numbers(len(images.class_names)))
     # Other people's data in AwA2's layout has none of its classes.
     if unseen is not None or (images.name == "AWA2" and set(_AWA2_UNSEEN).isdisjoint(images.class_names)):
@@ -78,11 +78,6 @@ def with_own_split(images: LabelledImages, classes: ClassTable, origin: Path, un
         "little from published ones. Pass --splits for xlsa17's exact split."
     )
     return replace(dataset, notes=(note, *dataset.notes))
-
-
-def _is_numbered(classes: ClassTable, images: LabelledImages) -> bool:
-    """Whether only the table's identifiers match the classes."""
-    return bool(classes.identifiers) and None in ClassIndex(classes.names, "").match(images.class_names)
 
 
 def _read_cub(folder: Path, root: Path, paths: list[str]) -> tuple[list[str], np.ndarray, list[str]]:

@@ -1,7 +1,6 @@
 """Reads a TensorFlow Datasets image dataset, by unpacking its images once into the cache."""
 
 import hashlib
-import importlib.util
 import os
 import re
 import sys
@@ -53,11 +52,6 @@ def _prepare(name: str, place: str) -> Any:
         if not all(key in features and isinstance(features[key], kind) for key, kind in kinds.items()):
             raise InputError(f"{place}: has no 'image' and 'label' features. Choose an image classification dataset.")
         if not builder.is_prepared():
-            if builder.name.startswith("caltech_birds") and importlib.util.find_spec("cv2") is None:
-                raise InputError(
-                    f"{place}: TFDS needs OpenCV to prepare it, and would notice only after the download. "
-                    "Run: pip install opencv-python-headless"
-                )
             with redirect_stdout(sys.stderr):
                 builder.download_and_prepare(download_config=tfds.download.DownloadConfig(try_download_gcs=False))
     except InputError:

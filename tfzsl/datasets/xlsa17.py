@@ -10,11 +10,11 @@ from tfzsl import limits
 from tfzsl.data import checks
 from tfzsl.data.classes import ClassTable
 from tfzsl.data.dataset import Dataset, Split
-from tfzsl.datasets.image_join import join_by_file_name
+from tfzsl.datasets.benchmark_lists import find_attribute_names, join_by_file_name
 from tfzsl.datasets.options import NUMBERED_NOTE
 from tfzsl.errors import InputError
+from tfzsl.formats.images import sort_files
 from tfzsl.formats.matlab import MatFile
-from tfzsl.formats.numbered_lists import find_attribute_names
 
 SPLIT_FILE = "att_splits.mat"
 
@@ -26,8 +26,6 @@ def read_xlsa17(folder: Path, features: Path | None, splits: Path | None, images
     dataset = read_labels_and_split(samples, split_file, folder.name)
     dataset = with_attribute_names(dataset, [split_file.parent, *([images, images.parent] if images else [])])
     if images:
-        from tfzsl.formats.images import sort_files
-
         paths = [str(path) for path in sort_files(images)[0]]
         return with_images(dataset, samples, paths, images)[0]
     if "features" in samples:
@@ -131,11 +129,8 @@ def _read_classes(splits: MatFile, highest_label: float) -> tuple[ClassTable, tu
     is_by_rows = shape[0] == (highest_label if names is None else len(names)) != shape[1]
     checks.check_limit(splits.path, shape[0 if is_by_rows else 1], limits.MAX_CLASSES, "classes")
     vectors = np.ascontiguousarray(checks.as_float32(splits.numbers("att") if is_by_rows else splits.numbers("att").T))
-    notes: tuple[str, ...] = ()
-    if is_by_rows:
-        notes += (
-            f"'att' of {splits.path.name} is transposed, and was read as {shape[0]} classes of {shape[1]} numbers.",
-        )
+    transposed = f"'att' of {splits.path.name} is transposed, and was read as {shape[0]} classes of {shape[1]} numbers."
+    notes: tuple[str, ...] = (transposed,) if is_by_rows else ()
     if names is None:
         names = tuple(str(number + 1) for number in range(len(vectors)))
         notes += (NUMBERED_NOTE,)

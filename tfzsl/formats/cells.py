@@ -55,6 +55,11 @@ def is_number(cell: str) -> bool:
     return parse_number(cell, ".") is not None or parse_number(cell, ",") is not None
 
 
+def is_numeral(cell: str) -> bool:
+    """Whether a cell is a number, and no word such as "yes"."""
+    return is_number(cell) and not cell.isalpha()
+
+
 def is_whole(cell: str) -> bool:
     return bool(re.fullmatch(r"\d{1,40}([.,]0{1,2})?", cell))
 
@@ -71,11 +76,9 @@ def is_prose(cell: str) -> bool:
 def holds_numbers(cells: list[str]) -> bool:
     """Whether a column is meant as numbers, so that a unit, a range or a word in it is a mistake."""
     filled = [cell.casefold() for cell in cells if cell]
-    for cell in filled:
-        if re.fullmatch(r"\W{0,3}\d[\d.,_\s]*(\D{0,8}|[-–;/]\s*[\d.,]+)", cell) or (
-            cell not in TRUTH and is_number(cell)
-        ):
-            return True
+    with_unit_or_range = r"\W{0,3}\d[\d.,_\s]*(\D{0,8}|[-–;/]\s*[\d.,]+)"
+    if any(re.fullmatch(with_unit_or_range, cell) or is_numeral(cell) for cell in filled):
+        return True
     answers = [cell for cell in filled if cell in TRUTH or cell in ("nan", "inf", "-inf")]
     # A lone "y" or "n" may be one of several letter codes.
     return bool(answers) and len(filled) <= (2 if max(map(len, answers)) > 1 else 1.5) * len(answers)

@@ -8,7 +8,7 @@ import numpy as np
 from tfzsl.data.checks import as_float32, check_finite
 from tfzsl.data.classes import name_key
 from tfzsl.errors import InputError
-from tfzsl.formats.cells import is_number
+from tfzsl.formats.cells import is_number, is_numeral
 from tfzsl.formats.reading import PathLike, existing, reading
 from tfzsl.formats.roles import VALUES, Roles, log_passed_over
 from tfzsl.formats.sources import Source, open_source
@@ -21,9 +21,7 @@ def read_feature_rows(
     path: PathLike,
     feature_names: tuple[str, ...] | None,
     width: int,
-    *,
     encoding: str | None = None,
-    sheet: str | None = None,
     schema: dict[str, Any] | None = None,
 ) -> np.ndarray:
     """Returns float32 `[rows, width]` from a `.npy` file or a table. A float32 `.npy` file stays memory-mapped.
@@ -31,11 +29,11 @@ def read_feature_rows(
     A table with a header gives the columns in `feature_names`, read by the `schema` of the training samples.
     Without either, the columns are taken in order, apart from a `label` and identifiers.
     """
-    file, options = existing(path), TableOptions(encoding, sheet)
+    file, options = existing(path), TableOptions(encoding)
     if file.suffix.lower() == ".npy":
         return _read_array(file, width)
     names = list(feature_names or ())
-    source = open_source(file, options, {"label", *(name_key(name) for name in names if not is_number(name))})
+    source = open_source(file, options, ["label", *names])
     table = Table(source, _has_header(source, names))
     labels = table.find(["label"])
     columns = [column for column in table.columns if column not in labels]
@@ -60,8 +58,7 @@ def _has_header(source: Source, names: list[str]) -> bool:
     if is_numbered or source.has_known_heading(cells) or (names and {*map(name_key, names)} <= {*map(name_key, cells)}):
         return True
     # A first row of numbers with one bad cell is a mistake to report, not a header to drop.
-    has_digits = any(is_number(cell) and not cell.isalpha() for cell in cells)
-    return not has_digits and not all(is_number(cell) or is_tick(cell) for cell in cells)
+    return not any(map(is_numeral, cells)) and not all(is_number(cell) or is_tick(cell) for cell in cells)
 
 
 def _read_array(path: Path, width: int) -> np.ndarray:

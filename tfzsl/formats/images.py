@@ -62,6 +62,11 @@ def holds_spare_copies(folder: Path) -> bool:
     return bool(_SYSTEM_FOLDER.fullmatch(folder.name) or is_beside_originals) or os.path.isfile(folder / RECORD)  # noqa: PTH113
 
 
+def subfolders(folder: Path) -> list[Path]:
+    found = (path for path in folder.iterdir() if path.is_dir())
+    return sorted(path for path in found if not (is_hidden(path.name) or holds_spare_copies(path)))
+
+
 def find_images(folder: Path) -> list[Path]:
     """Returns the images below a folder, sorted, and logs a count of all else."""
     images, others = sort_files(folder)

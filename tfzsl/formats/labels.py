@@ -1,7 +1,7 @@
 """Finds the column that has the samples' classes, and reads its cells."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Container
 
 import numpy as np
 
@@ -18,8 +18,6 @@ LABEL_HEADINGS = NAME_HEADINGS - {"name", "names"} | {"target", "class id", "lab
 # Stands for the label of a sample that has more than one.
 SEVERAL = NEXT_TEXT
 _NO_LABEL = GAPS | {"unlabeled", "unlabelled"}
-# Whether a class table has a label.
-IsClass = Callable[[str], bool]
 
 
 class NoLabels(InputError):
@@ -39,7 +37,7 @@ def possible_labels(roles: Roles) -> list[int]:
     return [column for column, cells in columns.items() if _has_kinds(cells) and _repeats(cells)]
 
 
-def label_column(roles: Roles, is_class: IsClass) -> int | None:
+def label_column(roles: Roles, classes: Container[str]) -> int | None:
     """Returns the one column that its heading makes the labels, or the words that its numbers stand for."""
     table, headed = roles.table, headed_as_labels(roles)
     if not any(table.header):
@@ -47,7 +45,7 @@ def label_column(roles: Roles, is_class: IsClass) -> int | None:
     cells = {column: table.cells(column) for column in {*headed, *(roles.of(Role.WORDS) if headed else ())}}
     words = {column for column in cells if not all(map(_is_numbering, set(cells[column])))}
     main = {column for column in headed if roles.headings[column] == "label" and any(cells[column])}
-    known = {column for column in cells if all(map(is_class, set(cells[column]) - {""}))}
+    known = {column for column in cells if all(cell in classes for cell in set(cells[column]) - {""})}
     found = set[int]()
     for column in [each for each in headed if each in main or _has_kinds(cells[each])] or headed:
         alike = {column} | {each for each in cells if _agree(cells[column], cells[each])}
@@ -62,7 +60,7 @@ def label_column(roles: Roles, is_class: IsClass) -> int | None:
     return min(found, default=None)
 
 
-def read_labels(roles: Roles, is_class: IsClass) -> list[str]:
+def read_labels(roles: Roles, classes: Container[str]) -> list[str]:
     """Returns each row's label. In a table of photos that may be "" or `SEVERAL`."""
     table = roles.table
     if not roles.of(Role.LABEL):
@@ -71,8 +69,8 @@ def read_labels(roles: Roles, is_class: IsClass) -> list[str]:
         return list(map(from_text, table.filled_cells(*roles.of(Role.LABEL))))
     else:
         labels = [_unlisted(from_text(cell)) for cell in table.cells(*roles.of(Role.LABEL))]
-    unknown = {label for label in set(labels) if not is_class(label)}
-    meaning = dict.fromkeys(_several(unknown, is_class, roles) if len(roles.of(Role.LABEL)) == 1 else (), SEVERAL)
+    unknown = {label for label in set(labels) if label not in classes}
+    meaning = dict.fromkeys(_several(unknown, classes, roles) if len(roles.of(Role.LABEL)) == 1 else (), SEVERAL)
     meaning |= {label: "" for label in unknown if label.casefold() in _NO_LABEL}
     return [meaning.get(label, label) for label in labels]
 
@@ -125,7 +123,7 @@ def _unlisted(cell: str) -> str:
     return SEVERAL.join(dict.fromkeys(filter(None, items)))
 
 
-def _several(labels: set[str], is_class: IsClass, roles: Roles) -> set[str]:
+def _several(labels: set[str], classes: Container[str], roles: Roles) -> set[str]:
     """A sign separates labels if what it sets apart are labels on their own too, or come in any order."""
     keys, found = set(map(name_key, labels)), {label for label in labels if SEVERAL in label}
 
@@ -133,7 +131,7 @@ def _several(labels: set[str], is_class: IsClass, roles: Roles) -> set[str]:
         return {label: parts for label in labels - found if len(parts := re.split(sign, label)) > 1}
 
     def is_label(part: str) -> bool:
-        return name_key(part) in keys or is_class(part)
+        return name_key(part) in keys or part in classes
 
     for cut in map(cut_by, (r"\s*;\s*", r"\s*\|\s*", r"(?<!\d),(?! )")):
         firsts, later = {parts[0] for parts in cut.values()}, {part for parts in cut.values() for part in parts[1:]}
@@ -147,7 +145,7 @@ def _several(labels: set[str], is_class: IsClass, roles: Roles) -> set[str]:
         for label, parts in spaced.items()
     ):
         return found | {*spaced, *joined}
-    if doubtful := sorted(label for label, parts in joined.items() if not all(map(is_class, parts))):
+    if doubtful := sorted(label for label, parts in joined.items() if any(part not in classes for part in parts)):
         raise InputError(
             f"{roles.table.path}: {some(list(map(repr, doubtful)))} could be one class or several labels. Pass "
             "--classes, a file that lists the classes."

@@ -4,6 +4,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 import scipy.io
 
@@ -26,7 +27,7 @@ class MatFile:
         with reading(path, "a MATLAB file"), path.open("rb") as file:
             self._is_hdf5 = scipy.io.matlab.matfile_version(file)[0] == _HDF5_VERSION
             if self._is_hdf5:
-                with self._open_hdf5() as variables:
+                with h5py.File(self.path, "r") as variables:
                     self.shapes = {key: getattr(value, "shape", ())[::-1] for key, value in variables.items()}
             else:
                 self.shapes = {key: shape for key, shape, _ in scipy.io.whosmat(file)}
@@ -46,7 +47,7 @@ class MatFile:
         self.require(key)
         with reading(self.path, "a MATLAB file"):
             if self._is_hdf5:
-                with self._open_hdf5() as variables:
+                with h5py.File(self.path, "r") as variables:
                     is_empty = variables[key].attrs.get("MATLAB_empty")
                     value = np.empty((0, 0)) if is_empty else variables[key][()].T
             else:
@@ -62,7 +63,7 @@ class MatFile:
         with reading(self.path, "a MATLAB file"):
             if not self._is_hdf5:
                 return ["".join(np.ravel(cell)).strip() for cell in self._load(key).ravel()]
-            with self._open_hdf5() as variables:
+            with h5py.File(self.path, "r") as variables:
                 cells = variables[key][()]
                 rows = [variables[cell][()] for cell in cells.ravel()] if cells.dtype == object else cells.T
                 return [row.astype("<u2").tobytes().decode("utf-16-le").strip("\0 ") for row in rows]
@@ -70,8 +71,3 @@ class MatFile:
     def _load(self, key: str) -> Any:
         with warnings.catch_warnings(action="ignore"), self.path.open("rb") as file:
             return scipy.io.loadmat(file, variable_names=[key])[key]
-
-    def _open_hdf5(self) -> Any:
-        import h5py
-
-        return h5py.File(self.path, "r")

@@ -16,8 +16,8 @@ from tfzsl.formats.images import (
     class_files,
     count_by_suffix,
     find_images,
-    holds_spare_copies,
     is_hidden,
+    subfolders,
 )
 from tfzsl.formats.sample_table import read_sample_table
 from tfzsl.formats.sorted_record import without_guesses
@@ -45,7 +45,7 @@ class InputGroup:
         """Returns a name for each input, and the inputs. Rows are named `file:N`, counted from 1."""
         if not self.has_rows:
             return [str(path) for path in self.paths], self.paths
-        rows = read_feature_rows(self.paths[0], feature_names, width, encoding=encoding, schema=schema)
+        rows = read_feature_rows(self.paths[0], feature_names, width, encoding, schema)
         return [f"{self.paths[0]}:{number}" for number in range(1, len(rows) + 1)], rows
 
 
@@ -59,22 +59,16 @@ def find_examples(
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder. Give --examples class folders, or a table of path and label.")
     entries = sorted(path for path in folder.iterdir() if not is_hidden(path.name))
-    homes = [
-        path
-        for path in entries
-        if path.is_dir() and not (holds_spare_copies(path) or PREVIEW_FOLDER.fullmatch(path.name))
-    ]
+    homes = [path for path in subfolders(folder) if not PREVIEW_FOLDER.fullmatch(path.name)]
     passed_over = sorted(set(entries) - set(homes))
     for home in homes:
         images, others = class_files(home)
-        tables = [
-            path for path in others if columns and path.suffix.lower() in _ROW_SUFFIXES and not is_hidden(path.name)
-        ]
+        visible = [path for path in others if not is_hidden(path.name)]
+        tables = [path for path in visible if columns and path.suffix.lower() in _ROW_SUFFIXES]
         passed_over += [path for path in others if path not in tables] + (images if tables else [])
         if columns and tables:
-            examples[home.name] = np.concatenate(
-                [read_feature_rows(path, *columns, encoding=encoding, schema=schema) for path in tables]
-            )
+            rows = [read_feature_rows(path, *columns, encoding, schema) for path in tables]
+            examples[home.name] = np.concatenate(rows)
         elif images:
             examples[home.name] = images
         else:

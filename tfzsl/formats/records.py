@@ -32,9 +32,8 @@ def parse_records(path: Path, text: str) -> Any:
     with reading(path, "JSON or YAML"):
         try:
             if path.suffix.lower() == ".jsonl":
-                text = (
-                    "[" + "\n".join(line + "," * bool(line.strip()) for line in text.split("\n")).rstrip(", \n") + "]"
-                )
+                lines = (line + "," * bool(line.strip()) for line in text.split("\n"))
+                text = "[" + "\n".join(lines).rstrip(", \n") + "]"
             is_json = path.suffix.lower().startswith(".json")
             return json.loads(text, object_pairs_hook=as_dict) if is_json else yaml.load(text, TextLoader)
         except json.JSONDecodeError as error:

@@ -1,8 +1,8 @@
 """Reads a table of samples: a label for each, with its features or the path of its image."""
 
 import re
-from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,11 @@ import numpy as np
 from tfzsl import limits
 from tfzsl.data.checks import check_limit
 from tfzsl.data.classes import name_key
+from tfzsl.data.labelled import LabelledSamples
 from tfzsl.errors import InputError
-from tfzsl.formats.cells import GAPS, is_number, is_whole
+from tfzsl.formats.cells import GAPS, is_numeral, is_whole
 from tfzsl.formats.false_features import leave_out_false_features
-from tfzsl.formats.labels import LABEL_HEADINGS, SEVERAL, IsClass, label_column, read_labels
+from tfzsl.formats.labels import LABEL_HEADINGS, SEVERAL, label_column, read_labels
 from tfzsl.formats.listed_photos import PhotoFinder, is_photo_name
 from tfzsl.formats.roles import VALUES, Role, Roles
 from tfzsl.formats.sorted_record import RECORD
@@ -37,75 +38,48 @@ _NARROWEST_EMBEDDING = 32
 _CELLS_TO_TRY = 50
 
 
-@dataclass(frozen=True, eq=False)
-class SampleTable:
-    """One entry a sample in each list and array.
-
-    Attributes:
-        rows: Each sample's row in the file.
-        features: float32 `[samples, width]`, unless the table lists images in `paths`.
-        groups: The name of each sample's group, or "".
-        splits: "train", "valid" or "test" if a column says so, or else None.
-        schema: The columns' roles and how their numbers were spelt, as JSON values.
-    """
-
-    path: Path
-    rows: np.ndarray
-    labels: list[str]
-    features: np.ndarray | None
-    feature_names: tuple[str, ...] | None
-    paths: list[str] | None
-    groups: list[str]
-    splits: list[str | None]
-    schema: dict[str, Any]
-    notes: tuple[str, ...]
-
-
 def read_sample_table(
     path: Path,
     options: TableOptions | None = None,
     finder: PhotoFinder | None = None,
-    is_class: IsClass = lambda label: False,
+    classes: Container[str] = (),
     schema: dict[str, Any] | None = None,
-) -> SampleTable:
+) -> LabelledSamples:
     """`schema` is that of the dataset's first table, or of the one on which a classifier was trained."""
     roles = sample_roles(path, options or TableOptions(), finder := finder or PhotoFinder(path.parent), schema)
-    if not roles.of(Role.LABEL) and (column := label_column(roles, is_class)) is not None:
+    if not roles.of(Role.LABEL) and (column := label_column(roles, classes)) is not None:
         roles[column] = Role.LABEL
-    table, labels, groups, splits = roles.table, read_labels(roles, is_class), read_groups(roles), _splits(roles)
+    table, labels, groups, splits = roles.table, read_labels(roles, classes), read_groups(roles), _splits(roles)
     features, names, paths, spelling, kept = None, None, None, dict[str, Any](), list(range(len(labels)))
+    roles.give(Role.TEXT, roles.of(Role.WORDS))
     if roles.of(Role.PATH):
         kept = _rows_with_one_label(table, photos := finder.photos(roles), labels, splits)
         paths = [photos[row] for row in kept]
         roles.give(Role.IGNORED, roles.of(*VALUES))
-    roles.give(Role.TEXT, roles.of(Role.WORDS))
-    if paths is None:
+    else:
         features, names, spelling = _features(roles, labels)
     notes = (roles.note(), *table.notes)
     if len(roles.of(Role.LABEL)) > 1:  # One-hot headings are classes, which a schema must not pass on.
         for column in roles.of(Role.LABEL):
             del roles[column]
-    labels, groups, parts = [labels[i] for i in kept], [groups[i] for i in kept], [splits[i] for i in kept]
-    schema = roles.schema(spelling)
-    return SampleTable(path, table.rows[kept], labels, features, names, paths, groups, parts, schema, notes)
+    labels, groups, splits = [labels[i] for i in kept], [groups[i] for i in kept], [splits[i] for i in kept]
+    rows = table.rows[kept]
+
+    def place(sample: int) -> str:
+        return f"{path}, row {rows[sample]}"
+
+    return LabelledSamples(labels, place, splits, notes, paths, features, names, groups, roles.schema(spelling))
 
 
 def sample_roles(path: Path, options: TableOptions, finder: PhotoFinder, schema: dict[str, Any] | None) -> Roles:
     """Gives the roles but for that of the labels, unless a flag or the schema states their column."""
     if path.name == "sorted.csv" and path.with_name(RECORD).exists():
         raise InputError(f"{path}: lists the guesses of `tfzsl sort`, and a guess is no label. Use `tfzsl review`.")
-    stated_keys = [options.label_column or "label", *(schema or {}).get("roles", ())]
-    headings = {
-        "path",
-        "filename",
-        "file name",
-        *LABEL_HEADINGS,
-        *(name_key(k) for k in stated_keys if not is_number(k)),
-    }
-    source = open_source(path, options, headings)
+    stated = [options.label_column or "label", *(schema or {}).get("roles", ())]
+    source = open_source(path, options, {"path", "filename", "file name", *LABEL_HEADINGS, *stated})
     roles = Roles(table := Table(source, not any(map(is_photo_name, source.top()[0][1]))), options, schema)
-    stated = [table.stated("--label-column", options.label_column)] if options.label_column else []
-    roles.give(Role.LABEL, stated or table.find(roles.saved_headings(Role.LABEL)))
+    saved = roles.saved_headings(Role.LABEL)
+    roles.give(Role.LABEL, table.stated("--label-column", options.label_column) or table.find(saved))
     for column in roles.of(Role.WORDS):
         is_split = roles.headings[column] == "split" or (
             all(cell.lower() in _SPLITS for cell in table.top(column))
@@ -133,8 +107,8 @@ def read_groups(roles: Roles) -> list[str]:
 
 def _group_columns(roles: Roles, stated: str | None) -> list[int]:
     table = roles.table
-    if stated:
-        if roles[column := table.stated("--group-column", stated)] == Role.LABEL or name_key(stated) == "label":
+    for column in table.stated("--group-column", stated):
+        if roles[column] == Role.LABEL or name_key(table.key(column)) == "label":
             raise InputError(f"--group-column: {table.key(column)!r} has the labels of {table.path}. Give another.")
         return [column]
     taken = {*roles.of(Role.LABEL, Role.TEXT), *roles.kept, *table.find(roles.saved_headings(*Role))}
@@ -144,26 +118,21 @@ def _group_columns(roles: Roles, stated: str | None) -> list[int]:
 
 
 def _has_fractions(table: Table, column: int) -> bool:
-    return any(is_number(cell) and not (is_whole(cell) or cell.isalpha()) for cell in table.top(column))
+    return any(is_numeral(cell) and not is_whole(cell) for cell in table.top(column))
 
 
 def _photo_columns(roles: Roles, finder: PhotoFinder) -> list[int]:
     """Returns the columns of file names, or else of identifiers, by which photos are found. They all agree."""
     table, numbers = roles.table, roles.of(*VALUES)
-    free = [
-        c for c in roles.of(Role.WORDS, Role.IDENTIFIER, Role.TEXT, *VALUES) if roles.headings[c] not in LABEL_HEADINGS
-    ]
+    free = roles.of(Role.WORDS, Role.IDENTIFIER, Role.TEXT, *VALUES)
+    free = [column for column in free if roles.headings[column] not in LABEL_HEADINGS]
     headed = [column for column in free if _FILE_HEADING.fullmatch(roles.headings[column])]
     tried = {}
     for column in (c for c in free if c not in numbers or c in headed or any(map(is_photo_name, table.cells(c, 2)))):
         cells = [cell for cell in table.cells(column) if cell]
         tried[column] = cells[:: len(cells) // _CELLS_TO_TRY + 1]
     named = [column for column, cells in tried.items() if 2 * sum(map(is_photo_name, cells)) > len(cells)]
-    fits = {
-        column: [*map(finder.fitting, cells)]
-        for column, cells in tried.items()
-        if column in named or roles.headings[column]
-    }
+    fits = {c: [*map(finder.fitting, cells)] for c, cells in tried.items() if c in named or roles.headings[c]}
     # An identifier or a word may be the name of some photo by chance.
     found = [c for c in fits if len({*fits[c]} - {()}) > (0 if c in named + headed else len(fits[c]) / 2)]
     stated = table.find([*roles.saved_headings(Role.PATH), "path"])
@@ -187,20 +156,16 @@ def _rows_with_one_label(
     table: Table, photos: dict[int, str], labels: list[str], splits: list[str | None]
 ) -> list[int]:
     """Returns the first row of each photo whose rows give it one label, and notes how many others there are."""
-    given, firsts = defaultdict(set), dict[tuple[str, str | None], int]()
-    for row, photo in photos.items():
-        given[photo].update([name_key(labels[row]) or SEVERAL] if labels[row] else [])
-    lacks = {
-        photo: "several labels" if keys else "no label"
-        for photo, keys in given.items()
-        if len(keys) != 1 or SEVERAL in keys
-    }
-    for row, photo in photos.items():
-        if labels[row] and photo not in lacks:
+    given, firsts = {photo: set[str]() for photo in photos.values()}, dict[tuple[str, str | None], int]()
+    labelled = {row: photo for row, photo in photos.items() if labels[row]}
+    for row, photo in labelled.items():
+        given[photo].add(name_key(labels[row]) or SEVERAL)
+    lacks = {photo: keys for photo, keys in given.items() if len(keys) != 1 or SEVERAL in keys}
+    for row, photo in labelled.items():
+        if photo not in lacks:
             firsts.setdefault((photo, splits[row]), row)
-    counts = Counter(f"Photos with {what}" for what in lacks.values()) + Counter(
-        {"Rows with no photo": len(labels) - len(photos)}
-    )
+    counts = Counter("Photos with several labels" if keys else "Photos with no label" for keys in lacks.values())
+    counts += Counter({"Rows with no photo": len(labels) - len(photos)})
     table.notes += [f"{what} in {table.path.name} were left out: {count:,}." for what, count in counts.items()]
     return list(firsts.values())
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from tfzsl.data.checks import some
 from tfzsl.data.classes import name_key
 from tfzsl.errors import InputError
-from tfzsl.formats.cells import Row, cell_of, is_number, trimmed
+from tfzsl.formats.cells import Row, cell_of, is_number, is_numeral, trimmed
 from tfzsl.formats.delimited import TOP_ROWS, cut_rows, find_separator
 from tfzsl.formats.reading import check_size, read_text, reading
 from tfzsl.formats.records import RECORD_SUFFIXES, parse_records, record_rows
@@ -31,9 +31,8 @@ class Source:
     notes: list[str] = field(default_factory=list)
 
     def rows(self) -> Iterator[Row]:
-        return (
-            cut_rows(self.path, self.content, self.separator) if isinstance(self.content, str) else iter(self.content)
-        )
+        content = self.content
+        return cut_rows(self.path, content, self.separator) if isinstance(content, str) else iter(content)
 
     def has_known_heading(self, cells: list[str]) -> bool:
         return any(name_key(cell) in self.known_headings for cell in cells)
@@ -47,7 +46,7 @@ class Source:
             return rows
         margin = _commonest(next(i for i, cell in enumerate(cells) if cell) for _, cells in rows)
         width = _commonest(len(cells) for _, cells in rows if len(cells) > margin + 1)
-        has_numbers = [any(is_number(cell) and not cell.isalpha() for cell in cells) for _, cells in rows]
+        has_numbers = [any(map(is_numeral, cells)) for _, cells in rows]
         full = [index for index, (_, cells) in enumerate(rows[:_MOST_TITLES]) if len(cells) >= width]
         for index in full:
             # Among rows of numbers, "label" is a class.
@@ -61,7 +60,9 @@ class Source:
         return rows
 
 
-def open_source(path: Path, options: TableOptions, known_headings: Collection[str]) -> Source:
+def open_source(path: Path, options: TableOptions, headings: Iterable[str]) -> Source:
+    """`headings` are those that the header may have. A number among them would not tell it from other rows."""
+    known_headings = {name_key(heading) for heading in headings if not is_number(heading)}
     if is_workbook(path):
         rows, notes = _read_sheet(path, options.sheet)
         return Source(path, rows, known_headings, notes=notes)

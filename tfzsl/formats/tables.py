@@ -92,10 +92,11 @@ class Table:
             raise InputError(f"{self.path}: has no column {missing[0]!r}{more}.{hint} Add or rename it.")
         return found
 
-    def stated(self, flag: str, heading: str) -> int:
-        if not (found := self.find([heading])):
+    def stated(self, flag: str, heading: str | None) -> list[int]:
+        """Returns the column that a flag names, or none if it was not given."""
+        if heading and not self.find([heading]):
             raise InputError(f"{flag}: {self.path} has no column {heading!r}. Give one of {self.listed(self.columns)}.")
-        return found[0]
+        return self.find([heading] if heading else [])
 
     def _stray_cell(self, column: int) -> InputError:
         from openpyxl.utils import get_column_letter

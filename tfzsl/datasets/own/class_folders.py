@@ -5,12 +5,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfzsl.data.checks import some
+from tfzsl.data.labelled import LabelledSamples
 from tfzsl.data.names import ClassIndex
 from tfzsl.datasets.originals import COPY_MARK
-from tfzsl.datasets.own.layout import other_tables, split_parts, subfolders
-from tfzsl.datasets.own.samples import Samples
+from tfzsl.datasets.own.layout import other_tables, split_parts
 from tfzsl.errors import InputError
-from tfzsl.formats.images import FORMAT_NAMES, PREVIEW_FOLDER, class_files, count_by_suffix, find_images, walk
+from tfzsl.formats.images import (
+    FORMAT_NAMES,
+    PREVIEW_FOLDER,
+    class_files,
+    count_by_suffix,
+    find_images,
+    subfolders,
+    walk,
+)
 from tfzsl.formats.sorted_record import without_guesses
 
 _MAX_DEPTH = 5
@@ -32,15 +40,12 @@ def find_class_folders(folder: Path, index: ClassIndex | None, above: tuple[str,
     """
     inner = subfolders(folder) if len(above) < _MAX_DEPTH else []
     inner = [path for path in inner if path.name.lower() == "images"] or inner
-    is_preview = {
-        path: PREVIEW_FOLDER.fullmatch(path.name) and not (index and index.find(path.name) is not None)
-        for path in inner
-    }
-    inner = [path for path in inner if not is_preview[path]] or inner
+    known = index or ()
+    inner = [path for path in inner if not PREVIEW_FOLDER.fullmatch(path.name) or path.name in known] or inner
     parts, found = split_parts(inner), []
     for path in inner:
         spellings = (*(sign.join((*above[-1:], path.name)) for sign in " /"), path.name)
-        label = next((name for name in spellings if index and index.find(name) is not None), None)
+        label = next((name for name in spellings if name in known), None)
         is_wrapper = len(inner) == 1 and above[-1:] in ((), (path.name,))
         is_container = path in parts or path.name.lower() == "images"
         may_hold_classes = is_container or (not label and (index or is_wrapper))
@@ -55,7 +60,7 @@ def find_class_folders(folder: Path, index: ClassIndex | None, above: tuple[str,
     return [each for each in found if each.part] or found
 
 
-def read_class_folders(folder: Path, class_folders: list[ClassFolder], has_table: bool) -> Samples:
+def read_class_folders(folder: Path, class_folders: list[ClassFolder], has_table: bool) -> LabelledSamples:
     samples: list[tuple[Path, ClassFolder, str | None]] = []
     others: list[Path] = []
     empty: list[str] = []
@@ -96,10 +101,10 @@ def read_class_folders(folder: Path, class_folders: list[ClassFolder], has_table
             notes.append(f"{what} were passed over: {count_by_suffix(paths)}, such as {paths[0].relative_to(folder)}.")
     files, homes, parts = zip(*samples, strict=True)
     labels, given = [home.label for home in homes], parts if all(parts) else ()
-    return Samples(labels, lambda sample: homes[sample].path, given, tuple(notes), tuple(map(str, files)))
+    return LabelledSamples(labels, lambda sample: homes[sample].path, given, tuple(notes), list(map(str, files)))
 
 
-def read_labels_in_names(folder: Path, index: ClassIndex | None) -> Samples:
+def read_labels_in_names(folder: Path, index: ClassIndex | None) -> LabelledSamples:
     images = without_guesses(find_images(folder), folder)
     # The name of an augmented copy has its original's suffix before the mark.
     stems = [re.sub(rf"(_\w{{3,4}})?{re.escape(COPY_MARK)}.*", "", path.stem) for path in images]
@@ -115,23 +120,21 @@ def read_labels_in_names(folder: Path, index: ClassIndex | None) -> Samples:
             f"{folder}: the class of {stem!r} could be {_label_in(stem, None)!r} or {start!r}. Pass --classes, a file "
             "that lists the classes."
         )
-    folders = {above for image in images for above in image.relative_to(folder).parents[:-1]}
-    named = split_parts(sorted(folders))
-    parts = [
-        next((named[each] for each in image.relative_to(folder).parents if each in named), None) for image in images
-    ]
+    above = [image.relative_to(folder).parents[:-1] for image in images]
+    named = split_parts(sorted(set().union(*above)))
+    parts = [next((named[each] for each in folders if each in named), None) for folders in above]
     # A test photo that has only a number for a name has no label.
     trained = {label for label, part in zip(labels, parts, strict=True) if part != "test"}
     kept = [i for i, stem in enumerate(stems) if parts[i] != "test" or labels[i] in trained or not stem.isdigit()]
     notes = (f"Test photos with no label were left out: {len(stems) - len(kept):,}.",) * (len(kept) < len(stems))
-    files = tuple(str(images[i]) for i in kept)
-    return Samples([labels[i] for i in kept], files.__getitem__, [parts[i] for i in kept], notes, files)
+    files = [str(images[i]) for i in kept]
+    return LabelledSamples([labels[i] for i in kept], files.__getitem__, [parts[i] for i in kept], notes, files)
 
 
 def _label_in(stem: str, index: ClassIndex | None) -> str:
     """Returns the longest start that is a class, or else what comes before a dot or before a word with a digit."""
     ends = [match.start() for match in re.finditer(r"[\W_]|(?<=\D)\d|$", stem)]
-    if known := next((stem[:end] for end in reversed(ends) if index and index.find(stem[:end]) is not None), None):
+    if known := next((stem[:end] for end in reversed(ends) if index and stem[:end] in index), None):
         return known
     start = stem.partition(".")[0] if "." in stem else re.split(_NUMBERED_WORD, stem)[0]
     return re.sub(r"(?<=[^\W\d])\d+$", "", start) if start == stem else start

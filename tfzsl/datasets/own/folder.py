@@ -6,20 +6,19 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from tfzsl.class_vectors.class_tables import named
+from tfzsl.class_vectors.class_tables import classes_from_words, named
 from tfzsl.data import copies
 from tfzsl.data.checks import some
 from tfzsl.data.classes import ClassTable, name_key
 from tfzsl.data.dataset import Dataset
+from tfzsl.data.labelled import LabelledSamples
 from tfzsl.data.names import ClassIndex
 from tfzsl.data.splitting import unseen_rows, with_split
 from tfzsl.datasets.options import OF_CLASSES, Options
 from tfzsl.datasets.originals import original_photos
 from tfzsl.datasets.own.class_folders import find_class_folders, read_class_folders, read_labels_in_names
 from tfzsl.datasets.own.layout import find_sample_tables, other_tables, split_parts
-from tfzsl.datasets.own.samples import Samples, finder_for, group_names, read_listed_samples
+from tfzsl.datasets.own.listed_samples import finder_for, read_listed_samples
 from tfzsl.errors import InputError
 from tfzsl.formats.labels import headed_as_labels, possible_labels
 from tfzsl.formats.roles import Role, Roles
@@ -46,11 +45,14 @@ def read_own_data(folder: Path, options: Options) -> Dataset:
         raise InputError(f"{options.table or folder}: no sample has one label. {' '.join(samples.notes)} Add some.")
     if classes is None or index is None:
         names = _class_names(samples)
-        classes = Options(word_vectors=options.word_vectors).classes_for(names) or named(names)
+        classes = classes_from_words(names, options.word_vectors) if options.word_vectors else named(names)
         index = ClassIndex(names, folder)
     unseen, (is_tested, notes) = unseen_rows(index, options.unseen), samples.test_samples()
     dataset = replace(samples, notes=samples.notes + notes).dataset(folder.name, classes, index)
-    return with_split(dataset, unseen, _originals(dataset, options.copies != "exact"), is_tested)
+    if samples.features is not None:
+        return with_split(dataset, unseen, copies.repeated_rows(samples.features), is_tested)
+    find_originals = copies.identical_files if options.copies == "exact" else original_photos
+    return with_split(dataset, unseen, find_originals(samples.paths or ()), is_tested)
 
 
 def _to_be_scored(folder: Path, known: ClassTable, options: Options) -> Dataset:
@@ -63,12 +65,12 @@ def _to_be_scored(folder: Path, known: ClassTable, options: Options) -> Dataset:
     return replace(dataset, has_drawn_split=True)
 
 
-def _class_names(samples: Samples) -> list[str]:
+def _class_names(samples: LabelledSamples) -> list[str]:
     spellings = {name_key(label): unicodedata.normalize("NFC", label) for label in dict.fromkeys(samples.labels)}
     return sorted(spellings.values())
 
 
-def _read_samples(folder: Path, index: ClassIndex | None, options: Options) -> Samples:
+def _read_samples(folder: Path, index: ClassIndex | None, options: Options) -> LabelledSamples:
     """Chooses between the tables and the folders as the source of the labels, by the rules of docs/data.md."""
     tables: dict[Path, str | None] = {options.table: None} if options.table else find_sample_tables(folder)
     is_stated = options.table or options.label_column or any(path.stem.lower() == "samples" for path in tables)
@@ -124,7 +126,7 @@ def _has_labels(roles: Roles, classes: set[str]) -> bool:
     return any({*map(name_key, set(roles.table.cells(column)))} == classes for column in headed_as_labels(roles))
 
 
-def _with_groups(samples: Samples, folder: Path, tables: list[Roles], options: Options) -> Samples:
+def _with_groups(samples: LabelledSamples, folder: Path, tables: list[Roles], options: Options) -> LabelledSamples:
     """A table may give the groups of photos whose labels it does not give."""
     group_of, notes = dict[str, str](), samples.notes
     for roles in (roles for roles in tables if roles.of(Role.GROUP)):
@@ -132,11 +134,5 @@ def _with_groups(samples: Samples, folder: Path, tables: list[Roles], options: O
         group_of |= {os.path.normpath(photo): names[row] for row, photo in photos.items()}
         notes += (f"{roles.table.path.name}: groups in {roles.table.listed(roles.of(Role.GROUP))}.",)
     schema = tables[0].schema({}) if tables and options.ignore_columns else None
-    groups = group_names([group_of.get(photo, "") for photo in samples.images or ()])
+    groups = [group_of.get(photo, "") for photo in samples.paths or ()]
     return replace(samples, groups=groups, notes=notes, schema=schema)
-
-
-def _originals(dataset: Dataset, with_near_copies: bool) -> np.ndarray:
-    if dataset.features is not None:
-        return copies.repeated_rows(dataset.features)
-    return (original_photos if with_near_copies else copies.identical_files)(dataset.images or ())

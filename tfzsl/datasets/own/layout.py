@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tfzsl.data.classes import name_key
 from tfzsl.errors import InputError
+from tfzsl.formats.images import subfolders
 from tfzsl.formats.tables import TABLE_SUFFIXES
 
 _LABEL_TABLES = ("_classes", "metadata", "labels", "annotations")
@@ -14,14 +15,6 @@ _PART = re.compile(
     r"(?:(?P<train>train|training|trainval)|(?P<valid>val|valid|validation|dev)|(?P<test>test|testing))"
     r"[ -]?(?:set|data|dataset|split|images|labels|\d*)"
 )
-
-
-def subfolders(folder: Path) -> list[Path]:
-    from tfzsl.formats.images import holds_spare_copies, is_hidden
-
-    return sorted(
-        path for path in folder.iterdir() if path.is_dir() and not (is_hidden(path.name) or holds_spare_copies(path))
-    )
 
 
 def split_parts(paths: Sequence[Path]) -> dict[Path, str]:
