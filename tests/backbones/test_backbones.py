@@ -7,7 +7,7 @@ import tensorflow as tf
 from toys import skip_without_download
 
 import tfzsl
-from tfzsl.backbones.backbone import Backbone
+from tfzsl.backbones.backbone import Backbone, for_another_runtime
 from tfzsl.backbones.building import build_backbone
 from tfzsl.backbones.features import traced
 from tfzsl.backbones.image_text import siglip
@@ -115,6 +115,19 @@ def test_freezing_a_stage_freezes_exactly_what_comes_before_its_end(name, stage,
     before = keras.Model(backbone.network.input, backbone.network.get_layer(last_frozen).output)
     frozen = {layer.name for layer in backbone.network.layers if layer.weights and not layer.trainable}
     assert frozen == {layer.name for layer in before.layers if layer.weights}
+
+
+def test_no_convolution_gets_a_batch_of_one_except_for_another_runtime(monkeypatch):
+    backbone, sizes = build_backbone("small", "none", 32), []
+    expected, call = backbone(PIXELS), backbone.network.call
+    monkeypatch.setitem(
+        vars(backbone.network), "call", lambda given, **named: sizes.append(len(given)) or call(given, **named)
+    )
+    np.testing.assert_allclose(backbone(PIXELS[1:]), expected[1:], atol=1e-5)
+    backbone(PIXELS[[0, 1, 1]])
+    with for_another_runtime():
+        backbone(PIXELS[1:])
+    assert sizes == [2, 3, 1]
 
 
 def test_fine_tuning_dinov2_leaves_no_weight_without_a_gradient():

@@ -4,14 +4,18 @@ import os
 import shutil
 import tempfile
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 import keras
+import tensorflow as tf
 from keras import ops
 
 from tfzsl.backbones.families.stages import staged_layers
-from tfzsl.backbones.plain_layers import flatten_products
+from tfzsl.backbones.plain_layers import flatten_products, has_convolutions
 from tfzsl.data.fingerprint import content_digest
 from tfzsl.errors import InputError, suggestion
 from tfzsl.files import portable
@@ -19,6 +23,7 @@ from tfzsl.keras_files import read_keras_file, without_random_weights
 from tfzsl.pipelines.images import Resize
 
 Tensor = Any
+_is_for_tensorflow = ContextVar("is_for_tensorflow", default=True)
 
 
 @keras.saving.register_keras_serializable(package="tfzsl")
@@ -39,6 +44,7 @@ class Backbone(keras.Model):
         super().__init__(**kwargs)
         self.network = network
         flatten_products(network)
+        self._has_convolutions = has_convolutions(network)
         self.record = record
         self.frozen_statistics = False
         for weight in network.weights:
@@ -65,6 +71,13 @@ class Backbone(keras.Model):
         return self.record.get("pooling") == "class_token"
 
     def call(self, pixels: Tensor, training: bool = False) -> Tensor:
+        if training or not (self._has_convolutions and _is_for_tensorflow.get()):
+            return self._features(pixels, training)
+        # oneDNN convolves a batch of one image hundreds of times as slowly as a batch of two.
+        count = tf.shape(pixels)[0]
+        return self._features(tf.tile(pixels, [1 + tf.cast(tf.equal(count, 1), tf.int32), 1, 1, 1]), False)[:count]
+
+    def _features(self, pixels: Tensor, training: bool) -> Tensor:
         preprocessing = self.record["preprocessing"]
         pixels = ops.cast(pixels, "float32")
         if preprocessing["bgr"]:
@@ -105,6 +118,16 @@ class Backbone(keras.Model):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Backbone":
         return cls(**{**config, "network": keras.saving.deserialize_keras_object(config["network"])})
+
+
+@contextmanager
+def for_another_runtime() -> Iterator[None]:
+    """Backbones that are traced meanwhile leave out what only TensorFlow needs."""
+    token = _is_for_tensorflow.set(False)
+    try:
+        yield
+    finally:
+        _is_for_tensorflow.reset(token)
 
 
 def read_backbone(path: Path) -> Backbone:

@@ -45,7 +45,7 @@ def heat_maps(backbone: Backbone, images: Sequence[ImageSource], score: Score) -
                 if not _mapped_layers[backbone]:
                     tape.watch(pixels := tf.constant(pixels))
                 scores = score(backbone(pixels), slice(len(maps), len(maps) + len(pixels)))
-            maps += map(_scaled, _contributions(tape, scores, grids[-1][1] if grids else pixels))
+            maps += map(_scaled, _contributions(tape, scores, grids[-1][1] if grids else pixels)[: len(pixels)])
     return maps
 
 

@@ -12,6 +12,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfzsl.backbones.backbone import for_another_runtime
 from tfzsl.backbones.families.adapter import first_line
 from tfzsl.backbones.plain_layers import plain_grouped_convolutions
 from tfzsl.errors import InputError, import_extra
@@ -81,7 +82,7 @@ def _converted(model: keras.Model, outputs: Outputs, spec: tf.TensorSpec) -> byt
 
     weights = {f"weight_{index}": weight for index, weight in enumerate(model.weights)}
     specs = [spec, *(tf.TensorSpec(weight.shape, weight.dtype, name) for name, weight in weights.items())]
-    with plain_grouped_convolutions(model):
+    with plain_grouped_convolutions(model), for_another_runtime():
         converted, _ = tf2onnx.convert.from_function(
             with_weights, specs, opset=_OPSET, custom_op_handlers={"Erfc": (_erfc, [])}
         )

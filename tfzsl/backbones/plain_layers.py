@@ -60,6 +60,11 @@ def _attention(
     return tf.transpose(tf.cast(weights, value.dtype) @ value, (0, 2, 1, 3)), None
 
 
+def has_convolutions(network: keras.layers.Layer) -> bool:
+    kinds = keras.layers.Conv2D, keras.layers.DepthwiseConv2D, keras.layers.SeparableConv2D
+    return any(isinstance(layer, kinds) and "convolution_op" not in vars(layer) for layer in layers_of(network))
+
+
 def _takes_patches(layer: keras.layers.Conv2D) -> bool:
     is_plain = layer.groups == 1 and layer.data_format == "channels_last"
     return is_plain and layer.kernel_size == layer.strides != (1, 1)

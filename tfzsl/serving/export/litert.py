@@ -10,6 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfzsl.backbones.backbone import for_another_runtime
 from tfzsl.backbones.families.adapter import first_line
 from tfzsl.backbones.onnx_graphs import Outputs, quietly
 from tfzsl.backbones.plain_layers import plain_grouped_convolutions
@@ -29,7 +30,12 @@ def write_litert(model: keras.Model, outputs: Outputs, spec: tf.TensorSpec, path
     module = tf.Module()
     module.weights = [weight.value for weight in model.weights]
     try:
-        with plain_grouped_convolutions(model), quietly(), contextlib.redirect_stdout(io.StringIO()):
+        with (
+            plain_grouped_convolutions(model),
+            for_another_runtime(),
+            quietly(),
+            contextlib.redirect_stdout(io.StringIO()),
+        ):
             graph = tf.function(outputs, input_signature=[spec], autograph=False).get_concrete_function()
             converter = tf.lite.TFLiteConverter.from_concrete_functions([graph], module)
             converter.optimizations = [tf.lite.Optimize.DEFAULT] if int8_scope else []
