@@ -66,6 +66,10 @@ def test_a_sorted_column_must_be_ignored_or_kept(write):
         refuse_unknown_columns(TableOptions(keep_columns=["n", "mas"]), None, table.schema)
 
 
+def test_a_class_may_be_named_sum(write):
+    assert read_sample_table(write("s.csv", "label,x\npi,1.5\nroot,2\nsum,0.5\n")).labels == ["pi", "root", "sum"]
+
+
 def test_labels_groups_and_splits(write):
     path = write("s.csv", "kind,ward,part,heat\ncat,B,Train,1.5\ndog,a,val,2.5\ncat,b,test,0.5\n")
     table = read_sample_table(path, TableOptions(label_column="kind", group_column="ward"))
@@ -126,6 +130,7 @@ def test_a_feature_that_starts_with_many_gaps_is_not_dropped(write):
         ("label,x,y\na,1,\nb,2,3\nc,NA,4\n", "row 2, column 'y': is empty. In all, 2 cells .* row 4 of 'x'. [^0]*$"),
         ("label,x\na,1\nb,hot\n", "row 3, column 'x': 'hot'"),
         ("label,x\na,1\n,2\n", "row 3, column 'label': is empty"),
+        ("label,x,y\na,1.5,4\nb,-2,0.5\nTotal,-0.5,4.5\n", "its last row, 'Total', adds up the others"),
         ("label,id\na,1\n", "leaves no features"),
         ("class,species,x\na,b,1\nc,d,2\n", "any of 'class', 'species'. Choose with --label-column"),
         ("cat,dog,x\n1,0,1.5\nn/a,1,2.5\n", "row 3, column 'cat': 'n/a' is a gap"),

@@ -11,7 +11,7 @@ from tfzsl.class_vectors.class_names import main_descriptions, named_classes
 from tfzsl.class_vectors.class_rows import class_roles, has_unnamed_numbers
 from tfzsl.class_vectors.scales import check_scale
 from tfzsl.class_vectors.texts import embed_classes, encoder_of, sentence_encoder, word_encoder
-from tfzsl.data.checks import check_classes
+from tfzsl.data.checks import check_classes, refuse_totals
 from tfzsl.data.classes import ClassTable, name_key
 from tfzsl.errors import InputError
 from tfzsl.formats.cells import is_number
@@ -55,7 +55,7 @@ def read_class_table(
         if described and not for_tower:
             table.notes.append(f"{table.path.name}: the attributes are used. To use descriptions, pass --text-encoder.")
     check_classes(classes, table.path)
-    _refuse_totals(classes, table.path)
+    refuse_totals(table.path, classes.names[-1], classes.vectors)
     listed = f"{table.path.name} lists {len(classes):,} classes, from {classes.names[0]!r} to {classes.names[-1]!r}."
     notes = (roles.note() if table.header_row or valued or not any(table.header) else listed, *table.notes)
     schema = roles.schema(spelling)
@@ -143,11 +143,3 @@ def classes_from_texts(
 
 def classes_from_words(names: Sequence[str], word_vectors: PathLike) -> ClassTable:
     return embed_classes(names, [[name] for name in names], word_encoder(word_vectors))
-
-
-def _refuse_totals(classes: ClassTable, path: PathLike) -> None:
-    if name_key(classes.names[-1]) in ("total", "totals", "grand total", "sum") and classes.vectors.size:
-        *above, last = classes.vectors
-        # Columns of words and ticks are not added up.
-        if np.allclose(last, np.sum(above, axis=0) * (last != 0), 1e-3):
-            raise InputError(f"{path}: its last row, {classes.names[-1]!r}, adds up the others. Remove it.")

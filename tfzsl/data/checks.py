@@ -82,6 +82,14 @@ def check_classes(classes: ClassTable, place: str | Path) -> None:
         )
 
 
+def refuse_totals(place: str | Path, last_name: str, rows: np.ndarray) -> None:
+    if name_key(last_name) in ("total", "totals", "grand total", "sum") and rows.size:
+        # Columns of words and ticks are not added up.
+        sums = rows[:-1].sum(axis=0, dtype=np.float64) * (rows[-1] != 0)
+        if np.allclose(rows[-1], sums, 1e-3):
+            raise InputError(f"{place}: its last row, {last_name!r}, adds up the others. Remove it.")
+
+
 def check_limit(place: str | Path, count: int, limit: int, what: str) -> None:
     if count > limit:
         raise InputError(f"{place}: has {count:,} {what}, and the limit is {limit:,}. Use fewer.")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfzsl import limits
-from tfzsl.data.checks import check_limit
+from tfzsl.data.checks import check_limit, refuse_totals
 from tfzsl.data.classes import name_key
 from tfzsl.data.labelled import LabelledSamples
 from tfzsl.errors import InputError
@@ -58,6 +58,7 @@ def read_sample_table(
         roles.give(Role.IGNORED, roles.of(*VALUES))
     else:
         features, names, spelling = _features(roles, labels)
+        refuse_totals(path, labels[-1], features)
     notes = (roles.note(), *table.notes)
     if len(roles.of(Role.LABEL)) > 1:  # One-hot headings are classes, which a schema must not pass on.
         for column in roles.of(Role.LABEL):
