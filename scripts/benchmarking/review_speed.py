@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -49,7 +49,8 @@ def opening(trial: Trial) -> Iterator[Row]:
         for number in range(len(trial.heap), _UNCACHED_PHOTOS):
             Image.new("RGB", (32, 32), number).save(heap / f"{number}.png")
         program, seconds = [sys.executable, "-m", "tfzsl"], {}
-        for verb, *rest in (["predict", trial.heap.paths[0]], ["review", heap, "--out", f"{scratch}/out", "--port=0"]):
+        arguments = {"predict": [str(trial.heap.paths[0])], "review": [str(heap), f"--out={scratch}/out", "--port=0"]}
+        for verb, rest in arguments.items():
             environment, began = os.environ | {"TFZSL_CACHE": f"{scratch}/cache-{verb}"}, time.perf_counter()
             with subprocess.Popen([*program, verb, run, *rest], stdout=subprocess.PIPE, env=environment) as process:
                 assert process.stdout is not None
@@ -93,7 +94,7 @@ def _timed(learner: Learner, heap: Heap, folder: str) -> Row:
         review.answer([photo := next(photos)], "picked", "class", heap.paths[photo].parent.name)
         review.learn_answers()
 
-    tasks = {
+    tasks: dict[str, Callable[[], object]] = {
         "a class's grid": partial(views.grid, {"name": label}),
         "search by a phrase": lambda: views.search({"phrase": f"a shelf with {next(photos)} things"}),
         "more like this": partial(views.search, {"like": question["key"]}),

@@ -43,7 +43,7 @@ def heap_accuracy(heap: Heap, standing: Standing, blind: Blind) -> Accuracy | No
     if checks < FEWEST_CHECKS:
         return None
     sample, rest = is_drawn & ~is_asked, ~is_drawn & ~is_asked
-    shown, doubts = np.where(blind.is_unknown, None, blind.names), 1 - blind.probabilities[:, 0]
+    shown, doubts = np.where(blind.is_unknown, np.array(None), blind.names), 1 - blind.probabilities[:, 0]
     for key, given in standing.given.items():
         if isinstance(given, str) and key in heap.places:
             shown[heap.places[key]], doubts[heap.places[key]] = renamed(given, standing.renames), 0

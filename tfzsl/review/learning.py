@@ -84,7 +84,7 @@ class Learner:
     def names(self, standing: Standing) -> list[str]:
         """The classes that the review began with, as they are called now."""
         renames = renaming(self._had, standing.renames)
-        return list(dict.fromkeys(str(renamed(name, renames)) for name in self.base.classes.names))
+        return list(dict.fromkeys(renamed(name, renames) for name in self.base.classes.names))
 
 
 def with_next_fold(learnt: Learnt) -> Learnt:

@@ -82,7 +82,7 @@ class Review:
         learnt, chances = self.learnt, defaultdict[str, float](float)
         later = renaming(learnt.standing.renames, self.standing.renames)
         for each, chance in zip(learnt.guesses.classes[photo], learnt.guesses.probabilities[photo], strict=True):
-            chances[str(renamed(learnt.classifier.classes.names[each], later))] += float(chance)
+            chances[renamed(learnt.classifier.classes.names[each], later)] += float(chance)
         return list(chances.items())
 
     def is_open(self, photo: int) -> bool:
@@ -167,7 +167,7 @@ class Review:
 
     def sorted_heap(self) -> dict[str | None, list[int]]:
         """Returns each class's photos: the least sure first, and the labelled last. None has those of no class."""
-        learnt, standing, found = self.learnt, self.standing, defaultdict(list)
+        learnt, standing, found = self.learnt, self.standing, defaultdict[str | None, list[int]](list)
         keys, reopened = learnt.heap.keys, set(self._reopened(learnt))
         later = renaming(learnt.standing.renames, standing.renames)
         by_chance = np.argsort(learnt.guesses.probabilities[:, 0], kind="stable").tolist()

@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import takewhile
+from typing import Any
 
 from tfzsl.data.names import ClassIndex
 from tfzsl.errors import InputError
@@ -104,7 +105,7 @@ def renaming(had: Sequence[Entry], wanted: Sequence[Entry]) -> list[Entry]:
     return [*undone, *wanted[shared:]]
 
 
-def renamed(answer: Answer, renames: Iterable[Entry]) -> Answer:
+def renamed(answer: Answer, renames: Iterable[Entry]) -> Any:
     for old, new in (entry.classes for entry in renames):
         if isinstance(answer, tuple):
             answer = tuple(new if name == old else name for name in answer)

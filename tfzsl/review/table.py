@@ -101,7 +101,7 @@ def identified(rows: list[Row], key_at: Mapping[str, str], now: Standing) -> Ite
 
 def _class_of(row: Row, later_renames: list[Entry], names: list[str]) -> str:
     try:
-        name = spelt(str(renamed(row.label, later_renames)), names)
+        name = spelt(renamed(row.label, later_renames), names)
     except InputError as error:
         raise InputError(f"{row.place}: {error}") from error
     if name not in names:
