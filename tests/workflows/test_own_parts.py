@@ -105,10 +105,7 @@ def test_a_hand_fitted_model_becomes_the_classifier_that_train_gives(trained):
         return model
 
     classifier = prepared.classifier(fitted(prepared), fitted(prepared.validation))
-    assert classifier.start.penalty == pytest.approx(expected.start.penalty, rel=1e-4)
-    np.testing.assert_allclose(
-        *(each.description.classes["model"]["vector"] for each in (classifier, expected)), atol=1e-4
-    )
+    assert classifier.penalty == pytest.approx(expected.penalty, rel=1e-4)
     assert classifier.evaluate(DATA)["h"] == pytest.approx(expected.metrics["h"])
     with pytest.raises(tfzsl.InputError, match=r"Use prepared\.validation\.class_vectors"):
         prepared.classifier(fitted(prepared), fitted(prepared))

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
-from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +12,7 @@ from tfzsl.learning.constants import PRIOR_PHOTOS
 from tfzsl.learning.held_out import Checks
 from tfzsl.learning.learner import Start
 from tfzsl.learning.space import ClassMeans, ClassSums, Space
-from tfzsl.learning.strengths import Described, Trial, fitted, kinds_of, sharpness, with_likeness
+from tfzsl.learning.strengths import Described, Strengths, Trial, fitted, kinds_of, sharpness, with_likeness
 from tfzsl.learning.thresholds import BY_TRAINING, Wins
 
 # Held-out classes take turns at these: how many examples each gets, and whether it keeps its description.
@@ -48,46 +46,40 @@ def measured(
         penalty_moves: Whether the folds may lower the penalty, and whether they may raise it.
     """
     folds, described, plain, drawn = [*by_class, *by_sample], np.full(len(class_ids), is_described), [], []
+    seen = [fold.fitting.counts > 0 for fold in folds]
     for number, fold in enumerate(folds):
         photos = ClassMeans(Space.of(fold.fitting), fold.fitting.means, fold.fitting.counts * start.uses_training)
-        plain.append(
-            _weighed(Trial.of(fold.samples, photos, kinds_of(fold.fitting.counts > 0, described), fold.labels), fold)
-        )
-        if number < len(by_class):
-            drawn.append(_with_examples(fold, photos, np.random.default_rng(number)))
-    trials = plain + drawn
-    shares = [1 if len(by_class) <= at < len(folds) else reliance for at in range(len(trials))]
-    trial = Trial.joined(
-        [replace(each, weights=share * each.weights) for each, share in zip(trials, shares, strict=True)]
-    )
-    seen = [fold.fitting.counts > 0 for fold in folds]
-    strengths = start.strengths
-    if trial.counts[trial.own].any():  # Otherwise no class had a second photo to try the first on.
-        strengths = fitted(with_likeness(strengths, trial, PRIOR_PHOTOS), trial)
+        plain.append(_weighed(Trial.of(fold.samples, photos, kinds_of(seen[number], described), fold.labels), fold))
+        drawn += [_with_examples(fold, photos, np.random.default_rng(number))] if number < len(by_class) else []
+    # Folds that hold out no class resemble the classifier on its seen classes, and wholly if it has no others.
+    for_seen = range(len(by_class) if by_sample else 0, len(folds))
+    alike = for_seen if len(class_ids) == len(start.sums.counts) or not by_class else range(len(by_class))
+    strengths = _fitted(start.strengths, [*(plain[at] for at in alike), *drawn], reliance)
+    if by_class and alike.start:  # No class is unseen, so the folds that are like that have the last word.
+        strengths = _fitted(strengths, [plain[at] for at in alike], 1)
     temperature = strengths.temperature
     scores = [temperature * each.logits(strengths) + each.baseline for each in plain]
     extra = choose_penalty([scored_samples([scores[at]], fold.labels, seen[at]) for at, fold in enumerate(by_class)])
     extra *= reliance * penalty_moves[extra > 0]
-    seen_in = seen + seen[: len(drawn)]
-    logits = [each.logits(strengths) - extra / temperature * own for each, own in zip(trials, seen_in, strict=True)]
-    # The folds that hold out no class are the ones that resemble the classifier on its seen classes.
-    alike, wins = slice(len(by_class), len(folds)) if by_sample else slice(len(folds)), []
-    for number, won in enumerate(map(Wins.of, trials, logits, seen_in)):
-        is_trained = won.origins == BY_TRAINING
-        won = replace(won, classes=np.where(is_trained, class_ids[won.classes], -1))
-        wins.append(won.take(~is_trained | (number in range(len(folds))[alike])))
-    alike = alike if len(class_ids) == len(start.sums.counts) or not by_class else slice(len(by_class))
-    judged, own = Trial.joined(plain[alike]), np.concatenate(logits[alike])
+    logits, wins = [], start.wins
+    for number, (trial, own) in enumerate(zip(plain + drawn, seen + seen, strict=False)):
+        logits.append(trial.logits(strengths) - extra / temperature * own)
+        is_trained = (won := Wins.of(trial, logits[-1], own)).origins == BY_TRAINING
+        wins += replace(won, classes=np.where(is_trained, class_ids[won.classes], -1)).take(
+            ~is_trained | (number in for_seen)
+        )
+    judged, own = Trial.joined([plain[at] for at in alike]), np.concatenate([logits[at] for at in alike])
     sharp = sharpness(own, judged.labels, judged.weights)
-    start = replace(
-        start,
-        strengths=strengths,
-        wins=reduce(add, wins, start.wins),
-        checks=Checks.of(sharp * own, judged.labels, judged.weights),
-        final_penalty=start.penalty + extra,
-        sharpness=sharp,
-    )
+    checks, final_penalty = Checks.of(sharp * own, judged.labels, judged.weights), start.penalty + extra
+    start = replace(start, strengths=strengths, wins=wins, checks=checks, final_penalty=final_penalty, sharpness=sharp)
     return start, [each + np.float32(start.penalty) * own for each, own in zip(scores, seen, strict=True)]
+
+
+def _fitted(start: Strengths, trials: Sequence[Trial], reliance: float) -> Strengths:
+    trial = Trial.joined(trials)
+    if not trial.counts[trial.own].any():  # No class had a second photo to try the first on.
+        return start
+    return fitted(with_likeness(start, trial, PRIOR_PHOTOS), replace(trial, weights=reliance * trial.weights))
 
 
 def _weighed(trial: Trial, fold: TrainingFold) -> Trial:

@@ -76,9 +76,8 @@ def _dataset(source: dict[str, Any], classifier: "Classifier", settings: Setting
     """Returns the dataset as the run would have had it. Features given in place of its images are taken as they are."""
     has_tower = classifier.classes.tower is not None
     known = classifier.classes if is_other and "classes" not in source else None
-    dataset = load_dataset(
-        **source, text_tower=has_tower and bool(source), known=known, schema=classifier.input_format.schema
-    )
+    reading: dict[str, Any] = {"text_tower": has_tower, "known": known, "schema": classifier.input_format.schema}
+    dataset = load_dataset(**source | reading) if source else load_dataset()
     refuse_leaks(dataset)
     if (encoder := dataset.classes.encoder) and encoder["kind"] == (classifier.classes.encoder or {}).get("kind"):
         require_unchanged(encoder, classifier.classes)
