@@ -109,11 +109,17 @@ class Wins:
         totals = np.array([np.bincount(self.classes % size, each, size) for each in powers])
         variance = np.mean(apart**2) - np.sum(totals[1] ** 2 / (totals[0] + 1)) / len(apart) + 1e-12
 
+        between = max(np.mean(apart**2) - variance, 0)
+
         def shift_and_spread(count: np.ndarray, total: np.ndarray, squares: np.ndarray) -> tuple[np.ndarray, ...]:
             mean = total / count.clip(1)
             own = (squares - total * mean + PRIOR_PHOTOS * variance) / ((count - 1).clip(0) + PRIOR_PHOTOS)
-            # A mean counts as far as it stands out from its own noise.
-            return mean * count * mean**2 / (count * mean**2 + variance), np.sqrt(own.clip(variance * of_photos))
+            # A mean counts as far as it stands out from its own noise, and what is unknown of it widens the spread.
+            shift, doubt = (
+                mean * count * mean**2 / (count * mean**2 + variance),
+                between / (1 + count * between / variance),
+            )
+            return shift, np.sqrt(own.clip(variance * of_photos) + doubt)
 
         shift, spread = shift_and_spread(*totals[:, self.classes] - powers)  # Each sample is judged by the others.
         share = CAUTION if of_photos else 1

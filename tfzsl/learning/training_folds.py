@@ -20,12 +20,17 @@ _TURNS = ((1, False), (3, False), (1, True), (3, True), (0, True))
 
 
 class TrainingFold(NamedTuple):
-    """The sums of a fold's fitting samples, and its held-out ones. Its classes are the classifier's seen ones."""
+    """The sums of a fold's fitting samples, and its held-out ones. Its classes are the classifier's seen ones.
+
+    `drift` is how much higher the refitted model scores the same samples: above the baseline for each class, and last
+    the baseline itself. Thresholds must allow for that.
+    """
 
     fitting: ClassSums
     samples: Described
     labels: np.ndarray
     groups: np.ndarray
+    drift: np.ndarray
 
 
 def measured(
@@ -61,13 +66,15 @@ def measured(
     scores = [temperature * each.logits(strengths) + each.baseline for each in plain]
     extra = choose_penalty([scored_samples([scores[at]], fold.labels, seen[at]) for at, fold in enumerate(by_class)])
     extra *= reliance * penalty_moves[extra > 0]
-    logits, wins = [], start.wins
-    for number, (trial, own) in enumerate(zip(plain + drawn, seen + seen, strict=False)):
+    # Among few classes, one that is held out changes the others' scores.
+    logits, wins, knows_classes = [], start.wins, bool(by_sample) or reliance == 1
+    for number, trial in enumerate(plain + drawn):
+        own, drift = seen[number % len(folds)], folds[number % len(folds)].drift
         logits.append(trial.logits(strengths) - extra / temperature * own)
         is_trained = (won := Wins.of(trial, logits[-1], own)).origins == BY_TRAINING
-        wins += replace(won, classes=np.where(is_trained, class_ids[won.classes], -1)).take(
-            ~is_trained | (number in for_seen)
-        )
+        won = replace(won, above=won.above + drift[won.classes], baseline=won.baseline + drift[-1])
+        won = replace(won, classes=np.where(is_trained & knows_classes, class_ids[won.classes], -1))
+        wins += won.take(~is_trained | (number in for_seen))
     judged, own = Trial.joined([plain[at] for at in alike]), np.concatenate([logits[at] for at in alike])
     sharp = sharpness(own, judged.labels, judged.weights)
     checks, final_penalty = Checks.of(sharp * own, judged.labels, judged.weights), start.penalty + extra

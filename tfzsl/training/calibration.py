@@ -88,7 +88,8 @@ def calibrate(
     if not results:
         return Calibrated(scorer, fixed or 0.0, start, scaling)
     held_out, count = [for_one_table(result.fold.held_out) for result in results], len(by_class)
-    folds = [_for_learner(result, own, scale, penalty) for result, own in zip(results, held_out, strict=True)]
+    of_seen = scorer.take(np.flatnonzero(samples.seen))
+    folds = [_for_learner(result, own, of_seen, scale, penalty) for result, own in zip(results, held_out, strict=True)]
     if scorer.terms:
         start = replace(start, strengths=Strengths(_temperature(folds[: count or None], temperature, reliance)))
     # Held-out photos often come from the same sittings as their class's others, which flatters the seen classes.
@@ -108,12 +109,22 @@ def calibrate(
     return Calibrated(scorer, penalty, start, scaling, final[:count], final[count:], reliance)
 
 
-def _for_learner(result: FoldResult, held_out: Samples, scale: float, penalty: float) -> TrainingFold:
-    """Its scores are as a model of that `scale` would give them."""
+def _for_learner(result: FoldResult, held_out: Samples, final: Scorer, scale: float, penalty: float) -> TrainingFold:
+    """Its scores are as a model of that `scale` would give them. `final` has the refit's seen classes."""
     (scaling, sums), ratio = _scaling_and_sums(result.scorer, result.fold.fitting), scale / result.scale
     points, above, baseline = described(result.scorer, scaling, held_out.rows, penalty / ratio * held_out.seen)
-    groups = np.arange(len(held_out)) if held_out.groups is None else held_out.groups
-    return TrainingFold(sums, Described(points, ratio * above, ratio * baseline), held_out.labels, groups)
+    groups, drift = (
+        np.arange(len(held_out)) if held_out.groups is None else held_out.groups,
+        np.zeros(len(sums.counts) + 1),
+    )
+    if "model" in final.terms:
+        fitting = for_one_table(result.fold.fitting)
+        own, classes = (np.arange(len(fitting)), fitting.labels), len(fitting.seen)
+        now, then = (described(each, scaling, fitting.rows, 0 * fitting.seen) for each in (final, result.scorer))
+        drift[:-1] = np.bincount(fitting.labels, (now.above - ratio * then.above)[own], classes)
+        drift[:-1] /= np.bincount(fitting.labels, minlength=classes) + PRIOR_PHOTOS
+        drift[-1] = np.mean(now.baseline - ratio * then.baseline)
+    return TrainingFold(sums, Described(points, ratio * above, ratio * baseline), held_out.labels, groups, drift)
 
 
 def _temperature(folds: Sequence[TrainingFold], usual: float, reliance: float) -> float:
