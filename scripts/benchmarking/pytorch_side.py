@@ -45,7 +45,8 @@ def _resized(image: Image.Image, is_timed: bool) -> Any:
     """The vectors that are compared come from unrounded pixels, as tfzsl's do. That is slower, and is not timed."""
     if is_timed:
         return image.resize((224, 224), _RESIZING)
-    return np.dstack([band.convert("F").resize((224, 224), _RESIZING) for band in image.split()]).clip(0, 255)
+    bands = [np.asarray(band.convert("F").resize((224, 224), _RESIZING)) for band in image.split()]
+    return np.dstack(bands).clip(0, 255)
 
 
 if __name__ == "__main__":

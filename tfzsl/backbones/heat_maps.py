@@ -8,9 +8,9 @@ from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import keras
 import numpy as np
 import tensorflow as tf
+from keras.layers import Layer
 from PIL import Image
 from scipy.ndimage import binary_erosion, gaussian_filter
 
@@ -21,7 +21,6 @@ from tfzsl.keras_files import layers_of
 from tfzsl.pipelines.images import ImageSource, image_batches
 
 Score = Callable[[tf.Tensor, slice], tf.Tensor]
-Layer = keras.layers.Layer
 _BATCH_SIZE = 8
 _BLUR = 1 / 16  # Of a photo's side. A transformer gathers what it knows of an object in a few of its patches.
 _LEAST_LIGHT, _OUTLINED_FROM, _OUTLINE = 0.3, 0.5, (255, 221, 0)
@@ -53,9 +52,10 @@ def drawn_over(image: ImageSource, heat_map: np.ndarray, longest_side: int) -> I
     """Returns the photo, no larger than `longest_side`, dimmed where the map is weak and outlined where strong."""
     photo = Image.fromarray(read_image(image, at_least=longest_side))
     photo.thumbnail((longest_side, longest_side))
-    heat = np.clip(Image.fromarray(np.float32(heat_map)).resize(photo.size, Image.Resampling.BICUBIC), 0, 1)
+    stretched = Image.fromarray(heat_map.astype(np.float32)).resize(photo.size, Image.Resampling.BICUBIC)
+    heat = np.asarray(stretched).clip(0, 1)
     light = _LEAST_LIGHT + (1 - _LEAST_LIGHT) * (heat / _OUTLINED_FROM).clip(max=1)[..., None]
-    pixels, is_strong = np.uint8(np.asarray(photo) * light), heat >= _OUTLINED_FROM
+    pixels, is_strong = (np.asarray(photo) * light).astype(np.uint8), heat >= _OUTLINED_FROM
     # Light alone would not show on a dark object, and could be taken for the photo's own.
     pixels[is_strong & ~binary_erosion(is_strong, iterations=1 + max(photo.size) // 400, border_value=1)] = _OUTLINE
     return Image.fromarray(pixels)
@@ -84,14 +84,15 @@ def _contributions(tape: tf.GradientTape, scores: tf.Tensor, grid: tf.Tensor) ->
 
 
 def _is_grid(outputs: object) -> bool:
-    shape = outputs.shape if isinstance(outputs, tf.Tensor) and outputs.dtype.is_floating else ()
+    shape = list(outputs.shape) if isinstance(outputs, tf.Tensor) and outputs.dtype.is_floating else []
     return (len(shape) == 4 and shape[1] == shape[2] > 1) or (len(shape) == 3 and shape[1] >= 4)
 
 
 @contextmanager
 def _watching(layers: Sequence[Layer]) -> Iterator[tuple[tf.GradientTape, list[tuple[Layer, tf.Tensor]]]]:
     """Collects the feature maps and tokens that these layers put out. Keras has no hooks for nested layers."""
-    grids, thread = [], threading.get_ident()
+    grids: list[tuple[Layer, tf.Tensor]] = []
+    thread = threading.get_ident()
 
     def watched(layer: Layer, call: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
         outputs = call(*arguments, **keywords)

@@ -54,7 +54,7 @@ def _mix_channels(graph: "_Graph", products: list[Any]) -> None:
     if any(len(shape := graph.constants[each.input[1]].dims) != 2 or shape[0] % _CHANNELS_MIXED for each in products):
         return
     signs = np.random.default_rng(0).choice([-1, 1], _CHANNELS_MIXED)
-    turn, given = np.float32(hadamard(_CHANNELS_MIXED) * signs / _CHANNELS_MIXED**0.5), products[0].input[0]
+    turn, given = (hadamard(_CHANNELS_MIXED) * signs / _CHANNELS_MIXED**0.5).astype(np.float32), products[0].input[0]
     groups = graph.insert(products[0], "Reshape", given, graph.constant(np.array([-1, _CHANNELS_MIXED], np.int64)))
     turned = graph.insert(products[0], "MatMul", groups, graph.constant(turn))
     turned = graph.insert(products[0], "Reshape", turned, graph.insert(products[0], "Shape", given))
