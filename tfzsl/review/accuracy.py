@@ -12,8 +12,9 @@ from tfzsl.review.standing import Standing, renamed
 
 FEWEST_CHECKS = 5
 _TAIL = 0.025
-# A few checks can fit their doubts by luck, so they never count as more than this many times their number.
-_MOST_GAIN = 2
+# A few checks can fit their doubts by luck. So a fit counts only beyond two standard errors, squared here, and the
+# checks never count as more than twice their number.
+_BY_LUCK, _MOST_GAIN = 4, 2
 
 
 class Accuracy(NamedTuple):
@@ -67,13 +68,14 @@ def _error_rate(errors: np.ndarray, doubts: np.ndarray, others: np.ndarray) -> t
     """Returns the share of errors among the others, and the size of a plain sample that would tell as much.
 
     This is prediction-powered inference: a sample that is more doubtful than the others overstates their errors. The
-    doubts count only as far as they foretell the sample's own errors, so wrong probabilities do no harm.
+    doubts count only as far as they foretell the sample's own errors.
     """
     if not (len(errors) and len(others)):
         return (float(others.mean()) if len(others) else 0.0), 0
-    if not (errors.var() and others.var()):
+    evidence = len(errors) * np.corrcoef(doubts, errors)[0, 1] ** 2 if errors.var() and doubts.var() else 0
+    if evidence <= _BY_LUCK:
         return float(errors.mean()), len(errors)
-    weight = np.clip(np.cov(doubts, errors)[0, 1] / others.var(), 0, 1)
+    weight = np.clip(np.cov(doubts, errors)[0, 1] / max(doubts.var(), others.var()), 0, 1) * (1 - _BY_LUCK / evidence)
     gain = np.clip(errors.var() / max((errors - weight * doubts).var(), 1e-9), 1, _MOST_GAIN)
     return float(np.clip(errors.mean() + weight * (others.mean() - doubts.mean()), 0, 1)), gain * len(errors)
 
