@@ -1,4 +1,4 @@
-"""The stored form of a classifier. docs/architecture.md lists the files."""
+"""The stored form of a classifier. CONTRIBUTING.md lists the files."""
 
 import os
 import shutil
