@@ -5,7 +5,7 @@ import pytest
 from tfzsl.class_vectors.class_tables import named, read_class_table, read_new_classes
 from tfzsl.data.names import ClassIndex, plain_name
 from tfzsl.errors import InputError
-from tfzsl.formats.table_options import TableOptions
+from tfzsl.tables.table_file import TableOptions
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tfzsl.class_vectors.class_tables import classes_from_texts, read_class_table, read_new_classes
 from tfzsl.data.classes import ClassTable
 from tfzsl.errors import InputError
-from tfzsl.formats.table_options import TableOptions
+from tfzsl.tables.table_file import TableOptions
 
 
 @pytest.fixture

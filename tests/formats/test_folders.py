@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from tfzsl import InputError, load_dataset
+from tfzsl.datasets.own.prediction_inputs import find_examples, find_inputs
 from tfzsl.formats.images import find_images
-from tfzsl.formats.prediction_inputs import find_examples, find_inputs
 
 
 def relative(paths, folder):

@@ -13,9 +13,9 @@ from own_method import Bilinear
 from toys import toy_arrays, toy_dataset, write_image_data
 
 import tfzsl
-from tfzsl.formats.published import read_published
 from tfzsl.recipes.code_digest import class_digest
 from tfzsl.reporting.markup import latex
+from tfzsl.reporting.published import read_published
 from tfzsl.workflows import compare, results
 
 DATA, ROOT = toy_dataset(noise=1.5), Path(__file__).parents[2]

@@ -9,10 +9,10 @@ import numpy as np
 from tfzsl import limits
 from tfzsl.data.checks import check_limit, some
 from tfzsl.data.classes import WORD_SIGN, ClassTable, name_key
-from tfzsl.formats.cells import GAPS, NEXT_TEXT
-from tfzsl.formats.roles import VALUES, Role, Roles
-from tfzsl.formats.tables import Table
-from tfzsl.formats.values import read_numbers
+from tfzsl.tables.cells import GAPS, NEXT_TEXT
+from tfzsl.tables.roles import VALUES, Role, Roles
+from tfzsl.tables.table import Table
+from tfzsl.tables.values import read_numbers
 
 # The heading of an attribute's column, and its word if the column is one of words.
 Attribute = tuple[str, str]

@@ -8,8 +8,8 @@ import numpy as np
 from tfzsl.data.checks import some
 from tfzsl.data.classes import ClassTable, name_key
 from tfzsl.errors import InputError
-from tfzsl.formats.cells import NEXT_TEXT
-from tfzsl.formats.roles import VALUES, Role, Roles
+from tfzsl.tables.cells import NEXT_TEXT
+from tfzsl.tables.roles import VALUES, Role, Roles
 
 
 def named_classes(roles: Roles) -> ClassTable:

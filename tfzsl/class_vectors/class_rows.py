@@ -11,14 +11,13 @@ from tfzsl.data.checks import check_limit, some
 from tfzsl.data.classes import ClassTable
 from tfzsl.data.names import NAME_HEADINGS
 from tfzsl.errors import InputError
-from tfzsl.formats.cells import holds_numbers, is_code, is_number, is_prose, is_whole
 from tfzsl.formats.reading import PathLike, existing, read_text
-from tfzsl.formats.records import RECORD_SUFFIXES, parse_records
-from tfzsl.formats.roles import ROWS_TO_RULE_OUT_CHANCE, VALUES, Role, Roles
-from tfzsl.formats.sources import Source, open_source
-from tfzsl.formats.table_options import TableOptions
-from tfzsl.formats.tables import Table
-from tfzsl.formats.values import is_tick
+from tfzsl.tables.cells import holds_numbers, is_code, is_number, is_prose, is_whole
+from tfzsl.tables.records import RECORD_SUFFIXES, parse_records
+from tfzsl.tables.roles import ROWS_TO_RULE_OUT_CHANCE, VALUES, Role, Roles
+from tfzsl.tables.table import Table
+from tfzsl.tables.table_file import TableFile, TableOptions, open_table_file
+from tfzsl.tables.values import is_tick
 
 _DESCRIPTION_HEADING = re.compile(r"(.* )?description(s|[ \d].*)?|desc|definition|text|caption|prompt")
 # These may also head a group to which the classes belong.
@@ -65,15 +64,15 @@ def _open(path: PathLike, options: TableOptions, wants_descriptions: bool, like:
         text = read_text(file, options.encoding)
     else:
         stated = [options.name_column or "name", *(like.schema["roles"] if like and like.schema else ())]
-        source = open_source(file, options, {*NAME_HEADINGS, "description", *stated})
+        source = open_table_file(file, options, {*NAME_HEADINGS, "description", *stated})
         text = source.content if isinstance(source.content, str) else ""
         if not re.match(r"""\s*(\{|\[\s*["'{])""", text):  # JSON, or a printed dict, in a .txt file.
             rows = None if options.name_column and source.separator == "," else list_rows(source)
-            return Table(Source(file, rows, notes=source.notes)) if rows else Table(source, _has_header(source))
-    return Table(Source(file, label_map_rows(file, parse_records(file, text), wants_descriptions, like is not None)))
+            return Table(TableFile(file, rows, notes=source.notes)) if rows else Table(source, _has_header(source))
+    return Table(TableFile(file, label_map_rows(file, parse_records(file, text), wants_descriptions, like is not None)))
 
 
-def _has_header(source: Source) -> bool:
+def _has_header(source: TableFile) -> bool:
     """Taking a class for the header would lose it without a word, so the first row must be unlike the others."""
     (_, first), *below = source.top()
     is_known = source.has_known_heading(first) or bool(_DESCRIPTION_HEADING.fullmatch(first[-1].lower()))

@@ -14,10 +14,10 @@ from tfzsl.class_vectors.texts import embed_classes, encoder_of, sentence_encode
 from tfzsl.data.checks import check_classes, refuse_totals
 from tfzsl.data.classes import ClassTable, name_key
 from tfzsl.errors import InputError
-from tfzsl.formats.cells import is_number
 from tfzsl.formats.reading import PathLike
-from tfzsl.formats.roles import VALUES, Role, Roles, log_passed_over
-from tfzsl.formats.table_options import TableOptions
+from tfzsl.tables.cells import is_number
+from tfzsl.tables.roles import VALUES, Role, Roles, log_passed_over
+from tfzsl.tables.table_file import TableOptions
 
 
 def read_class_table(

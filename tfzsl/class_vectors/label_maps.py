@@ -6,8 +6,8 @@ from typing import Any
 
 from tfzsl.data.classes import name_key
 from tfzsl.errors import InputError
-from tfzsl.formats.cells import Row, cell_of, is_code, is_number, is_numeral, is_prose, is_whole
-from tfzsl.formats.records import record_rows
+from tfzsl.tables.cells import Row, cell_of, is_code, is_number, is_numeral, is_prose, is_whole
+from tfzsl.tables.records import record_rows
 
 # The heading of the first number of a vector, whose numbers have no names.
 FIRST_NUMBER = "number 1"

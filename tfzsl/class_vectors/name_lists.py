@@ -5,9 +5,9 @@ import re
 from tfzsl.data.classes import name_key
 from tfzsl.data.names import NAME_HEADINGS
 from tfzsl.errors import InputError
-from tfzsl.formats.cells import CODE, STORED, Row, is_number
-from tfzsl.formats.sources import Source
-from tfzsl.formats.values import is_tick
+from tfzsl.tables.cells import CODE, STORED, Row, is_number
+from tfzsl.tables.table_file import TableFile
+from tfzsl.tables.values import is_tick
 
 # A sign between two digits is part of a name, as in "16:9 monitor".
 _GAP = r"[.)]?\s*[,;:=|\t]\s+|[.)]?\s*[,;:=|\t](?!\d)|[.)]?\s+"
@@ -17,7 +17,7 @@ _MOST_TITLES = 3
 _LONG_LIST = 10
 
 
-def list_rows(source: Source) -> list[Row] | None:
+def list_rows(source: TableFile) -> list[Row] | None:
     """Returns a header and a row for each line, or None if the file is a table."""
     if all(sum(map(bool, cells)) == 1 for _, cells in source.rows()):
         lines = [(number, cells[-1].removesuffix(STORED)) for number, cells in source.rows()]
@@ -39,7 +39,7 @@ def list_rows(source: Source) -> list[Row] | None:
     return [(0, header), *zip([number for number, _ in lines], entries, strict=True)]
 
 
-def _has_commas_in_names(source: Source) -> bool:
+def _has_commas_in_names(source: TableFile) -> bool:
     """Without a header or values, commas are part of the names if lines differ in them, or a .txt file has ", "."""
     rows = [cells for _, cells in source.top()]
     if len(rows[0]) > 1 and source.has_known_heading(rows[0]):

@@ -13,8 +13,8 @@ from tfzsl.classifier.inputs import InputFormat, digests_of
 from tfzsl.data.checks import some
 from tfzsl.data.rows import Rows
 from tfzsl.datasets.originals import original_photos
+from tfzsl.datasets.own.prediction_inputs import as_paths, find_examples, find_inputs
 from tfzsl.errors import InputError
-from tfzsl.formats.prediction_inputs import as_paths, find_examples, find_inputs
 from tfzsl.progress import log
 
 

@@ -17,10 +17,10 @@ from tfzsl.data.classes import name_key
 from tfzsl.data.dataset import Dataset
 from tfzsl.data.fingerprint import row_digests
 from tfzsl.data.rows import Rows
+from tfzsl.datasets.own.prediction_inputs import InputGroup
 from tfzsl.errors import InputError
 from tfzsl.files import portable
 from tfzsl.formats.images import find_images
-from tfzsl.formats.prediction_inputs import InputGroup
 from tfzsl.pipelines.images import ImageSource
 
 _ACCEPTED = "Give feature rows, a DataFrame, or images as paths, folders, bytes, PIL images or uint8 arrays."

@@ -18,7 +18,7 @@ from tfzsl.serving.export.portable_folder import check_available
 
 if TYPE_CHECKING:
     from tfzsl.classifier.classifier import Classifier
-    from tfzsl.formats.prediction_inputs import InputGroup
+    from tfzsl.datasets.own.prediction_inputs import InputGroup
 
 _MAP_SIDE = 1024
 
@@ -31,7 +31,7 @@ def predict(options: Namespace) -> None:
         raise InputError(
             f"--out {options.out}: takes the heat maps of --explain. Give that, and a new or empty folder."
         )
-    from tfzsl.formats.prediction_inputs import find_inputs
+    from tfzsl.datasets.own.prediction_inputs import find_inputs
 
     groups = find_inputs(options.inputs)
     if options.out and (tables := [group.paths[0] for group in groups if group.has_rows]):

@@ -50,7 +50,7 @@ def changed(classifier: "Classifier", options: Namespace) -> "Classifier":
 
 
 def heap_photos(options: Namespace) -> list[Path]:
-    from tfzsl.formats.prediction_inputs import find_photos
+    from tfzsl.datasets.own.prediction_inputs import find_photos
 
     if options.run != options.out:  # A review's own classifier may be in the middle of a save.
         run_layout.require_classifier(options.run)

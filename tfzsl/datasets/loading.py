@@ -18,9 +18,9 @@ from tfzsl.data.splitting import NO_SPLIT
 from tfzsl.datasets.options import OF_CLASSES, Options, unseen_names
 from tfzsl.errors import InputError
 from tfzsl.formats.reading import PathLike, existing, reading
-from tfzsl.formats.records import RECORD_SUFFIXES
-from tfzsl.formats.roles import refuse_unknown_columns
-from tfzsl.formats.tables import TABLE_SUFFIXES
+from tfzsl.tables.records import RECORD_SUFFIXES
+from tfzsl.tables.roles import refuse_unknown_columns
+from tfzsl.tables.table import TABLE_SUFFIXES
 
 _TFDS_PREFIX = "tfds:"
 _SEEN_OR_NOT = re.compile(r"(?:^\W*|[,;] ?)((?:un)?seen)(?: ?class(?:es)?)?(?=\W*$|[,;])")

@@ -12,7 +12,7 @@ from tfzsl.data.dataset import Dataset
 from tfzsl.data.names import ClassIndex
 from tfzsl.errors import InputError
 from tfzsl.formats.reading import PathLike, check_encoding, existing, read_lines
-from tfzsl.formats.table_options import TableOptions
+from tfzsl.tables.table_file import TableOptions
 
 _OF_CLASS_TABLE = ("sheet", "text_encoder", "name_column", "ignore_columns", "keep_columns")
 OF_CLASSES = ("classes", "word_vectors", *_OF_CLASS_TABLE)

@@ -1,1 +1,1 @@
-"""Bytes to arrays: tables, MATLAB files, images and word-vector files. Nothing here knows a dataset."""
+"""Bytes to arrays: text, MATLAB files, images and word-vector files. Nothing here knows a dataset."""

@@ -14,8 +14,8 @@ from tfzsl.evaluation.intervals import Estimate, estimates
 from tfzsl.evaluation.metrics import METRIC_NAMES
 from tfzsl.files import write_text
 from tfzsl.formats.csv_output import write_csv
-from tfzsl.formats.published import Published
 from tfzsl.reporting.markup import Bold, latex, markdown
+from tfzsl.reporting.published import Published
 
 RESULTS, DIFFERENCES, MARKDOWN, LATEX = FILES = ("results.csv", "differences.csv", "table.md", "table.tex")
 _DIFFERENCE_COLUMNS = ("data", "metric", "model", "against", "difference", "low", "high", "beyond_noise")

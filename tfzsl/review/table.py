@@ -11,11 +11,10 @@ from typing import NamedTuple
 from tfzsl.errors import InputError
 from tfzsl.formats.csv_output import from_text, write_csv
 from tfzsl.formats.images import read_image
-from tfzsl.formats.sources import open_source
-from tfzsl.formats.table_options import TableOptions
-from tfzsl.formats.tables import Table
 from tfzsl.review.log import Entry, key_of
 from tfzsl.review.standing import Standing, renamed, renaming, spelt
+from tfzsl.tables.table import Table
+from tfzsl.tables.table_file import TableOptions, open_table_file
 
 LABELS = "labels.csv"
 _HEADINGS = ("path", "label")
@@ -40,7 +39,7 @@ def write_table(folder: Path, standing: Standing) -> None:
 
 def read_table(folder: Path) -> tuple[str, list[Row]]:
     """Returns the headings as one text, and the rows. A relative path starts at the folder."""
-    source = open_source(folder / LABELS, TableOptions(), _HEADINGS)
+    source = open_table_file(folder / LABELS, TableOptions(), _HEADINGS)
     if len(top := source.top()) == 1 and source.has_known_heading(top[0][1]):
         return " ".join(top[0][1]), []
     table = Table(source)

@@ -19,12 +19,12 @@ from tfzsl.data.dataset import Dataset
 from tfzsl.datasets.loading import load_dataset
 from tfzsl.errors import InputError, TrainingError
 from tfzsl.files import OwnedFolder, read_versioned_json, write_json
-from tfzsl.formats.published import read_published
 from tfzsl.progress import log
 from tfzsl.recipes import overrides
 from tfzsl.recipes.code_digest import package_digest
 from tfzsl.recipes.settings import Settings, StepSettings, Values
 from tfzsl.reporting import comparison
+from tfzsl.reporting.published import read_published
 from tfzsl.workflows import equal_terms, preflight, run_folder
 from tfzsl.workflows.train import train
 

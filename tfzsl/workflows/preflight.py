@@ -15,8 +15,8 @@ from tfzsl.class_vectors.class_tables import named
 from tfzsl.data.checks import check_classes, refuse_leaks
 from tfzsl.data.dataset import Dataset, Split
 from tfzsl.datasets.loading import load_dataset, without_samples
+from tfzsl.datasets.own.prediction_inputs import as_paths, find_inputs
 from tfzsl.errors import InputError
-from tfzsl.formats.prediction_inputs import as_paths, find_inputs
 from tfzsl.formats.presets import is_preset
 from tfzsl.limits import MAX_FEATURE_WIDTH, MIN_ADDRESS_BYTES
 from tfzsl.progress import log

@@ -1,1 +1,1 @@
-"""A user's own data: a class table, with class folders of images or a table of samples."""
+"""A user's own data: a class table with class folders or tables of samples, and what they give a classifier."""

@@ -20,10 +20,10 @@ from tfzsl.datasets.own.class_folders import find_class_folders, read_class_fold
 from tfzsl.datasets.own.layout import find_sample_tables, other_tables, split_parts
 from tfzsl.datasets.own.listed_samples import finder_for, read_listed_samples
 from tfzsl.errors import InputError
-from tfzsl.formats.labels import headed_as_labels, possible_labels
-from tfzsl.formats.roles import Role, Roles
-from tfzsl.formats.sample_table import read_groups, sample_roles
-from tfzsl.formats.sources import is_workbook
+from tfzsl.tables.labels import headed_as_labels, possible_labels
+from tfzsl.tables.roles import Role, Roles
+from tfzsl.tables.sample_table import read_groups, sample_roles
+from tfzsl.tables.table_file import is_workbook
 
 _OPTIONS = ("unseen", "copies", "labels_in_names", *OF_CLASSES)
 

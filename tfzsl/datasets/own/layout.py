@@ -7,7 +7,7 @@ from pathlib import Path
 from tfzsl.data.classes import name_key
 from tfzsl.errors import InputError
 from tfzsl.formats.images import subfolders
-from tfzsl.formats.tables import TABLE_SUFFIXES
+from tfzsl.tables.table import TABLE_SUFFIXES
 
 _LABEL_TABLES = ("_classes", "metadata", "labels", "annotations")
 _PART = re.compile(

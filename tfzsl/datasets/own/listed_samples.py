@@ -11,9 +11,9 @@ from tfzsl.datasets.options import Options
 from tfzsl.datasets.own.layout import split_parts
 from tfzsl.errors import InputError
 from tfzsl.formats.images import subfolders
-from tfzsl.formats.labels import NoLabels
-from tfzsl.formats.listed_photos import PhotoFinder
-from tfzsl.formats.sample_table import read_sample_table
+from tfzsl.tables.labels import NoLabels
+from tfzsl.tables.listed_photos import PhotoFinder
+from tfzsl.tables.sample_table import read_sample_table
 
 
 def read_listed_samples(

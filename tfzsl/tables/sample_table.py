@@ -13,16 +13,15 @@ from tfzsl.data.checks import check_limit, refuse_totals
 from tfzsl.data.classes import name_key
 from tfzsl.data.labelled import LabelledSamples
 from tfzsl.errors import InputError
-from tfzsl.formats.cells import GAPS, is_numeral, is_whole
-from tfzsl.formats.false_features import leave_out_false_features
-from tfzsl.formats.labels import LABEL_HEADINGS, SEVERAL, label_column, read_labels
-from tfzsl.formats.listed_photos import PhotoFinder, is_photo_name
-from tfzsl.formats.roles import VALUES, Role, Roles
 from tfzsl.formats.sorted_record import RECORD
-from tfzsl.formats.sources import open_source
-from tfzsl.formats.table_options import TableOptions
-from tfzsl.formats.tables import Table
-from tfzsl.formats.values import read_numbers
+from tfzsl.tables.cells import GAPS, is_numeral, is_whole
+from tfzsl.tables.false_features import leave_out_false_features
+from tfzsl.tables.labels import LABEL_HEADINGS, SEVERAL, label_column, read_labels
+from tfzsl.tables.listed_photos import PhotoFinder, is_photo_name
+from tfzsl.tables.roles import VALUES, Role, Roles
+from tfzsl.tables.table import Table
+from tfzsl.tables.table_file import TableOptions, open_table_file
+from tfzsl.tables.values import read_numbers
 
 _FILE_HEADING = re.compile(r"(file|image|img|photo) ?(name|path|file|id)?s?|path")
 # Sessions are often numbered anew for each person.
@@ -77,7 +76,7 @@ def sample_roles(path: Path, options: TableOptions, finder: PhotoFinder, schema:
     if path.name == "sorted.csv" and path.with_name(RECORD).exists():
         raise InputError(f"{path}: lists the guesses of `tfzsl sort`, and a guess is no label. Use `tfzsl review`.")
     stated = [options.label_column or "label", *(schema or {}).get("roles", ())]
-    source = open_source(path, options, {"path", "filename", "file name", *LABEL_HEADINGS, *stated})
+    source = open_table_file(path, options, {"path", "filename", "file name", *LABEL_HEADINGS, *stated})
     roles = Roles(table := Table(source, not any(map(is_photo_name, source.top()[0][1]))), options, schema)
     saved = roles.saved_headings(Role.LABEL)
     roles.give(Role.LABEL, table.stated("--label-column", options.label_column) or table.find(saved))

@@ -8,13 +8,12 @@ import numpy as np
 from tfzsl.data.checks import as_float32, check_finite
 from tfzsl.data.classes import name_key
 from tfzsl.errors import InputError
-from tfzsl.formats.cells import is_number, is_numeral
 from tfzsl.formats.reading import PathLike, existing, reading
-from tfzsl.formats.roles import VALUES, Roles, log_passed_over
-from tfzsl.formats.sources import Source, open_source
-from tfzsl.formats.table_options import TableOptions
-from tfzsl.formats.tables import Table
-from tfzsl.formats.values import is_tick, read_numbers
+from tfzsl.tables.cells import is_number, is_numeral
+from tfzsl.tables.roles import VALUES, Roles, log_passed_over
+from tfzsl.tables.table import Table
+from tfzsl.tables.table_file import TableFile, TableOptions, open_table_file
+from tfzsl.tables.values import is_tick, read_numbers
 
 
 def read_feature_rows(
@@ -33,7 +32,7 @@ def read_feature_rows(
     if file.suffix.lower() == ".npy":
         return _read_array(file, width)
     names = list(feature_names or ())
-    source = open_source(file, options, ["label", *names])
+    source = open_table_file(file, options, ["label", *names])
     table = Table(source, _has_header(source, names))
     labels = table.find(["label"])
     columns = [column for column in table.columns if column not in labels]
@@ -51,7 +50,7 @@ def read_feature_rows(
     return np.ascontiguousarray(read_numbers(table, columns, schema)[0].T, np.float32)
 
 
-def _has_header(source: Source, names: list[str]) -> bool:
+def _has_header(source: TableFile, names: list[str]) -> bool:
     cells = [cell for cell in source.top()[0][1] if cell]
     # pandas heads unnamed columns 0, 1, 2 and so on.
     is_numbered = len(cells) > 2 and cells == [str(column) for column in range(len(cells))]

@@ -11,10 +11,10 @@ from tfzsl.data.checks import check_limit, some
 from tfzsl.data.classes import name_key
 from tfzsl.data.names import nearest
 from tfzsl.errors import InputError
-from tfzsl.formats.cells import STORED, Row, is_number
-from tfzsl.formats.delimited import TOP_ROWS, cut_columns
 from tfzsl.formats.reading import reading
-from tfzsl.formats.sources import Source
+from tfzsl.tables.cells import STORED, Row, is_number
+from tfzsl.tables.delimited import TOP_ROWS, cut_columns
+from tfzsl.tables.table_file import TableFile
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _BATCH_ROWS = 2_000
@@ -31,7 +31,7 @@ class Table:
         notes: What was passed over.
     """
 
-    def __init__(self, source: Source, has_header: bool = True) -> None:
+    def __init__(self, source: TableFile, has_header: bool = True) -> None:
         self.path, self.separator, self.notes = source.path, source.separator, list(source.notes)
         top = source.top()
         self.header_row, header = top.pop(0) if has_header else (0, [""] * len(top[0][1]))
@@ -107,7 +107,7 @@ class Table:
         return InputError(f"{place}: {cell!r} is in a column with no heading. Clear it, or add a heading.{quotes}")
 
 
-def _starts_with_units(source: Source, header: list[str], rows: list[Row]) -> bool:
+def _starts_with_units(source: TableFile, header: list[str], rows: list[Row]) -> bool:
     """Whether the first row has neither a name nor a number, but text where the next has numbers."""
     if len(rows) < 2 or any(map(is_number, rows[0][1])):
         return False
@@ -116,7 +116,7 @@ def _starts_with_units(source: Source, header: list[str], rows: list[Row]) -> bo
     return lacks_name and any(unit and is_number(cell) for _, unit, cell in columns)
 
 
-def _read_columns(source: Source, first_row: int, width: int) -> tuple[np.ndarray, list[Any]]:
+def _read_columns(source: TableFile, first_row: int, width: int) -> tuple[np.ndarray, list[Any]]:
     """Returns the row numbers, and at least `width` columns."""
     import pyarrow as pa
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from tfzsl.errors import InputError
-from tfzsl.formats.feature_rows import read_feature_rows
-from tfzsl.formats.sample_table import read_sample_table
+from tfzsl.tables.feature_rows import read_feature_rows
+from tfzsl.tables.sample_table import read_sample_table
 
 
 @pytest.mark.parametrize(

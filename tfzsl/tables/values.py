@@ -9,8 +9,8 @@ import numpy as np
 
 from tfzsl.data.classes import name_key
 from tfzsl.errors import InputError
-from tfzsl.formats.cells import GAPS, is_number, parse_number
-from tfzsl.formats.tables import Table
+from tfzsl.tables.cells import GAPS, is_number, parse_number
+from tfzsl.tables.table import Table
 
 _CHECKS, _CROSSES, _EXES, _DASHES = map(frozenset, ("✓✔☑✅√+○◯", "✗✘✕✖❌☒", "xX×ｘＸ", "-–—−☐0"))
 _TICKS = _CHECKS | _CROSSES | _EXES

@@ -10,7 +10,7 @@ from typing import Any
 
 from tfzsl.data.classes import name_key
 from tfzsl.errors import InputError
-from tfzsl.formats.cells import Row, is_number, trimmed
+from tfzsl.tables.cells import Row, is_number, trimmed
 
 # The layout of a table is judged from this many rows.
 TOP_ROWS = 50

@@ -9,10 +9,10 @@ from tfzsl.data.checks import some
 from tfzsl.data.classes import name_key
 from tfzsl.data.names import NAME_HEADINGS
 from tfzsl.errors import InputError
-from tfzsl.formats.cells import GAPS, NEXT_TEXT, is_code, is_number, is_whole, parse_number
 from tfzsl.formats.csv_output import from_text
-from tfzsl.formats.roles import Role, Roles
-from tfzsl.formats.values import read_numbers
+from tfzsl.tables.cells import GAPS, NEXT_TEXT, is_code, is_number, is_whole, parse_number
+from tfzsl.tables.roles import Role, Roles
+from tfzsl.tables.values import read_numbers
 
 LABEL_HEADINGS = NAME_HEADINGS - {"name", "names"} | {"target", "class id", "label id", "category id"}
 # Stands for the label of a sample that has more than one.

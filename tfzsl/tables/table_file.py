@@ -3,7 +3,7 @@
 import warnings
 import zipfile
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -11,17 +11,42 @@ from pathlib import Path
 from tfzsl.data.checks import some
 from tfzsl.data.classes import name_key
 from tfzsl.errors import InputError
-from tfzsl.formats.cells import Row, cell_of, is_number, is_numeral, trimmed
-from tfzsl.formats.delimited import TOP_ROWS, cut_rows, find_separator
 from tfzsl.formats.reading import check_size, read_text, reading
-from tfzsl.formats.records import RECORD_SUFFIXES, parse_records, record_rows
-from tfzsl.formats.table_options import TableOptions
+from tfzsl.tables.cells import Row, cell_of, is_number, is_numeral, trimmed
+from tfzsl.tables.delimited import TOP_ROWS, cut_rows, find_separator
+from tfzsl.tables.records import RECORD_SUFFIXES, parse_records, record_rows
 
 _MOST_TITLES = 20
 
 
+@dataclass(frozen=True)
+class TableOptions:
+    """What a user states about their tables, in place of the rules of docs/tables.md.
+
+    Each field is a flag of the same name. A column is given by its heading, or by its number if there is no header.
+
+    Attributes:
+        encoding: That of text files which are not Unicode.
+        sheet: The sheet to read, of a workbook.
+        name_column: The column of the class table that holds the names.
+        label_column: The column of the sample table that holds each sample's class.
+        group_column: The column of the sample table whose equal cells stay on one side of every split.
+        ignore_columns: Columns of either table to leave out.
+        keep_columns: Columns of either table that are attributes or features, although a rule would leave them out
+            or refuse them, as it does a counter.
+    """
+
+    encoding: str | None = None
+    sheet: str | None = None
+    name_column: str | None = None
+    label_column: str | None = None
+    group_column: str | None = None
+    ignore_columns: Sequence[str] = ()
+    keep_columns: Sequence[str] = ()
+
+
 @dataclass(frozen=True, eq=False)
-class Source:
+class TableFile:
     """A file's content: text with its separator, or rows. A row with one of `known_headings` is a header."""
 
     path: Path
@@ -60,18 +85,18 @@ class Source:
         return rows
 
 
-def open_source(path: Path, options: TableOptions, headings: Iterable[str]) -> Source:
+def open_table_file(path: Path, options: TableOptions, headings: Iterable[str]) -> TableFile:
     """`headings` are those that the header may have. A number among them would not tell it from other rows."""
     known_headings = {name_key(heading) for heading in headings if not is_number(heading)}
     if is_workbook(path):
         rows, notes = _read_sheet(path, options.sheet)
-        return Source(path, rows, known_headings, notes=notes)
+        return TableFile(path, rows, known_headings, notes=notes)
     if options.sheet is not None:
         raise InputError(f"--sheet: {path} is not a workbook, and has no sheets. Leave it out.")
     text = read_text(path, options.encoding)
     if path.suffix.lower() in RECORD_SUFFIXES:
-        return Source(path, record_rows(path, parse_records(path, text)), known_headings)
-    return Source(path, text, known_headings, find_separator(text, known_headings))
+        return TableFile(path, record_rows(path, parse_records(path, text)), known_headings)
+    return TableFile(path, text, known_headings, find_separator(text, known_headings))
 
 
 def is_workbook(path: Path) -> bool:

@@ -3,11 +3,10 @@
 from pathlib import Path
 
 from tfzsl.errors import InputError
-from tfzsl.formats.cells import GAPS, parse_number
 from tfzsl.formats.reading import existing
-from tfzsl.formats.sources import open_source
-from tfzsl.formats.table_options import TableOptions
-from tfzsl.formats.tables import Table
+from tfzsl.tables.cells import GAPS, parse_number
+from tfzsl.tables.table import Table
+from tfzsl.tables.table_file import TableOptions, open_table_file
 
 # T1 and H, by the data and then the model.
 Published = dict[str, dict[str, tuple[float | None, ...]]]
@@ -15,7 +14,7 @@ _HEADINGS = ("data", "model", "t1", "h")
 
 
 def read_published(path: Path, encoding: str | None = None) -> Published:
-    table = Table(open_source(existing(path), TableOptions(encoding), _HEADINGS))
+    table = Table(open_table_file(existing(path), TableOptions(encoding), _HEADINGS))
     data, model, *figures = table.require(_HEADINGS)
     found: Published = {}
     names = ([" ".join(cell.split()) for cell in table.filled_cells(column)] for column in (data, model))

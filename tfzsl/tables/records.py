@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from tfzsl.errors import InputError
-from tfzsl.formats.cells import NEXT_TEXT, Row, cell_of, trimmed
 from tfzsl.formats.reading import reading
+from tfzsl.tables.cells import NEXT_TEXT, Row, cell_of, trimmed
 
 RECORD_SUFFIXES = (".json", ".jsonl", ".yaml", ".yml")
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from tfzsl.errors import InputError
-from tfzsl.formats.feature_rows import read_feature_rows
 from tfzsl.formats.images import (
     FORMAT_NAMES,
     PREVIEW_FOLDER,
@@ -19,11 +18,12 @@ from tfzsl.formats.images import (
     is_hidden,
     subfolders,
 )
-from tfzsl.formats.sample_table import read_sample_table
 from tfzsl.formats.sorted_record import without_guesses
-from tfzsl.formats.table_options import TableOptions
-from tfzsl.formats.tables import TABLE_SUFFIXES
 from tfzsl.progress import log
+from tfzsl.tables.feature_rows import read_feature_rows
+from tfzsl.tables.sample_table import read_sample_table
+from tfzsl.tables.table import TABLE_SUFFIXES
+from tfzsl.tables.table_file import TableOptions
 
 _ROW_SUFFIXES = (".npy", ".csv", ".tsv", ".xlsx")
 Schema = dict[str, Any] | None

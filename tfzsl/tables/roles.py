@@ -8,12 +8,12 @@ from typing import Any
 from tfzsl.data.classes import name_key
 from tfzsl.data.names import nearest
 from tfzsl.errors import InputError
-from tfzsl.formats.cells import GAPS, holds_numbers, is_code, is_number, is_whole
-from tfzsl.formats.delimited import TOP_ROWS
-from tfzsl.formats.table_options import TableOptions
-from tfzsl.formats.tables import Table
-from tfzsl.formats.values import tick_columns
 from tfzsl.progress import log
+from tfzsl.tables.cells import GAPS, holds_numbers, is_code, is_number, is_whole
+from tfzsl.tables.delimited import TOP_ROWS
+from tfzsl.tables.table import Table
+from tfzsl.tables.table_file import TableOptions
+from tfzsl.tables.values import tick_columns
 
 
 class Role(StrEnum):

@@ -6,7 +6,7 @@ import numpy as np
 
 from tfzsl.data.classes import name_key
 from tfzsl.errors import InputError
-from tfzsl.formats.roles import ROWS_TO_RULE_OUT_CHANCE, Role, Roles
+from tfzsl.tables.roles import ROWS_TO_RULE_OUT_CHANCE, Role, Roles
 
 # A look at these clears an ordinary feature at little cost.
 _FIRST_ROWS = 200

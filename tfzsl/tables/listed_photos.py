@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from tfzsl.errors import InputError
 from tfzsl.formats.images import IMAGE_SUFFIXES, walk
-from tfzsl.formats.roles import Role, Roles
+from tfzsl.tables.roles import Role, Roles
 
 _SUFFIX = re.compile(rf"(?<=.)({'|'.join(map(re.escape, IMAGE_SUFFIXES))})([?#][^/]*=.*)?$", re.IGNORECASE)
 _ROWS_TO_TRY = 500

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfzsl.errors import InputError
-from tfzsl.formats.labels import NoLabels
-from tfzsl.formats.roles import refuse_unknown_columns
-from tfzsl.formats.sample_table import read_sample_table
-from tfzsl.formats.table_options import TableOptions
+from tfzsl.tables.labels import NoLabels
+from tfzsl.tables.roles import refuse_unknown_columns
+from tfzsl.tables.sample_table import read_sample_table
+from tfzsl.tables.table_file import TableOptions
 
 ROWS = np.arange(60)
 CLASSES = ROWS // 20
