@@ -198,9 +198,12 @@ def test_sure_takes_enough_right_answers():
         return Checks(np.where(is_right, 0.97, 0.85), is_right, np.ones(right + wrong)).sure_above()
 
     assert (sure_above(15), sure_above(16), sure_above(16, 4)) == (None, 0.8, 0.9)
-    assert HeldOut.of(
-        np.log([[0.96, 0.04], [0.94, 0.06]]), np.ones(2, int), np.arange(2), np.ones(2, bool)
-    ).suspects() == [(0, 1, 0, pytest.approx(np.log(0.5 / 0.04)))]
+
+
+def test_a_suspect_is_unlikely_beside_the_best_class_and_beside_a_guess():
+    chances = [[0.6, 0.1, 0.2, 0.1], [0.7, 0.14, 0.1, 0.06], [0.3, 0.1, 0.3, 0.3], [0.1, 0.05, 0.15, 0.7]]
+    suspects = HeldOut.of(np.log(chances), np.ones(4, int), np.arange(4), np.ones(4, bool)).suspects()
+    assert suspects == [(3, 1, 3, pytest.approx(np.log(5))), (0, 1, 0, pytest.approx(np.log(2.5)))]
 
 
 def test_the_fit_finds_the_strengths_that_drew_the_labels():

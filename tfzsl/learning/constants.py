@@ -28,3 +28,5 @@ STRANGER_RATE = 0.05
 CAUTION = 0.5
 # The precision that `sure` stands for, and the confidence with which held-out photos must show it.
 SURE_PRECISION, SURE_CONFIDENCE = 0.9, 0.8
+# A label is a suspect if the best class is this much likelier, and a guess by the root of this.
+SUSPECT_ODDS = 4

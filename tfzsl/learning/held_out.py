@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import betaincinv, log_softmax
 
-from tfzsl.learning.constants import SURE_CONFIDENCE, SURE_PRECISION
+from tfzsl.learning.constants import SURE_CONFIDENCE, SURE_PRECISION, SUSPECT_ODDS
 
 KEPT_CLASSES = 5
 _SURE_CANDIDATES = (0.8, 0.9, 0.95, 0.99)
@@ -27,7 +27,7 @@ class HeldOut:
 
     Attributes:
         classes, probabilities: `[photos, 5]`, best first.
-        doubts: The logarithm of how much likelier the label would be by chance.
+        doubts, leads: The logarithm of how much likelier than the label a guess is, and the best class.
         is_fair: Whether the photo counts for the accuracy: its class had other photos, and no model trained on it.
     """
 
@@ -36,22 +36,23 @@ class HeldOut:
     classes: np.ndarray
     probabilities: np.ndarray
     doubts: np.ndarray
+    leads: np.ndarray
     is_fair: np.ndarray
 
     @classmethod
     def of(cls, logits: np.ndarray, labels: np.ndarray, digests: np.ndarray, is_fair: np.ndarray) -> Self:
         chances = log_softmax(logits, axis=1)
         classes = np.argsort(-chances, axis=1, kind="stable")[:, :KEPT_CLASSES]
-        doubts = -np.log(logits.shape[1]) - chances[np.arange(len(labels)), labels]
-        return cls(digests, labels, classes, np.exp(np.take_along_axis(chances, classes, axis=1)), doubts, is_fair)
+        own, best = chances[np.arange(len(labels)), labels], np.take_along_axis(chances, classes, axis=1)
+        return cls(digests, labels, classes, np.exp(best), -np.log(logits.shape[1]) - own, best[:, 0] - own, is_fair)
 
     @property
     def is_right(self) -> np.ndarray:
         return np.asarray(self.classes[:, 0] == self.labels)
 
     def suspects(self) -> list[Suspect]:
-        """Returns the labels that are far less likely than a guess, most doubtful first."""
-        doubted = np.flatnonzero(self.doubts > -np.log(1 - SURE_PRECISION))
+        """Returns the labels that are far less likely than both a guess and the best class, most doubtful first."""
+        doubted = np.flatnonzero((self.doubts > np.log(SUSPECT_ODDS) / 2) & (self.leads > np.log(SUSPECT_ODDS)))
         order = doubted[np.argsort(-self.doubts[doubted], kind="stable")].tolist()
         return [Suspect(at, int(self.labels[at]), int(self.classes[at, 0]), float(self.doubts[at])) for at in order]
 
