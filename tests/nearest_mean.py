@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from tfzsl.classifier.asking import Guesses
 from tfzsl.data.rows import Rows
-from tfzsl.review.answers import Answers
+from tfzsl.review.answers.stored import Answers
 from tfzsl.review.heap import Heap
 from tfzsl.review.learning import Learner
 from tfzsl.review.session import Review

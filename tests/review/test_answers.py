@@ -17,9 +17,9 @@ from PIL import Image
 
 from tfzsl.data.rows import Rows
 from tfzsl.errors import InputError
-from tfzsl.review.answers import Answers
+from tfzsl.review.answers.log import key_of
+from tfzsl.review.answers.stored import Answers
 from tfzsl.review.heap import Heap
-from tfzsl.review.log import key_of
 from tfzsl.review.teaching import caught_up, digests_of, labels_of
 
 BASE = NearestMean({"cat": np.array([0.0, 1]), "dog": np.array([1.0, 0])}, 2)

@@ -16,8 +16,8 @@ import tfzsl
 from tfzsl.classifier.asking import Guesses
 from tfzsl.formats.images import find_images
 from tfzsl.review import background, checks, reading
+from tfzsl.review.answers.log import key_of
 from tfzsl.review.heap import Heap
-from tfzsl.review.log import key_of
 from tfzsl.review.teaching import labels_of
 from tfzsl.workflows.review import holding, reviewing
 

@@ -7,9 +7,9 @@ from PIL import Image
 from toys import COLOURS, coloured_image
 
 import tfzsl
-from tfzsl.review.answers import Answers
+from tfzsl.review.answers.log import Entry, key_of
+from tfzsl.review.answers.stored import Answers
 from tfzsl.review.checks import rank
-from tfzsl.review.log import Entry, key_of
 
 PLAIN = ("red", "green", "blue")
 

@@ -35,8 +35,8 @@ def review(options: Namespace) -> None:
     from tfzsl.serving.server import local
 
     with local.listen("127.0.0.1", options.port) as listener:
+        from tfzsl.review.answers.table import LABELS
         from tfzsl.review.app import server_for
-        from tfzsl.review.table import LABELS
         from tfzsl.workflows.review import holding, reviewing
 
         root, out = options.photos.resolve(), options.out

@@ -15,7 +15,7 @@ KERNEL_RIDGES = (0.003, 0.01, 0.03, 0.1, 0.3)
 # Regression shrinks an unseen class's prototype. Dividing by more than its length gives such classes their due.
 LENGTH_POWER = 1.25
 # How far to discount the directions in which held-out classes are badly predicted.
-_DISTRUST = 0.3
+_DAMPING = 0.3
 
 
 @keras.saving.register_keras_serializable(package="tfzsl")
@@ -67,11 +67,11 @@ class KernelRidge:
         """Sets the predictor's weights, and returns the matrix that takes features to the same space."""
         coefficients, errors = self._fit(width, ridge)
         values, directions = np.linalg.eigh(errors.T @ errors)
-        trust = (directions / np.sqrt(1 + _DISTRUST * values / max(values.mean(), 1e-30))) @ directions.T
+        damping = (directions / np.sqrt(1 + _DAMPING * values / max(values.mean(), 1e-30))) @ directions.T
         predictor.anchors.assign(self._anchors)
-        predictor.coefficients.assign(coefficients @ trust)
+        predictor.coefficients.assign(coefficients @ damping)
         predictor.sharpness.assign(1 / (self._median * width))
-        return self._basis @ trust
+        return self._basis @ damping
 
     def leave_one_out_cosine(self, width: float, ridge: float) -> float:
         """How well each seen class's mean is predicted from the others."""

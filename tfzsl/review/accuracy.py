@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaln
 
+from tfzsl.review.answers.standing import Standing, renamed
 from tfzsl.review.checks import Blind, drawn
 from tfzsl.review.heap import Heap
-from tfzsl.review.standing import Standing, renamed
 
 FEWEST_CHECKS = 5
 _TAIL = 0.025

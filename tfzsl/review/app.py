@@ -17,7 +17,7 @@ from starlette.responses import Response
 from tfzsl.backbones.heat_maps import drawn_over
 from tfzsl.errors import InputError
 from tfzsl.formats.images import preview
-from tfzsl.review.log import key_of
+from tfzsl.review.answers.log import key_of
 from tfzsl.review.views import Views
 from tfzsl.serving.server import local
 

@@ -16,9 +16,9 @@ import numpy as np
 
 from tfzsl.classifier.asking import Guesses
 from tfzsl.classifier.classifier import Classifier
-from tfzsl.review.answers import Answers
+from tfzsl.review.answers.standing import Standing
+from tfzsl.review.answers.stored import Answers
 from tfzsl.review.heap import Heap
-from tfzsl.review.standing import Standing
 
 FOLDS = 5
 _SAMPLED_BYTES = 4096

@@ -8,10 +8,10 @@ import numpy as np
 
 from tfzsl.classifier.asking import Guesses
 from tfzsl.classifier.classifier import Classifier
+from tfzsl.review.answers.log import Entry
+from tfzsl.review.answers.standing import Standing, renamed, renaming
 from tfzsl.review.checks import FOLDS, Blind, folds, judged
 from tfzsl.review.heap import Heap
-from tfzsl.review.log import Entry
-from tfzsl.review.standing import Standing, renamed, renaming
 from tfzsl.review.teaching import KeptFeatures, with_answers, with_names
 
 

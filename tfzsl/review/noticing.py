@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
+from tfzsl.review.answers.log import Entry, key_of
+from tfzsl.review.answers.standing import Standing
 from tfzsl.review.heap import Heap
 from tfzsl.review.learning import Learner
-from tfzsl.review.log import Entry, key_of
-from tfzsl.review.standing import Standing
 from tfzsl.review.teaching import labels_of
 
 

@@ -12,12 +12,12 @@ from tfzsl.errors import InputError
 from tfzsl.evaluation.precision import Proof, prove
 from tfzsl.review import checks
 from tfzsl.review.accuracy import Accuracy, heap_accuracy
-from tfzsl.review.answers import Answers
+from tfzsl.review.answers.log import Entry, How
+from tfzsl.review.answers.standing import Standing, renamed, renaming, spelt
+from tfzsl.review.answers.stored import Answers
 from tfzsl.review.heap import Heap
 from tfzsl.review.learning import Learner, Learnt, with_next_fold
-from tfzsl.review.log import Entry, How
 from tfzsl.review.noticing import gone, noticed
-from tfzsl.review.standing import Standing, renamed, renaming, spelt
 
 Verdict = Literal["class", "none", "skipped"]
 _CHECK_EVERY = 5

@@ -14,9 +14,9 @@ from tfzsl.classifier.classifier import Classifier
 from tfzsl.classifier.examples import Examples
 from tfzsl.errors import InputError
 from tfzsl.files import portable, read_versioned_json
-from tfzsl.review.answers import Answers
-from tfzsl.review.log import Entry, append, is_review, key_of
-from tfzsl.review.standing import Standing, renaming
+from tfzsl.review.answers.log import Entry, append, is_review, key_of
+from tfzsl.review.answers.standing import Standing, renaming
+from tfzsl.review.answers.stored import Answers
 
 # Says which version of the log the classifier beside it has learnt.
 LEARNT = "learnt.json"

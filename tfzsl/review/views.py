@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from tfzsl.errors import InputError
+from tfzsl.review.answers.log import Entry
 from tfzsl.review.learning import Learnt
-from tfzsl.review.log import Entry
 from tfzsl.review.searching import best_matches
 from tfzsl.review.session import Question, Review
 

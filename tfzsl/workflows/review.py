@@ -11,13 +11,13 @@ from tfzsl.classifier.classifier import NEEDS_VALIDATION, Classifier
 from tfzsl.errors import InputError
 from tfzsl.files import OwnedFolder, remove, write_json
 from tfzsl.progress import log
-from tfzsl.review.answers import Answers
+from tfzsl.review.answers.log import LOG, RECORD
+from tfzsl.review.answers.stored import Answers
+from tfzsl.review.answers.table import LABELS
 from tfzsl.review.background import keeping_up
 from tfzsl.review.learning import Learner, Learnt
-from tfzsl.review.log import LOG, RECORD
 from tfzsl.review.reading import Reader, growing, labels_from_folders
 from tfzsl.review.session import Review
-from tfzsl.review.table import LABELS
 from tfzsl.review.teaching import FEATURES, LEARNT, KeptFeatures, keys_of
 from tfzsl.review.views import Views
 from tfzsl.workflows.replacing import STAGING, settle, swap

@@ -13,9 +13,9 @@ from tfzsl.evaluation.precision import prove
 from tfzsl.formats.companions import companions_of
 from tfzsl.formats.csv_output import write_csv
 from tfzsl.formats.sorted_record import UNKNOWN, UNSURE
+from tfzsl.review.answers.log import is_review
 from tfzsl.review.checks import random_checks
 from tfzsl.review.heap import Heap
-from tfzsl.review.log import is_review
 from tfzsl.workflows.sorted_folder import TABLE, Wanted, folder_names, place
 
 _COLUMNS = ("path", "sorted_to", "class", "probability", "status")

@@ -51,7 +51,3 @@ def main() -> None:
     ours, plain = map(statistics.median, zip(*times, strict=True))
     row = [f"{options.rows:,} by {options.width}", f"{ours:.2f} s", f"{plain:.2f} s", f"{ours / plain:.2f}"]
     print(markdown([f"processor time, median of {options.repeats}", "tfzsl", "numpy.loadtxt", "ratio"], [row]), end="")
-
-
-if __name__ == "__main__":
-    main()

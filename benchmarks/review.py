@@ -15,7 +15,7 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=3)
     parser.add_argument("--plot", type=Path, help="for curve: a picture to write")
     options = parser.parse_args()
-    from benchmarking import review_speed, reviews
+    from benchmarks.parts import review_speed, reviews
 
     logging.getLogger("tfzsl").setLevel(logging.ERROR)
     trial = reviews.Trial(options.data, options.backbone)
@@ -25,7 +25,3 @@ def main() -> None:
     print(markdown(list(rows[0]), cells), end="")
     if options.plot and options.part == "curve":
         reviews.plot(rows, options.plot)
-
-
-if __name__ == "__main__":
-    main()

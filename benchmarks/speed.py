@@ -19,7 +19,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=MEASURES, default=MEASURES)
     options = parser.parse_args()
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    from benchmarking import speed
+    from benchmarks.parts import speed
 
     cub, repeats = tfzsl.load_dataset(options.data), options.repeats
     # SSAE's paper uses the sentence vectors.
@@ -35,7 +35,3 @@ def main() -> None:
     }
     rows = [row for name in options.only for row in measures[name]()]
     print(markdown([f"median of {repeats}", "tfzsl", "plain", "ratio", "remark"], rows), end="")
-
-
-if __name__ == "__main__":
-    main()

@@ -12,8 +12,8 @@ import numpy as np
 import tensorflow as tf
 
 import tfzsl
-from benchmarking.timing import median_seconds
-from benchmarking.unvalidated import unvalidated
+from benchmarks.parts.timing import median_seconds
+from benchmarks.parts.unvalidated import unvalidated
 from tfzsl.data.folds import training_samples
 from tfzsl.pipelines.batches import Shard
 from tfzsl.recipes.overrides import resolve

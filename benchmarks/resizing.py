@@ -39,7 +39,3 @@ def main() -> None:
             accuracies.append(cross_val_score(LogisticRegression(C=100, max_iter=300), features, labels, cv=3).mean())
         rows.append([folder.name, *(f"{100 * each:.1f}" for each in accuracies)])
     print(markdown(["data", *WAYS], rows))
-
-
-if __name__ == "__main__":
-    main()

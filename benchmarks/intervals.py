@@ -13,12 +13,14 @@ SEEN_CLASSES = 10
 CASES = ((4, 0.0, 0.0), (20, 0.5, 0.0), (20, 0.5, 0.1), (20, 0.1, 0.3))
 
 
-def share_called_different(unseen, seeds, case, gain, trials, random):
+def share_called_different(
+    unseen: int, seeds: int, case: tuple, gain: float, trials: int, random: np.random.Generator
+) -> np.ndarray:
     """A sample is answered rightly if its ease, which the models share, outweighs their own noise."""
     samples, by_class, by_seed = case
     classes, counts = unseen + SEEN_CLASSES, (np.full(unseen, samples), np.full(SEEN_CLASSES, samples))
 
-    def model(ease):
+    def model(ease: np.ndarray) -> dict:
         own = random.normal(0, by_class, (classes, 1)) + random.normal(0, 0.7, ease.shape)
         shapes = ((seeds, 1, 1), (seeds, classes, 1), (seeds, *ease.shape))
         margins = ease + own + by_seed * sum(size * random.normal(size=shape) for size, shape in enumerate(shapes, 1))
@@ -37,7 +39,7 @@ def share_called_different(unseen, seeds, case, gain, trials, random):
     return 100 * np.mean(called, axis=0)
 
 
-if __name__ == "__main__":
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=1000)
     trials, random, rows = parser.parse_args().trials, np.random.default_rng(0), []

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import tfzsl
-from benchmarking.labelled import regression_answers
-from tfzsl.review.answers import Answers
+from benchmarks.parts.labelled import regression_answers
+from tfzsl.review.answers.stored import Answers
 from tfzsl.review.heap import Heap
 from tfzsl.review.learning import Learner
 from tfzsl.review.session import Review

@@ -16,10 +16,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from benchmarking.reviews import Row, Trial
-from benchmarking.timing import median_seconds
+from benchmarks.parts.reviews import Row, Trial
+from benchmarks.parts.timing import median_seconds
 from tfzsl.data.rows import Rows
-from tfzsl.review.answers import Answers
+from tfzsl.review.answers.stored import Answers
 from tfzsl.review.background import keeping_up
 from tfzsl.review.heap import Heap
 from tfzsl.review.learning import Learner

@@ -77,7 +77,3 @@ def _square(path: Path) -> np.ndarray:
 
 def _stretched(grid: np.ndarray) -> np.ndarray:
     return np.asarray(Image.fromarray(np.float32(grid)).resize((_SIDE, _SIDE), Image.Resampling.NEAREST))
-
-
-if __name__ == "__main__":
-    main()

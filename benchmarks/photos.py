@@ -14,12 +14,8 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", default=["prototypes"])
     parser.add_argument("--strangers", type=Path, help="for trust: a folder of unrelated photos")
     options = parser.parse_args()
-    from benchmarking import photos
+    from benchmarks.parts import photos
 
     for model in options.models:
         figures = getattr(photos.Trial(options.data, options.backbone, model, options.strangers), options.part)()
         print(markdown(["model", *figures], [[model, *figures.values()]]), flush=True)
-
-
-if __name__ == "__main__":
-    main()

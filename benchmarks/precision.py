@@ -77,7 +77,3 @@ def main() -> None:
         precision = f"{100 * right / accepted:.1f}" if accepted else ""
         rows.append([label, f"{100 * share:.0f}", precision, f"{broken * len(found):.0f} of {len(found)}"])
     print(markdown(["checks", "accepted, %", "right among those, %", "reviews that break it"], rows), end="")
-
-
-if __name__ == "__main__":
-    main()

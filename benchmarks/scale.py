@@ -43,7 +43,7 @@ def write_features(path: Path, count: int) -> None:
 
 def measure(part: str, path: Path, model: str, recipe: str, classes: int) -> list[str]:
     # Only the measured process loads TensorFlow, because a child's peak memory starts from its parent's.
-    from benchmarking import scale
+    from benchmarks.parts import scale
 
     return list(getattr(scale, part)(path, model, recipe, classes))
 
@@ -65,7 +65,3 @@ def main() -> None:
                 with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
                     figures = pool.submit(measure, part, path, model, recipe, classes).result()
                 print("|", " | ".join([model, recipe, f"{samples:,}", f"{classes:,}", *figures]), "|", flush=True)
-
-
-if __name__ == "__main__":
-    main()

@@ -13,8 +13,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from benchmarking.timing import median_seconds
 
+from benchmarks.parts.timing import median_seconds
 from tfzsl.formats.images import find_images
 from tfzsl.reporting.markup import markdown
 
@@ -27,7 +27,7 @@ MEASURES = {
     "resnet": ("images", RESNET, ["default"], ["float32"]),
 }
 _AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
-_OURS, _THEIRS = (Path(__file__).parent / "benchmarking" / f"{side}_side.py" for side in ("tfzsl", "pytorch"))
+_OURS, _THEIRS = (Path(__file__).parent / "parts" / f"{side}_side.py" for side in ("tfzsl", "pytorch"))
 _PACKAGES = ("torch", "transformers", "pillow", "sentencepiece", "protobuf")
 _NAMES = ("apple", "banana", "juice", "milk", "pepper")
 
@@ -121,7 +121,3 @@ def _first_answers(photo: Path, options: argparse.Namespace, scratch: Path) -> l
     }
     seconds = median_seconds(*(partial(run, command) for command in commands.values()), repeats=options.repeats)
     return [[name, f"{own:.1f}", f"{own / seconds[0]:.2f}"] for name, own in zip(commands, seconds, strict=True)]
-
-
-if __name__ == "__main__":
-    main()

@@ -8,7 +8,7 @@ from typing import Any
 
 from tfzsl.data.names import ClassIndex
 from tfzsl.errors import InputError
-from tfzsl.review.log import GIVEN, Entry
+from tfzsl.review.answers.log import GIVEN, Entry
 
 # A class, or the classes of which it is none, or None once withdrawn.
 Answer = str | tuple[str, ...] | None

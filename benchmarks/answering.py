@@ -6,9 +6,8 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarking.timing import median_seconds
-
 import tfzsl
+from benchmarks.parts.timing import median_seconds
 from tfzsl.reporting.markup import markdown
 
 
@@ -34,7 +33,3 @@ def main() -> None:
         )
         rows.append([name, f"{1000 * ours:.2f}", f"{1000 * theirs:.2f}", f"{ours / theirs:.2f}"])
     print(markdown(["one input", "predict, ms", "SavedModel, ms", "ratio"], rows), end="")
-
-
-if __name__ == "__main__":
-    main()

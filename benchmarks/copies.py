@@ -50,7 +50,3 @@ def main() -> None:
         first = first or seconds
         rows.append([f"{count:,}", f"{seconds:.2f} s", f"{seconds / first:.1f}", f"{found[0]:,} of {count // 10:,}"])
     print(markdown(["photos", f"processor time, median of {options.repeats}", "ratio", "copies found"], rows), end="")
-
-
-if __name__ == "__main__":
-    main()

@@ -8,9 +8,9 @@ from tfzsl.data.fingerprint import content_digest
 from tfzsl.data.names import ClassIndex
 from tfzsl.errors import InputError
 from tfzsl.files import read_versioned_json
-from tfzsl.review.log import RECORD, Entry, key_of
-from tfzsl.review.standing import Standing, spelt
-from tfzsl.review.table import LABELS, identified, listed, read_table
+from tfzsl.review.answers.log import RECORD, Entry, key_of
+from tfzsl.review.answers.standing import Standing, spelt
+from tfzsl.review.answers.table import LABELS, identified, listed, read_table
 
 
 def converted(folder: Path, record: dict[str, Any]) -> list[Entry]:

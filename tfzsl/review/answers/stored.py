@@ -8,10 +8,10 @@ from tfzsl.data.fingerprint import content_digest
 from tfzsl.errors import InputError
 from tfzsl.files import read_versioned_json, write_json
 from tfzsl.progress import log
-from tfzsl.review import migration, table
-from tfzsl.review.log import LOG, RECORD, Entry, append, is_review, read_log
-from tfzsl.review.standing import Standing
-from tfzsl.review.table import LABELS
+from tfzsl.review.answers import migration, table
+from tfzsl.review.answers.log import LOG, RECORD, Entry, append, is_review, read_log
+from tfzsl.review.answers.standing import Standing
+from tfzsl.review.answers.table import LABELS
 
 
 class Answers:

@@ -14,7 +14,7 @@ def main() -> None:
     parser.add_argument("--backbone", help="for photos")
     parser.add_argument("--draws", type=int, default=3)
     options = parser.parse_args()
-    from benchmarking import heaps, labelled, learner, unknowns
+    from benchmarks.parts import heaps, labelled, learner, unknowns
 
     logging.getLogger("tfzsl").setLevel(logging.ERROR)
     if options.part in ("table", "sure"):
@@ -29,7 +29,3 @@ def main() -> None:
     else:
         trial = heaps.Trial(options.data, options.backbone)
         print(trial.headline(), markdown(heaps.HEADINGS, list(trial.rows(options.draws))), sep="\n\n")
-
-
-if __name__ == "__main__":
-    main()

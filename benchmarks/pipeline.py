@@ -28,7 +28,3 @@ def main() -> None:
         for _ in range(steps):
             next(batches)
         print(f"epoch {epoch}: {32 * steps / (time.perf_counter() - began):.0f} images a second")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,4 +1,4 @@
-"""tfzsl's side of `benchmark_backbones.py`. It embeds as `extract` and `train` do, without the cache."""
+"""tfzsl's side of `backbones.py`. It embeds as `extract` and `train` do, without the cache."""
 
 import sys
 import time

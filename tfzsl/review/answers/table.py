@@ -11,8 +11,8 @@ from typing import NamedTuple
 from tfzsl.errors import InputError
 from tfzsl.formats.csv_output import from_text, write_csv
 from tfzsl.formats.images import read_image
-from tfzsl.review.log import Entry, key_of
-from tfzsl.review.standing import Standing, renamed, renaming, spelt
+from tfzsl.review.answers.log import Entry, key_of
+from tfzsl.review.answers.standing import Standing, renamed, renaming, spelt
 from tfzsl.tables.table import Table
 from tfzsl.tables.table_file import TableOptions, open_table_file
 

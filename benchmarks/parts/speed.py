@@ -11,9 +11,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from benchmarking.plain_keras import PlainSSAE, plain_iciness
-from benchmarking.timing import median_seconds
-from benchmarking.unvalidated import unvalidated
+from benchmarks.parts.plain_keras import PlainSSAE, plain_iciness
+from benchmarks.parts.timing import median_seconds
+from benchmarks.parts.unvalidated import unvalidated
 from tfzsl.backbones.building import build_backbone
 from tfzsl.backbones.features import BATCH_SIZE, traced
 from tfzsl.data.dataset import Dataset

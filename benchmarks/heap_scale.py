@@ -29,7 +29,3 @@ def main() -> None:
         classifier.with_unlabelled(heap)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
         print(f"{count:,} samples: {time.monotonic() - began:.0f} s, and a peak of {peak:.2f} GB so far")
-
-
-if __name__ == "__main__":
-    main()

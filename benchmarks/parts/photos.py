@@ -1,4 +1,4 @@
-"""The measures of `benchmark_photos.py`. Every classifier has its defaults, and test photos choose nothing."""
+"""The measures of `photos.py`. Every classifier has its defaults, and test photos choose nothing."""
 
 from dataclasses import replace
 from functools import cached_property

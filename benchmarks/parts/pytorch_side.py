@@ -1,4 +1,4 @@
-"""PyTorch's side of `benchmark_backbones.py`. It runs in an environment without tfzsl."""
+"""PyTorch's side of `backbones.py`. It runs in an environment without tfzsl."""
 
 import sys
 import time
