@@ -8,11 +8,11 @@ from tfzsl.reporting.markup import markdown
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=("names", "codes", "examples", "trust"))
+    parser.add_argument("part", choices=("names", "codes", "examples", "unknowns"))
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--backbone", required=True)
     parser.add_argument("--models", nargs="+", default=["prototypes"])
-    parser.add_argument("--strangers", type=Path, help="for trust: a folder of unrelated photos")
+    parser.add_argument("--strangers", type=Path, help="for unknowns: a folder of unrelated photos")
     options = parser.parse_args()
     from benchmarks.parts import photos
 

@@ -55,8 +55,8 @@ class Trial:
         )
         return figures | {"retrained with 3": self._t1_and_h(self._trained(retrained))}
 
-    def trust(self) -> Figures:
-        assert self._strangers is not None, "trust needs --strangers"
+    def unknowns(self) -> Figures:
+        assert self._strangers is not None, "unknowns needs --strangers"
         answer = self._classifier.predict(self._features, 1, reject=0.05)
         assert answer.probabilities is not None and answer.unknown is not None
         confidence, is_right = answer.probabilities[:, 0], np.ravel(answer.classes) == self._truth
