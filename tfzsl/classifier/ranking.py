@@ -53,7 +53,7 @@ class Ranker:
         scores = total.scores - penalties
         answers = {"scores": pick(scores)}
         if self.temperature:
-            answers["probabilities"] = pick(ops.softmax(scores / self.temperature))
+            answers["probabilities"] = pick(tf.nn.softmax(scores / self.temperature))
         if self.thresholds is not None:
             answers["unknown"] = is_unknown(total.before_heap - penalties, self.thresholds)
         return answers
