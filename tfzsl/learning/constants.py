@@ -1,4 +1,4 @@
-"""Every constant of the learner. Most are only where a measurement on the user's own photos starts from."""
+"""The learner's shared constants. Most are only where a measurement on the user's own photos starts from."""
 
 # The usual cosine between two photos of one class, once they are centred and whitened.
 LIKENESS = 0.4

@@ -1,4 +1,4 @@
-"""Sets the score that each class must reach as the top one. An input that reaches none is unknown."""
+"""Sets the score that each class must reach as the top one. An input whose top class falls short is unknown."""
 
 from dataclasses import dataclass, fields
 from typing import Self
